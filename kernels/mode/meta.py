@@ -1,0 +1,35 @@
+import math
+
+import numpy as np
+
+import opframe
+
+INDEX = np.dtype(np.int64)
+
+
+def mode(
+    x: opframe.TensorMeta, axis: int, keepdim: bool
+) -> tuple[opframe.TensorMeta, opframe.TensorMeta]:
+    shape = reduced_shape(x.shape, axis, keepdim)
+    return opframe.TensorMeta(shape, x.dtype), opframe.TensorMeta(shape, INDEX)
+
+
+def reduced_shape(shape: tuple, axis: int, keepdim: bool) -> tuple:
+    """The shape left by reducing `axis`. A 0-d array counts as one row of one value."""
+    rank = len(shape) or 1
+    if not -rank <= axis < rank:
+        raise ValueError(f"axis must be in [{-rank}, {rank}) for x of shape {shape}, got {axis}")
+    if not shape:
+        return ()
+    axis %= rank
+    if shape[axis] == 0:
+        raise ValueError(f"axis {axis} of x must have at least one element, got shape {shape}")
+    return shape[:axis] + ((1,) if keepdim else ()) + shape[axis + 1 :]
+
+
+def split_shape(shape: tuple[int, ...], axis: int) -> tuple[int, int, int]:
+    """(outer, length, inner): the sizes before `axis`, along it and after it."""
+    if not shape:
+        return 1, 1, 1
+    axis %= len(shape)
+    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
