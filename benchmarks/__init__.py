@@ -1,0 +1,1 @@
+"""Times opframe beside other libraries and the memory floor. See docs/benchmark.md."""

@@ -1,0 +1,49 @@
+"""No time is taken of a wrong result."""
+
+import importlib
+import importlib.util
+from collections.abc import Sequence
+from typing import Any
+
+from .data import arrays_in, count_bytes, map_arrays, to_numpy, to_torch
+from .workload import Workload
+
+# Some references loop over rows in Python, and would take seconds on more than this.
+MAX_REFERENCE_BYTES = 2**18
+
+
+class WrongResultError(Exception):
+    pass
+
+
+def check(workload: Workload, inputs: Sequence[Any], result: Any) -> None:
+    """Compare every element of the result with the reference, or with its torch equivalent."""
+    large = count_bytes(inputs) > MAX_REFERENCE_BYTES
+    if large and workload.equivalent and importlib.util.find_spec("torch"):
+        import torch
+
+        expected = workload.equivalent(torch, *map_arrays(to_torch, inputs), **workload.attrs)
+        compare(map_arrays(to_torch, result), expected, workload.tolerance)
+    else:
+        compare(map_arrays(to_numpy, result), run_reference(workload, inputs), workload.tolerance)
+
+
+def run_reference(workload: Workload, inputs: Sequence[Any]) -> Any:
+    module = importlib.import_module(f"opframe.kernels.{workload.op}.reference")
+    return getattr(module, workload.op)(*map_arrays(to_numpy, inputs), **workload.attrs)
+
+
+def compare(result: Any, expected: Any, tolerance: float) -> None:
+    """Both hold NumPy arrays, or both torch tensors. NaN never passes."""
+    pairs = zip(arrays_in(result), arrays_in(expected), strict=True)
+    for index, (got, want) in enumerate(pairs):
+        if (got.shape, got.dtype) != (want.shape, want.dtype):
+            raise WrongResultError(
+                f"output {index} is {got.dtype} {tuple(got.shape)}, "
+                f"expected {want.dtype} {tuple(want.shape)}"
+            )
+        right = got == want
+        if tolerance and "float" in str(want.dtype) and not right.all():
+            right = abs(got - want) <= tolerance * float(abs(want).max())
+        if not right.all():
+            raise WrongResultError(f"output {index} is wrong in {int((~right).sum())} places")

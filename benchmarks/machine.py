@@ -1,0 +1,95 @@
+"""The device under test: its name, its copy bandwidth, and how to wait for it and weigh a call."""
+
+import os
+import platform
+import tracemalloc
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .timing import Contender, time_call
+
+
+def count_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class CPU:
+    backend = "cpu"
+    cache_bytes = 32 * 2**20  # a usual last level, as seen by a few cores
+    seconds_per_figure = 0.3  # other processes disturb a CPU more than they do a GPU
+    copy_bytes = 2**28
+
+    def __init__(self) -> None:
+        self.name = f"{count_cores()} {platform.machine()} cores"
+
+    def wait(self, result: Any = None) -> None:
+        """Calls on the CPU have finished when they return."""
+
+    def count_copies(self, input_bytes: int) -> int:
+        """How many copies of an input the calls take turns on."""
+        return 1
+
+    @cached_property
+    def bandwidth(self) -> float:
+        """Bytes read plus bytes written per second, in a large copy on every core."""
+        cores = count_cores()
+        source, destination = np.ones((2, cores, self.copy_bytes // cores), np.uint8)
+        with ThreadPoolExecutor(cores) as pool:
+            copy = Contender([lambda: list(pool.map(np.copyto, destination, source))], self.wait)
+            return 2 * source.nbytes / time_call(copy, self.seconds_per_figure)
+
+    def peak_bytes(self, call: Callable[[], Any]) -> int:
+        """The most memory that the call holds at once, its result included."""
+        tracemalloc.start()  # NumPy and Numba both report to it
+        try:
+            call()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+
+class GPU:
+    backend = "cuda"
+    seconds_per_figure = 0.04
+    copy_bytes = 2**30
+    # Smaller inputs model a training step, where the op before has left them in the cache.
+    min_rotated_bytes = 2**22
+
+    def __init__(self) -> None:
+        import torch
+
+        self.torch = torch
+        device = torch.cuda.get_device_properties(torch.cuda.current_device())
+        self.name = device.name
+        self.cache_bytes = device.L2_cache_size
+
+    def wait(self, result: Any = None) -> None:
+        self.torch.cuda.synchronize()
+
+    def count_copies(self, input_bytes: int) -> int:
+        if input_bytes < self.min_rotated_bytes:
+            return 1
+        return -(-2 * self.cache_bytes // input_bytes)
+
+    @cached_property
+    def bandwidth(self) -> float:
+        source = self.torch.rand(self.copy_bytes // 4, device="cuda")
+        destination = self.torch.empty_like(source)
+        copy = Contender([lambda: destination.copy_(source)], self.wait)
+        return 2 * source.nbytes / time_call(copy, 3 * self.seconds_per_figure)
+
+    def peak_bytes(self, call: Callable[[], Any]) -> int:
+        # opframe takes outputs and scratch from the caller's allocator. What it asks for is
+        # counted, not the larger blocks that torch may hand out.
+        cuda = self.torch.cuda
+        cuda.reset_peak_memory_stats()
+        before = cuda.memory_stats()["requested_bytes.all.current"]
+        call()
+        return cuda.memory_stats()["requested_bytes.all.peak"] - before
+
+
+Machine = CPU | GPU

@@ -1,0 +1,11 @@
+"""One file for each op or family of ops. Each lists its cases in `WORKLOADS`."""
+
+import importlib
+import pkgutil
+
+from ..workload import Workload
+
+
+def discover() -> list[Workload]:
+    names = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)]
+    return [workload for name in names for workload in importlib.import_module(name).WORKLOADS]
