@@ -1,0 +1,106 @@
+"""What a kernel gets as `ctx`, on any backend."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import checks
+from .dtypes import as_dtype
+from .place import Place
+from .tensor import Tensor
+
+if TYPE_CHECKING:
+    from .libraries.base import Library
+
+
+class DeviceContext:
+    """One call's view of a place: the caller's allocator, the outputs and error reports."""
+
+    __slots__ = ("_library", "_metas", "_op_name", "_targets", "place")
+    # No allocation can be larger than this many bytes.
+    _capacity: int
+
+    def __init__(self, op_name: str, library: Library, place: Place, metas: Sequence[Any]) -> None:
+        self._op_name = op_name
+        self._library = library
+        self.place = place
+        self._metas = metas
+        # The `out=` tensors that the kernel may write directly, by output number.
+        self._targets: dict[int, Tensor] | None = None
+
+    def output(
+        self, index: int = 0, shape: Sequence[int] | None = None, zero: bool = False
+    ) -> Tensor:
+        """Memory for an output, as the meta function described it: the caller's `out=` if possible.
+
+        Give `shape` where the meta function left a size unknown.
+        """
+        meta = self._metas[index]
+        shape = meta.shape if shape is None else tuple(map(int, shape))
+        tensor = self._targets.get(index) if self._targets else None
+        if tensor is None or tensor.shape != shape:
+            tensor = self._allocate(shape, meta.dtype)
+        if zero:
+            self._zero(tensor)
+        return tensor
+
+    def empty(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
+        """Uninitialised memory from the caller's allocator."""
+        sizes = tuple(map(int, shape)) if isinstance(shape, (tuple, list)) else (int(shape),)  # type: ignore[arg-type]
+        return self._allocate(sizes, dtype if isinstance(dtype, np.dtype) else as_dtype(dtype))
+
+    def zeros(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
+        """Zeroed memory from the caller's allocator."""
+        tensor = self.empty(shape, dtype)
+        self._zero(tensor)
+        return tensor
+
+    def report(self, message: str, *values: Any) -> None:
+        """Raise an error in the data, `message.format(*values)`.
+
+        Under `deferred_checks` this records the error and returns, and the kernel must go on.
+        """
+        error = checks.data_error(self._op_name, message, values)
+        ledger = checks.THREAD.ledger
+        if not ledger.deferring:
+            raise error
+        ledger.errors.setdefault((self._op_name, message), error)
+
+    def _allocate(self, shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
+        try:
+            size = math.prod(shape)
+        except TypeError:
+            raise TypeError(f"ctx.output needs shape=, as the meta function gave {shape}") from None
+        try:
+            # An allocator may promise memory that it does not have, or overflow, so ask first.
+            if size * dtype.itemsize <= self._capacity:
+                return self._library.empty(shape, dtype, size, self.place)
+        except MemoryError:
+            pass
+        raise MemoryError(
+            f"{dtype} of shape {shape} needs {size * dtype.itemsize / 2**30:.3g} GiB, more than "
+            f"is free on {self.place}, which has {self._capacity / 2**30:.3g} GiB in all"
+        )
+
+    def _contiguous(self, tensor: Tensor) -> Tensor:
+        """A contiguous copy, made with the caller's allocator."""
+        copy = self._allocate(tensor.shape, tensor.dtype)
+        self._copy(copy, tensor)
+        return copy
+
+    def _zero(self, tensor: Tensor) -> None:
+        raise NotImplementedError
+
+    def _copy(self, target: Tensor, source: Tensor) -> None:
+        """Copy between tensors of one shape and dtype, laid out in any way."""
+        raise NotImplementedError
+
+    def _join(self, library: Library) -> None:
+        """Order this call with the work of another library, which owns one of its arrays."""
+
+    def _close(self, failed: bool) -> None:
+        """End the call: undo what starting it changed, and raise what its kernels reported."""

@@ -1,0 +1,1 @@
+"""The CPU backend: compiled loops, and the threads that run them."""

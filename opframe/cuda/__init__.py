@@ -1,0 +1,1 @@
+"""The CUDA backend: compiling `.cu` files, launching them, and hearing back from them."""

@@ -1,0 +1,78 @@
+"""Host memory that kernels write to, so that reading their answer costs a sync but no copy."""
+
+import ctypes
+import threading
+import weakref
+
+import numpy as np
+
+from ..checks import data_error
+from ..errors import DataError
+from . import driver
+
+PAGE_WORDS = 4096
+# The size of opframe::Verdict: a flag and three values.
+VERDICT_WORDS = 4
+
+
+def new_page() -> np.ndarray:
+    address = driver.allocate_pinned(8 * PAGE_WORDS)
+    words = np.frombuffer((ctypes.c_int64 * PAGE_WORDS).from_address(address), np.int64)
+    words.fill(0)
+    return words
+
+
+class Verdict:
+    """Where kernels record one kind of error in the data."""
+
+    __slots__ = ("message", "op_name", "ptr", "words")
+
+    def __init__(self, words: np.ndarray) -> None:
+        self.ptr: int = words.ctypes.data
+        self.words = words.data
+        self.op_name = self.message = ""
+
+    def take(self) -> DataError | None:
+        """The recorded error, if any, clearing it. The kernels must have finished."""
+        if not self.words[0]:
+            return None
+        self.words[0] = 0
+        return data_error(self.op_name, self.message, self.words[1:])
+
+    def release(self) -> DataError | None:
+        """`take`, and give the verdict up for another call to use."""
+        error = self.take()
+        FREE_VERDICTS.append(self)
+        return error
+
+
+def acquire_verdict(op_name: str, message: str) -> Verdict:
+    try:
+        verdict = FREE_VERDICTS.pop()
+    except IndexError:
+        verdict, *others = map(Verdict, new_page().reshape(-1, VERDICT_WORDS))
+        FREE_VERDICTS.extend(others)
+    verdict.op_name, verdict.message = op_name, message
+    return verdict
+
+
+class Mailbox:
+    """4096 64-bit words that a kernel writes at `ptr` and the host reads in `words`."""
+
+    def __init__(self) -> None:
+        try:
+            self.words = FREE_PAGES.pop()
+        except IndexError:
+            self.words = new_page()
+        self.ptr: int = self.words.ctypes.data
+        weakref.finalize(self, FREE_PAGES.append, self.words)
+
+
+class ThreadState(threading.local):
+    mailbox: Mailbox | None = None
+
+
+# Freeing pinned memory syncs the device, so it is reused instead.
+FREE_VERDICTS: list[Verdict] = []
+FREE_PAGES: list[np.ndarray] = []
+THREAD = ThreadState()

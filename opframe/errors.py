@@ -1,0 +1,80 @@
+"""opframe's errors. Each is an `OpError`, and also the builtin that a Python user would catch."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+class OpError(Exception):
+    """The base of every error that opframe raises."""
+
+
+class OpValueError(OpError, ValueError):
+    """A bad attribute, shape or place."""
+
+
+class DataError(OpValueError):
+    """A bad value inside an input, found by a kernel."""
+
+
+class RegistryError(OpValueError):
+    """A bad declaration or registration."""
+
+
+class OpTypeError(OpError, TypeError):
+    """A bad dtype, or a missing, unknown or wrong kind of argument."""
+
+
+class UnknownOpError(OpError, LookupError):
+    """No op has this name."""
+
+
+class OpNotImplementedError(OpError, NotImplementedError):
+    """The op lacks something that the call needs."""
+
+
+class NoKernelError(OpNotImplementedError, OpTypeError):
+    """The op has no kernel for this backend and dtype."""
+
+
+class OpMemoryError(OpError, MemoryError):
+    """A result or scratch does not fit in memory."""
+
+
+class BackendError(OpError, RuntimeError):
+    """A backend is missing or refused the work, or a kernel broke its contract."""
+
+
+class CompileError(BackendError):
+    """A `.cu` file does not compile."""
+
+
+class Redirect(Exception):
+    """An attribute was given an array, and its `if_array` names the op that takes one."""
+
+    def __init__(self, op_name: str, arguments: dict[str, Any]) -> None:
+        self.op_name = op_name
+        self.arguments = arguments
+
+
+# Meta functions and kernels raise these builtins; `blame` gives them the op's name and type.
+OP_ERROR_OF: dict[type[BaseException], type[OpError]] = {
+    ValueError: OpValueError,
+    TypeError: OpTypeError,
+    NotImplementedError: OpNotImplementedError,
+    MemoryError: OpMemoryError,
+}
+
+
+def blame(op_name: str, error: Exception) -> Exception:
+    """The `OpError` that stands for a builtin raised in an op; any other error as it is."""
+    kind = OpMemoryError if isinstance(error, MemoryError) else OP_ERROR_OF.get(type(error))
+    if kind is None or isinstance(error, OpError):
+        return error
+    return kind(f"{op_name}: {error}").with_traceback(error.__traceback__)
+
+
+def did_you_mean(name: object, known: Iterable[str]) -> str:
+    """A suggestion to end a message with, or nothing if no known name is close."""
+    close = difflib.get_close_matches(str(name), list(known), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""

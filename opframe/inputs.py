@@ -1,0 +1,137 @@
+"""A call's inputs: from the caller's arrays to the tensors that its kernel expects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .dtypes import DTYPES, names
+from .libraries import LIBRARY_OF, load, wrap
+from .place import CPU, Place
+from .tensor import Tensor, TensorList
+
+if TYPE_CHECKING:
+    from .context import DeviceContext
+    from .libraries.base import Library
+    from .op import InputSpec, Op
+
+
+def wrap_inputs(op: Op, arrays: list[Any]) -> tuple[list[Any], Library, Tensor | None, bool]:
+    """View each input as a `Tensor`, a `TensorList` or None.
+
+    Also returns the library of the first array, that array's tensor, and whether the inputs are
+    plain: of allowed dtypes, contiguous, in one place and library, and in no need of a gradient.
+    """
+    inputs: list[Any] = []
+    library = first = None
+    plain = True
+    for spec, array in zip(op.inputs, arrays):  # noqa: B905 (the keyword costs 0.2 µs)
+        try:
+            if array is None:
+                if not spec.optional:
+                    raise TypeError("is required")
+                inputs.append(None)
+                continue
+            if spec.is_list:
+                array = array if isinstance(array, (list, tuple, TensorList)) else [array]
+                tensors, alike = wrap_list(array)
+                inputs.append(tensors)
+                if not tensors:
+                    continue
+                plain = plain and alike
+                array, tensor = array[0], tensors[0]
+            else:
+                tensor = LIBRARY_OF[type(array)].wrap(array)
+                if not tensor.size and isinstance(array, (list, tuple, range)):
+                    tensor = typed_empty(op, spec, tensor)
+                inputs.append(tensor)
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{spec.name} {error}") from None
+        if first is None:
+            library, first = LIBRARY_OF[type(array)], tensor
+        elif tensor.place is not first.place or tensor._library is not first._library:
+            plain = False
+        if tensor._strides is not None or tensor._tracked or tensor.dtype not in spec.dtypes:
+            plain = False
+    return inputs, library or load("builtin"), first, plain
+
+
+def wrap_list(arrays: Any) -> tuple[TensorList, bool]:
+    """A list input, and whether its first tensor stands for all of them."""
+    if len(set(map(type, arrays))) == 1:
+        shortcut = LIBRARY_OF[type(arrays[0])].wrap_alike(arrays)
+        if shortcut is not None:
+            return shortcut, True
+    tensors = [wrap(array) for array in arrays]
+    kinds = {(t.place, t._library, t.dtype, t._strides, t._tracked) for t in tensors}
+    return TensorList(tensors), len(kinds) == 1
+
+
+def typed_empty(op: Op, spec: InputSpec, tensor: Tensor) -> Tensor:
+    """`[]` has no numbers to take a dtype from, so it gets one that the input allows."""
+    declared = op.entry.inputs[spec.name].dtypes or (tensor.dtype,)
+    dtype = next((d for d in (tensor.dtype, DTYPES["int64"]) if d in declared), declared[0])
+    return wrap(np.empty(tensor.shape, dtype))
+
+
+def each_tensor(op: Op, inputs: list[Any]) -> Iterator[tuple[InputSpec, str, Tensor]]:
+    """Every tensor among the inputs, with the name that a message calls it by."""
+    for spec, value in zip(op.inputs, inputs, strict=True):
+        if spec.is_list and value is not None:
+            yield from ((spec, f"{spec.name}[{i}]", tensor) for i, tensor in enumerate(value))
+        elif value is not None:
+            yield spec, spec.name, value
+
+
+def check_inputs(op: Op, inputs: list[Any]) -> Library | None:
+    """Check places and dtypes. Returns the library whose autograd must see the call, if any."""
+    tensors = list(each_tensor(op, inputs))
+    _, first_name, first = tensors[0]
+    for spec, name, tensor in tensors:
+        check_place(name, tensor, first_name, first.place)
+        if tensor.dtype in spec.dtypes:
+            continue
+        if not tensor.dtype.isnative:
+            native = tensor.dtype.newbyteorder("=")
+            raise TypeError(f"{name} has the other byte order; pass its .astype('{native}')")
+        if name == op.dispatch:
+            op.find_kernel(first.place.backend, tensor.dtype)  # Its error lists the kernels.
+        allowed = op.entry.inputs[spec.name].dtypes or DTYPES.values()
+        raise TypeError(f"{name} must have one of the dtypes {names(allowed)}; got {tensor.dtype}")
+    return next((tensor._library for _, _, tensor in tensors if tensor._tracked), None)
+
+
+def check_place(name: str, tensor: Tensor, first_name: str, place: Place) -> None:
+    if tensor.place is not place:
+        advice = " (a list of numbers is on the cpu)" if CPU in (place, tensor.place) else ""
+        raise ValueError(
+            f"{name} is on {tensor.place} but {first_name} is on {place}{advice}; "
+            "move them to one place, for example with opframe.to_tensor(array, place=...)"
+        )
+
+
+def prepare_inputs(ctx: DeviceContext, op: Op, inputs: list[Any], strided: bool) -> list[Any]:
+    """Wait for other libraries' streams, and copy what the kernel cannot read as it lies."""
+    for library in {tensor._library for _, _, tensor in each_tensor(op, inputs)} - {ctx._library}:
+        ctx._join(library)
+
+    def readable(tensor: Tensor) -> Tensor:
+        if tensor._strides is None or (strided and aligned(tensor)):
+            return tensor
+        return ctx._contiguous(tensor)
+
+    prepared = []
+    for spec, value in zip(op.entry.inputs.values(), inputs, strict=True):
+        if value is not None and not spec.no_need_buffer:
+            value = TensorList([readable(t) for t in value]) if spec.list else readable(value)
+        prepared.append(value)
+    return prepared
+
+
+def aligned(tensor: Tensor) -> bool:
+    """Whether a strided tensor can be indexed in whole elements."""
+    whole_steps = not any(stride % tensor.dtype.itemsize for stride in tensor._strides or ())
+    return whole_steps and not tensor.ptr % tensor.dtype.alignment

@@ -1,0 +1,86 @@
+"""What opframe asks of an array library."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..dtypes import bits_of
+from ..place import CPU, Place
+from ..tensor import Tensor, TensorList
+
+if TYPE_CHECKING:
+    from ..op import Op
+
+
+class Library:
+    """Turns one library's arrays into `Tensor`s and back, and lends its allocator and stream.
+
+    Errors in `wrap` are builtins whose text follows the argument's name: "is a sparse tensor; ...".
+    """
+
+    def for_type(self, kind: type) -> Library:
+        """The library for one class of array. Raises `TypeError` for a class it must refuse."""
+        return self
+
+    def wrap(self, array: Any) -> Tensor:
+        """View an array without copying it."""
+        raise NotImplementedError
+
+    def wrap_alike(self, arrays: Sequence[Any]) -> TensorList | None:
+        """A shortcut for a list of arrays that differ in their address alone; else None."""
+        return None
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype, size: int, place: Place) -> Tensor:
+        """Allocate `size` contiguous elements, or raise `MemoryError`."""
+        raise NotImplementedError
+
+    def unwrap(self, tensor: Tensor) -> Any:
+        """The caller's kind of array for a result, which is a tensor of this library's."""
+        return tensor._owner
+
+    def stream(self, place: Place) -> int:
+        """The handle of the library's current stream on a GPU."""
+        raise NotImplementedError
+
+    def view(self, tensor: Tensor) -> Any:
+        """`tensor.data`."""
+        if tensor.place is CPU:
+            return host_view(tensor)
+        from .cupy import device_view
+
+        return device_view(tensor)
+
+    def writable(self, tensor: Tensor) -> bool:
+        """Whether the tensor may be given as `out=`."""
+        return True
+
+    def mark_written(self, tensor: Tensor) -> None:
+        """Tell the library that an `out=` array has changed."""
+
+    def differentiate(self, op: Op, arrays: list[Any], attrs: dict[str, Any]) -> Any:
+        """Run an op inside the library's autograd."""
+        raise NotImplementedError("an input requires a gradient, which cannot be computed")
+
+
+class Memory:
+    """Shows NumPy a tensor's addresses, and keeps their owner alive."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.owner = tensor._owner
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (tensor.ptr, False),
+            "shape": tensor.shape,
+            "strides": tensor._strides,
+            "typestr": bits_of(tensor.dtype).str,
+        }
+
+
+def host_view(tensor: Tensor) -> np.ndarray:
+    """A NumPy array at the tensor's addresses. Those of a GPU can be compared, but not read."""
+    if not tensor.size:  # An empty array may have no address.
+        return np.empty(tensor.shape, tensor.dtype)
+    return np.asarray(Memory(tensor)).view(tensor.dtype)

@@ -1,0 +1,59 @@
+"""CuPy arrays, which are also what a GPU `Tensor` is made of."""
+
+import functools
+from typing import Any
+
+import cupy
+import numpy as np
+
+from ..overlap import extent
+from ..place import CUDAPlace, Place
+from ..tensor import Tensor
+from .base import Library
+
+current_stream = cupy.cuda.get_current_stream
+place_of = functools.cache(CUDAPlace)
+
+
+class CuPy(Library):
+    def wrap(self, array: Any) -> Tensor:
+        memory, dtype = array.data, array.dtype
+        ptr, place = memory.ptr, place_of(memory.device_id)
+        strides = None if array.flags.c_contiguous and not ptr % dtype.alignment else array.strides
+        return Tensor(array, self, place, array.shape, dtype, array.size, ptr, array, strides)
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype, size: int, place: Place) -> Tensor:
+        array = cupy.ndarray(shape, dtype)
+        return Tensor(array, self, place, shape, dtype, size, array.data.ptr, array)
+
+    def stream(self, place: Place) -> int:
+        return current_stream(place.index).ptr
+
+
+def device_view(tensor: Tensor) -> Any:
+    """A CuPy array over another library's memory, which it keeps alive."""
+    start, stop = extent(tensor)
+    memory = cupy.cuda.UnownedMemory(start, stop - start, tensor._owner, tensor.place.index)
+    pointer = cupy.cuda.MemoryPointer(memory, tensor.ptr - start)
+    return cupy.ndarray(tensor.shape, tensor.dtype, pointer, tensor._strides)
+
+
+class ForeignStream:
+    """A stream's handle, in the protocol by which CuPy takes other libraries' streams."""
+
+    def __init__(self, handle: int) -> None:
+        self.handle = handle
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
+
+
+@functools.lru_cache(maxsize=256)
+def as_stream(handle: int) -> Any:
+    """CuPy's object for any library's stream."""
+    if not handle:
+        return cupy.cuda.Stream.null
+    return cupy.cuda.Stream.from_external(ForeignStream(handle))
+
+
+LIBRARY = CuPy()

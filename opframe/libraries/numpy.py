@@ -1,0 +1,40 @@
+"""NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from ..place import CPU, Place
+from ..tensor import Tensor
+from .base import Library
+
+
+class NumPy(Library):
+    def for_type(self, kind: type) -> Library:
+        if kind is np.ndarray:
+            return self
+        if issubclass(kind, np.ma.MaskedArray):
+            raise TypeError("is a masked array; pass its .filled(value) or .compressed()")
+        return Converted()
+
+    def wrap(self, array: np.ndarray) -> Tensor:
+        flags = array.flags
+        strides = None if flags.c_contiguous and flags.aligned else array.strides
+        return Tensor(array, self, CPU, array.shape, array.dtype, array.size, None, array, strides)
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype, size: int, place: Place) -> Tensor:
+        array = np.empty(shape, dtype)
+        return Tensor(array, self, CPU, shape, dtype, size, None, array)
+
+    def writable(self, tensor: Tensor) -> bool:
+        return tensor._owner.flags.writeable
+
+
+class Converted(NumPy):
+    """Scalars and subclasses such as `memmap`, which kernels see as plain arrays."""
+
+    def wrap(self, array: Any) -> Tensor:
+        return LIBRARY.wrap(np.asarray(array))
+
+
+LIBRARY = NumPy()

@@ -1,0 +1,145 @@
+"""Where ops come from: a folder with a `registry.yaml`, a package, or `define_op`."""
+
+import importlib
+import importlib.machinery
+import importlib.metadata
+import importlib.util
+import itertools
+import os
+import sys
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from . import declaration, registry, yaml_file
+from .errors import OpTypeError, RegistryError, did_you_mean
+from .op import Folder, Op
+
+REGISTRY_FILE = "registry.yaml"
+ENTRY_POINT_GROUP = "opframe.ops"
+PACKAGE = Path(__file__).parent
+# A wheel has the built-in ops inside the package; a checkout has them beside it.
+BUILTIN_ROOT = PACKAGE if (PACKAGE / REGISTRY_FILE).is_file() else PACKAGE.parent
+
+STARTED: set[str] = set()
+PACKAGE_NUMBERS = itertools.count()
+
+
+def load_ops(folder: str | os.PathLike[str], *, override: bool = False) -> list[str]:
+    """Add the ops of `folder/registry.yaml`, and return their names. On an error, none is added.
+
+    An op's files are in `folder/kernels/<op>/` or `folder/<op>/`. An op that is already there is an
+    error, unless `override`: then it is replaced, and its files are imported afresh.
+    """
+    root = Path(folder).expanduser().resolve()
+    root = root.parent if root.name == REGISTRY_FILE else root
+    registry.all_ops(plugins=False)
+    # A package of its own lets the folders import each other, and clashes with no other name.
+    package = f"opframe_ops_{next(PACKAGE_NUMBERS)}"
+    ops = read_folder(root, package)
+    spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
+    spec.submodule_search_locations = [str(root)]
+    sys.modules[package] = importlib.util.module_from_spec(spec)
+    importlib.invalidate_caches()
+    registry.add(ops, override)
+    return [op.name for op in ops]
+
+
+def read_folder(root: Path, package: str) -> list[Op]:
+    file = root / REGISTRY_FILE
+    content = yaml_file.read_bytes(file)
+    entries = declaration.parse_registry(content, str(file))
+
+    def refuse(message: str, *keys: str) -> RegistryError:
+        where = declaration.place_in_file(content, str(file), ("ops", *keys))
+        return RegistryError(f"{where}: {message}")
+
+    ops = []
+    for name, entry in entries.items():
+        choices = [Path("kernels", name), Path(name)]
+        path = next((path for path in choices if (root / path / "meta.py").is_file()), None)
+        if path is None:
+            raise refuse(f"the op's folder, with {root / choices[0] / 'meta.py'}, is missing", name)
+        known = [*entries, *registry.OPS]
+        if entry.backward is not None and entry.backward not in known:
+            hint = did_you_mean(entry.backward, known)
+            raise refuse(f"there is no op {entry.backward!r}{hint}", name, "backward")
+        ops.append(
+            Op(name, entry, str(file), Folder(root / path, ".".join((package, *path.parts))))
+        )
+    return ops
+
+
+def load_builtin_ops() -> None:
+    if "builtin" not in STARTED:
+        registry.add(read_folder(BUILTIN_ROOT, "opframe"), override=True)
+        STARTED.add("builtin")
+
+
+def load_plugins() -> None:
+    """Import each `opframe.ops` entry point. One that is broken must not hide the other ops."""
+    if "plugins" in STARTED:
+        return
+    STARTED.add("plugins")
+    for entry_point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            target = entry_point.load()
+            if callable(target):
+                target()
+            for folder in getattr(target, "__path__", ()):
+                if Path(folder, REGISTRY_FILE).is_file():
+                    load_ops(folder)
+        except Exception as error:
+            warnings.warn(f"the ops of {entry_point.value} did not load: {error!r}", stacklevel=2)
+
+
+def define_op(
+    name: str,
+    *,
+    meta: Callable[..., Any],
+    inputs: Mapping[str, Any] | Sequence[str] = (),
+    attrs: Mapping[str, Any] | type[pydantic.BaseModel] | None = None,
+    outputs: Mapping[str, Any] | Sequence[str] = ("out",),
+    reference: Callable[..., Any] | None = None,
+    samples: Any = None,
+    override: bool = False,
+    **fields: Any,
+) -> None:
+    """Declare an op with no YAML and no folder. Then give it kernels with `register_kernel`.
+
+    `inputs`, `attrs`, `outputs` and `fields` (`doc`, `dispatch`, `tags`, `backward`, ...) are those
+    of a `registry.yaml` entry. Inputs and outputs may be just names, and `attrs` a pydantic model.
+    `reference` and `samples` are what `opframe check` tests the op with. With `override`, an op of
+    the same name is replaced, and its kernels go with it.
+    """
+    origin = registry.caller()
+    model = attrs if isinstance(attrs, type) and issubclass(attrs, pydantic.BaseModel) else None
+    fields |= {
+        "inputs": by_name(inputs),
+        "attrs": {} if model or attrs is None else attrs,
+        "outputs": by_name(outputs),
+    }
+    try:
+        for word in (str(name), *(model.model_fields if model else ())):
+            declaration.check_name(word)
+    except ValueError as error:
+        raise RegistryError(f"define_op: the name {error}") from None
+    entry = declaration.validate(
+        declaration.Entry, fields, lambda keys: f"{name}: {'.'.join(map(str, keys))}"
+    )
+    for shared in entry.inputs.keys() & (model.model_fields if model else ()):
+        raise RegistryError(f"{name}: attrs.{shared}: an input has this name too")
+    if not callable(meta):
+        raise OpTypeError(f"{name}: meta must be a function, got {meta!r}")
+    functions = {"meta": meta, "reference": reference, "samples": samples}
+    registry.all_ops(plugins=False)
+    registry.add([Op(name, entry, origin, functions=functions, model=model)], override)
+
+
+def by_name(parts: Any) -> Any:
+    if isinstance(parts, str):
+        return {parts: {}}
+    return {name: {} for name in parts} if isinstance(parts, (list, tuple)) else parts

@@ -1,0 +1,164 @@
+"""One op: its declaration, its meta function and its kernels."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .dtypes import DTYPES, names
+from .errors import NoKernelError, RegistryError
+
+if TYPE_CHECKING:
+    import pydantic
+
+    from .declaration import Entry
+    from .schema import Schema
+
+BACKENDS = ("cpu", "cuda")
+
+
+class Kernel(NamedTuple):
+    function: Callable[..., Any]
+    strided: bool
+    # The file and line that registered it.
+    origin: str
+
+
+class InputSpec(NamedTuple):
+    """An input's declaration, in the form that each call reads fastest."""
+
+    name: str
+    dtypes: frozenset[np.dtype]
+    optional: bool
+    is_list: bool
+
+
+class Folder(NamedTuple):
+    """An op's folder, and the name that Python imports it by."""
+
+    path: Path
+    package: str
+
+
+class Op:
+    """An op from a folder, whose files are imported when first needed, or from `define_op`.
+
+    `functions` holds the meta function, the reference and the samples of an op with no folder.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        entry: Entry,
+        origin: str,
+        folder: Folder | None = None,
+        functions: dict[str, Any] | None = None,
+        model: type[pydantic.BaseModel] | None = None,
+    ) -> None:
+        self.name = name
+        self.entry = entry
+        self.origin = origin
+        self.folder = folder
+        self.functions = functions or {}
+        self.model = model
+        self.inputs = tuple(
+            InputSpec(n, frozenset(spec.dtypes or DTYPES.values()), spec.optional, spec.list)
+            for n, spec in entry.inputs.items()
+        )
+        self.output_names = tuple(entry.outputs)
+        self.single_output = len(entry.outputs) == 1
+        # The input or attribute whose dtype keys the kernel; with neither, the first output's does.
+        self.dispatch = entry.dispatch or next(iter(entry.inputs), None)
+        self.dispatch_index = next(
+            (i for i, name in enumerate(entry.inputs) if name == self.dispatch), None
+        )
+        self.kernels: dict[str, dict[np.dtype, Kernel]] = {backend: {} for backend in BACKENDS}
+        # The kernels that calls have found, by (backend, dtype): read with no lock.
+        self.ready: dict[tuple[str, np.dtype], Kernel] = {}
+        self.lock = threading.RLock()
+        self.imported: set[str] = set()
+
+    @functools.cached_property
+    def schema(self) -> Schema:
+        from .schema import Schema
+
+        return Schema(self.name, self.entry, self.model)
+
+    @functools.cached_property
+    def meta(self) -> Callable[..., Any]:
+        function = self.function("meta")
+        if function is None:
+            raise RegistryError(f"{self.name}: {self.origin} has no meta.py")
+        return function
+
+    def module(self, part: str) -> ModuleType | None:
+        """`<part>.py` of the op's folder, if there is one."""
+        if self.folder is None or not (self.folder.path / f"{part}.py").is_file():
+            return None
+        return importlib.import_module(f"{self.folder.package}.{part}")
+
+    def function(self, part: str) -> Callable[..., Any] | None:
+        """The op's "meta", "reference" or "samples" function, if it has one."""
+        module = self.module(part)
+        if module is None:
+            return self.functions.get(part)
+        if not hasattr(module, self.name):
+            raise RegistryError(f"{self.name}: {module.__file__} must define {self.name}()")
+        return getattr(module, self.name)
+
+    def kernels_of(self, backend: str) -> dict[np.dtype, Kernel]:
+        """A backend's kernels by dtype. The first call imports the backend's file."""
+        with self.lock:
+            if backend not in self.imported:
+                self.imported.add(backend)  # The file comes back here to register its kernels.
+                try:
+                    self.module(backend)
+                except BaseException:
+                    self.imported.remove(backend)
+                    self.kernels[backend].clear()
+                    raise
+        return self.kernels[backend]
+
+    def add_kernel(
+        self, backend: str, dtypes: list[np.dtype], kernel: Kernel, override: bool
+    ) -> None:
+        with self.lock:
+            kernels = self.kernels_of(backend)
+            for dtype in dtypes:
+                self.check_declared(dtype, kernel)
+                if dtype in kernels and not override:
+                    raise RegistryError(
+                        f"{self.name}: the {backend} kernel for {dtype} is registered twice, at "
+                        f"{kernels[dtype].origin} and at {kernel.origin}; override=True replaces it"
+                    )
+            kernels.update(dict.fromkeys(dtypes, kernel))
+            self.ready.clear()
+
+    def check_declared(self, dtype: np.dtype, kernel: Kernel) -> None:
+        spec = self.entry.inputs.get(self.dispatch or "")
+        if spec is not None and spec.dtypes and dtype not in spec.dtypes:
+            raise RegistryError(
+                f"{self.name}: {kernel.origin} registers {dtype}, but {self.origin} declares "
+                f"{self.dispatch} as {names(spec.dtypes)}"
+            )
+
+    def find_kernel(self, backend: str, dtype: np.dtype) -> Kernel:
+        with self.lock:
+            kernels = self.kernels_of(backend)
+            if dtype in kernels:
+                return self.ready.setdefault((backend, dtype), kernels[dtype])
+        if kernels:
+            there = f"it has {names(kernels)}"
+        else:
+            tables = ((other, self.kernels_of(other)) for other in BACKENDS)
+            others = [f"{other} kernels for {names(table)}" for other, table in tables if table]
+            there = f"it has {' and '.join(others) or 'no kernels yet'}"
+        argument = f" (the dtype of {self.dispatch})" if self.dispatch else ""
+        raise NoKernelError(f"{self.name} has no {backend} kernel for {dtype}{argument}; {there}")

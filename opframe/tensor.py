@@ -1,0 +1,171 @@
+"""What meta functions and kernels see of the caller's arrays."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .place import CPU, Place
+
+if TYPE_CHECKING:
+    from .libraries.base import Library
+
+
+class TensorMeta:
+    """The shape and dtype of an output. A size that depends on the data is None."""
+
+    __slots__ = ("dtype", "shape")
+
+    def __init__(self, shape: Sequence[Any], dtype: Any) -> None:
+        self.shape: tuple[Any, ...] = tuple(shape)
+        self.dtype: np.dtype = dtype if isinstance(dtype, np.dtype) else np.dtype(dtype)
+
+    def __repr__(self) -> str:
+        return f"TensorMeta({self.shape}, {str(self.dtype)!r})"
+
+
+class Tensor:
+    """A view of an array's memory. Make one with `opframe.to_tensor`.
+
+    `_owner` is the array itself, of the kind that `_library` handles; it keeps the memory alive.
+    `_strides` are in bytes, and None when the elements are contiguous and aligned.
+    `_tracked` says that the owner's autograd wants a gradient for it.
+    """
+
+    __slots__ = (
+        *("__weakref__", "_data", "_library", "_owner", "_ptr", "_strides", "_tracked"),
+        *("dtype", "place", "shape", "size"),
+    )
+
+    def __init__(
+        self,
+        owner: Any,
+        library: Library,
+        place: Place,
+        shape: tuple[int, ...],
+        dtype: np.dtype,
+        size: int,
+        ptr: int | None,
+        data: Any = None,
+        strides: tuple[int, ...] | None = None,
+        tracked: bool = False,
+    ) -> None:
+        self._owner = owner
+        self._library = library
+        self.place = place
+        self.shape = shape
+        self.dtype = dtype
+        self.size = size
+        self._ptr = ptr
+        self._data = data
+        self._strides = strides
+        self._tracked = tracked
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The step along each axis, in elements."""
+        if self._strides is None:
+            return contiguous_strides(self.shape)
+        return tuple(stride // self.dtype.itemsize for stride in self._strides)
+
+    @property
+    def ptr(self) -> int:
+        """The address of the first element."""
+        if self._ptr is None:  # NumPy is slow to tell, so it is asked only on demand.
+            self._ptr = self._data.ctypes.data
+        return self._ptr
+
+    @property
+    def data(self) -> Any:
+        """A NumPy or CuPy view of the same memory."""
+        if self._data is None:
+            self._data = self._library.view(self)
+        return self._data
+
+    def numpy(self) -> np.ndarray:
+        """The values as a NumPy array: a view on the CPU, a copy from a GPU."""
+        if self.place is CPU:
+            return self.data
+        from .cuda.transfer import download
+
+        return download(self)
+
+    def tolist(self) -> Any:
+        return self.numpy().tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if self.place is not CPU:
+            raise TypeError(f"this Tensor is on {self.place}; copy it with .numpy()")
+        return np.array(self.data, dtype=dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.data.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.data.__dlpack_device__()
+
+    def __repr__(self) -> str:
+        values = np.array2string(self.numpy(), separator=", ", prefix="Tensor(")
+        return f"Tensor({values}, dtype={self.dtype}, place={self.place})"
+
+
+class TensorList(Sequence[Tensor]):
+    """A list input. `alike` says that it is not empty and has one shape and one dtype."""
+
+    __slots__ = ("_arrays", "_pointers", "_tensors", "alike")
+
+    def __init__(self, tensors: Sequence[Any]) -> None:
+        self._tensors = self._arrays = list(tensors)
+        self._pointers: list[int] | None = None
+        self.alike = bool(tensors) and all(
+            tensor.shape == tensors[0].shape and tensor.dtype == tensors[0].dtype
+            for tensor in tensors
+        )
+
+    @classmethod
+    def _like(cls, first: Tensor, arrays: Sequence[Any], pointers: list[int]) -> TensorList:
+        """Arrays that differ from `first` in their address alone, wrapped only on demand."""
+        tensors = cls([first])
+        tensors._arrays, tensors._pointers = list(arrays), pointers
+        return tensors
+
+    @property
+    def pointers(self) -> list[int]:
+        """Each tensor's `ptr`."""
+        if self._pointers is None:
+            self._pointers = [tensor.ptr for tensor in self._tensors]
+        return self._pointers
+
+    def _all(self) -> list[Tensor]:
+        if len(self._tensors) < len(self._arrays):
+            self._tensors = list(map(self._tensors[0]._library.wrap, self._arrays))
+        return self._tensors
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._tensors[0] if index == 0 else self._all()[index]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(self._all())
+
+
+@functools.lru_cache(maxsize=1024)
+def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The strides, in elements, of a row-major array."""
+    strides = [1] * len(shape)
+    for axis in range(len(shape) - 1, 0, -1):
+        strides[axis - 1] = strides[axis] * max(shape[axis], 1)
+    return tuple(strides)

@@ -1,0 +1,59 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from opframe import registry
+from opframe.cuda import device
+from tests.support import Backend, require_cuda
+
+# JAX would otherwise take most of the GPU for itself.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+settings.register_profile(
+    "opframe",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("opframe")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cuda" in item.fixturenames:
+            item.add_marker(pytest.mark.cuda)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        require_cuda()
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def backend(request):
+    return Backend(request.param)
+
+
+@pytest.fixture
+def cuda():
+    return Backend("cuda")
+
+
+@pytest.fixture
+def low_shared_memory(monkeypatch):
+    """Give blocks only the 48 KiB that every GPU has. A launch that asks for more fails."""
+    if not device.missing():
+        monkeypatch.setattr(device.DEVICES[0], "shared_memory", device.LEAST_SHARED_MEMORY)
+
+
+@pytest.fixture
+def scratch_registry():
+    """Forget the ops that the test adds."""
+    before = dict(registry.all_ops())
+    yield
+    registry.OPS.clear()
+    registry.OPS.update(before)
