@@ -1,0 +1,16 @@
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+
+def add_n(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    def draw(*shape: int) -> np.ndarray:
+        real, imag = rng.normal(0, 100, (2, *shape))
+        return np.array(real + 1j * imag if dtype.kind == "c" else real).astype(dtype)
+
+    rows, columns = int(rng.integers(1, 6)), int(2 ** rng.uniform(0, 10))
+    yield {"inputs": [draw(rows, columns) for _ in range(int(2 ** rng.uniform(0, 5)))]}
+    yield {"inputs": [draw(0), draw(columns), draw(0, 3), draw(columns)]}
+    yield {"inputs": [draw(), draw()]}
+    yield {"inputs": [draw(0, 2)]}

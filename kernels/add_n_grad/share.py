@@ -1,0 +1,13 @@
+"""The kernel of both backends. It moves no data: each gradient is `out_grad` itself."""
+
+import opframe
+
+DTYPES = ["float16", "bfloat16", "float32", "float64", "int32", "int64", "complex64", "complex128"]
+
+
+def add_n_grad(
+    ctx: opframe.DeviceContext, inputs: opframe.TensorList, out_grad: opframe.Tensor
+) -> list[opframe.Tensor]:
+    if inputs.alike:
+        return [out_grad] * len(inputs)
+    return [out_grad if x.size else ctx.empty(x.shape, x.dtype) for x in inputs]

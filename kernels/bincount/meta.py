@@ -1,0 +1,31 @@
+from typing import Any
+
+import numpy as np
+
+import opframe
+
+NEGATIVE = "x must not be negative, got {0}"
+PAST_LENGTH = "x must be in [0, length) = [0, {1}), got {0}"
+
+INT64, FLOAT32, FLOAT64 = np.dtype("int64"), np.dtype("float32"), np.dtype("float64")
+
+
+def bincount(
+    x: Any, weights: Any, minlength: int, length: int | None, deterministic: bool
+) -> opframe.TensorMeta:
+    if len(x.shape) != 1:
+        raise ValueError(f"x must be 1-D, got shape {x.shape}")
+    if length is not None and minlength:
+        raise ValueError(f"give length or minlength, not both; got {length} and {minlength}")
+    if weights is None:
+        return opframe.TensorMeta((length,), INT64)
+    if weights.shape != x.shape:
+        raise ValueError(f"weights must have the shape of x, {x.shape}, got {weights.shape}")
+    wide = weights.dtype.kind == "i" or weights.dtype == FLOAT64
+    return opframe.TensorMeta((length,), FLOAT64 if wide else FLOAT32)
+
+
+def too_many_bins(largest: int, minlength: int, cause: MemoryError) -> MemoryError:
+    """Name the value or the attribute that asked for more bins than fit."""
+    culprit = f"minlength={minlength}" if minlength > largest else f"the value {largest} in x"
+    return MemoryError(f"{culprit} calls for too many bins: {cause}")

@@ -1,0 +1,8 @@
+import numpy as np
+
+
+def shard_index(
+    input: np.ndarray, index_num: int, nshards: int, shard_id: int, ignore_value: int
+) -> np.ndarray:
+    shard, local = np.divmod(input.astype(np.int64), -(-index_num // nshards))
+    return np.where(shard == shard_id, local, ignore_value).astype(input.dtype)

@@ -1,0 +1,83 @@
+# The built-in ops. Each has a folder under kernels/; docs/registry.md explains the keys.
+format: 1
+ops:
+  bincount:
+    doc: Count how often each non-negative integer occurs, or sum its weights.
+    inputs:
+      x: {dtypes: [int32, int64], legacy: X}
+      weights: {dtypes: [float16, bfloat16, float32, float64, int32, int64], optional: true, legacy: Weights}
+    attrs:
+      minlength: {type: int, default: 0, ge: 0, doc: The fewest bins to give.}
+      length: {type: int, nullable: true, default: null, ge: 0, doc: "Exactly this many bins, so that nothing is read back from the GPU."}
+      deterministic: {type: bool, default: false, doc: Give weighted sums the same bits on every run.}
+    outputs:
+      out: {legacy: Out}
+    tags: [dynamic_shape, nondeterministic]
+
+  number_count:
+    doc: Count the tokens of each expert. Values outside [0, upper_range) are ignored.
+    inputs:
+      numbers: {dtypes: [int32, int64], legacy: gate_idx}
+    attrs:
+      upper_range: {type: int, ge: 0, doc: The number of experts.}
+    outputs:
+      out: {legacy: Out}
+
+  add_n:
+    doc: Sum a list of arrays of one shape and dtype, left to right, in one pass.
+    inputs:
+      inputs: {dtypes: &summable [float16, bfloat16, float32, float64, int32, int64, complex64, complex128], list: true, legacy: X}
+    outputs:
+      out: {legacy: Out}
+    tags: [inplace]
+    backward: add_n_grad
+    legacy: sum
+
+  add_n_grad:
+    doc: The gradient of add_n, which is out_grad for each input.
+    inputs:
+      inputs: {dtypes: *summable, list: true, no_need_buffer: true}
+      out_grad: {dtypes: *summable}
+    outputs:
+      inputs_grad: {list: true}
+    dispatch: out_grad
+    tags: [backward, view]
+
+  shard_index:
+    doc: Turn global ids into one shard's local ids, and the other shards' into ignore_value.
+    inputs:
+      input: {dtypes: [int32, int64], legacy: X}
+    attrs:
+      index_num: {type: int, gt: 0, doc: "Ids lie in [0, index_num)."}
+      nshards: {type: int, gt: 0}
+      shard_id: {type: int}
+      ignore_value: {type: int, default: -1}
+    outputs:
+      out: {legacy: Out}
+    tags: [inplace]
+
+  mode:
+    doc: The most frequent value along an axis (the smallest, in a tie) and its last position.
+    inputs:
+      x: {dtypes: &real [float16, bfloat16, float32, float64, int32, int64], legacy: X}
+    attrs:
+      axis: {type: int, default: -1}
+      keepdim: {type: bool, default: false}
+    outputs:
+      out: {legacy: Out}
+      indices: {legacy: Indices}
+    backward: mode_grad
+
+  mode_grad:
+    doc: The gradient of mode, which is zeros shaped like x, with out_grad at indices.
+    inputs:
+      x: {dtypes: *real, no_need_buffer: true}
+      indices: {dtypes: [int64]}
+      out_grad: {dtypes: *real}
+    attrs:
+      axis: {type: int, default: -1}
+      keepdim: {type: bool, default: false}
+    outputs:
+      x_grad: {}
+    dispatch: out_grad
+    tags: [backward]
