@@ -81,3 +81,97 @@ ops:
       x_grad: {}
     dispatch: out_grad
     tags: [backward]
+
+  assign_pos:
+    doc: The flat positions in x, grouped by expert and ascending within each, padded with -1.
+    inputs:
+      x: {dtypes: [int32, int64], legacy: X}
+      cum_count: {dtypes: [int32, int64]}
+    attrs:
+      eff_num_len: {type: int, ge: 0}
+    outputs:
+      out: {legacy: Out}
+
+  limit_by_capacity:
+    doc: Cut each worker's token counts to what the workers before it left of each expert's capacity.
+    inputs:
+      expert_count: {dtypes: [int32, int64]}
+      capacity: {dtypes: [int32, int64]}
+    attrs:
+      n_worker: {type: int, ge: 1}
+    outputs:
+      out: {legacy: Out}
+
+  prune_gate_by_capacity:
+    doc: Keep the first expert_count[e] tokens of each expert e, and set the rest to -1.
+    inputs:
+      gate_idx: {dtypes: [int32, int64], legacy: GateIdx}
+      expert_count: {dtypes: [int32, int64], legacy: ExpertCount}
+    attrs:
+      n_expert: {type: int, ge: 0}
+      n_worker: {type: int, ge: 1}
+    outputs:
+      out: {legacy: NewGateIdx}
+
+  random_routing:
+    doc: Drop a token's second expert where twice its gate is less than prob.
+    inputs:
+      prob: {dtypes: [float16, bfloat16, float32, float64], legacy: Prob}
+      topk_value: {dtypes: [float16, bfloat16, float32, float64], legacy: TopK_Value}
+      topk_idx: {dtypes: [int32, int64], legacy: TopK_Idx}
+    outputs:
+      out: {legacy: Out}
+    tags: [inplace]
+
+  moe_route:
+    doc: Group tokens by expert, earlier tokens first, keeping at most capacity for each.
+    inputs:
+      expert_ids: {dtypes: [int32, int64]}
+    attrs:
+      num_experts: {type: int, ge: 1}
+      capacity: {type: int, nullable: true, default: null, ge: 0}
+    outputs:
+      counts: {}
+      offsets: {}
+      order: {}
+      slots: {}
+
+  moe_permute:
+    doc: Copy each token's row to its slots; the other rows are zero.
+    inputs:
+      x: {dtypes: [float16, bfloat16, float32, float64, int32, int64]}
+      slots: {dtypes: [int32, int64]}
+    outputs:
+      y: {}
+    backward: moe_permute_grad
+
+  moe_permute_grad:
+    doc: The gradient of moe_permute.
+    inputs:
+      y_grad: {dtypes: [float16, bfloat16, float32, float64]}
+      slots: {dtypes: [int32, int64]}
+    outputs:
+      x_grad: {}
+    tags: [backward]
+
+  moe_unpermute:
+    doc: Sum the rows at each token's slots, times their weights.
+    inputs:
+      y: {dtypes: [float16, bfloat16, float32, float64]}
+      slots: {dtypes: [int32, int64]}
+      weights: {dtypes: [float16, bfloat16, float32, float64], optional: true}
+    outputs:
+      out: {}
+    backward: moe_unpermute_grad
+
+  moe_unpermute_grad:
+    doc: The gradients of moe_unpermute.
+    inputs:
+      y: {dtypes: [float16, bfloat16, float32, float64]}
+      slots: {dtypes: [int32, int64]}
+      out_grad: {dtypes: [float16, bfloat16, float32, float64]}
+      weights: {dtypes: [float16, bfloat16, float32, float64], optional: true}
+    outputs:
+      y_grad: {}
+      weights_grad: {optional: true}
+    tags: [backward]

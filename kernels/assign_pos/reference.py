@@ -1,0 +1,10 @@
+import numpy as np
+
+
+def assign_pos(x: np.ndarray, cum_count: np.ndarray, eff_num_len: int) -> np.ndarray:
+    flat = x.reshape(-1)
+    by_expert = np.argsort(flat, kind="stable")
+    positions = by_expert[flat[by_expert] >= 0][:eff_num_len]
+    out = np.full(eff_num_len, -1, x.dtype)
+    out[: positions.size] = positions
+    return out

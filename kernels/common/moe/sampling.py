@@ -1,0 +1,36 @@
+"""Inputs for the samples and tests of the routing ops."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+
+def expert_ids(dtype: np.dtype, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, int]]:
+    """[S, k] ids with their number of experts: few, many, one, all dropped, and no tokens."""
+    tokens, k = int(rng.integers(1, 700)), int(rng.integers(1, 5))
+    few, many = int(rng.integers(2, 300)), int(rng.integers(1025, 3000))
+    yield rng.integers(-1, few, (tokens, k)).astype(dtype), few
+    yield rng.integers(-1, many, (tokens, k)).astype(dtype), many
+    yield np.zeros((tokens, 1), dtype), 1
+    yield np.full((k, k), -1, dtype), few
+    yield np.zeros((0, k), dtype), few
+
+
+def eighths(shape: tuple[int, ...], dtype: np.dtype, rng: np.random.Generator) -> np.ndarray:
+    """Values whose products and sums are exact in float32, whatever the order."""
+    return (rng.integers(-16, 17, shape) / 8).astype(dtype)
+
+
+def slots(tokens: int, k: int, dtype: np.dtype, rng: np.random.Generator) -> np.ndarray:
+    """Distinct rows in random order, with about a quarter of them dropped."""
+    rows = rng.permutation(tokens * k).astype(dtype).reshape(tokens, k)
+    rows[rng.random(rows.shape) < 0.25] = -1
+    return rows
+
+
+def slots_and_widths(dtype: np.dtype, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, int]]:
+    """Slots for rows of `dtype`, with a width: whole 16-byte packs, odd, and empty each way."""
+    tokens, k, packs = (int(size) for size in rng.integers(1, [20, 5, 9]))
+    slot_dtype = np.dtype("int32" if dtype.itemsize == 2 else "int64")
+    for shape in [(tokens, k, 8 * packs), (k, 2, 2 * packs - 1), (0, k, 8), (2, 0, 3), (2, k, 0)]:
+        yield slots(*shape[:2], slot_dtype, rng), shape[2]

@@ -1,0 +1,10 @@
+import numpy as np
+
+
+def limit_by_capacity(expert_count: np.ndarray, capacity: np.ndarray, n_worker: int) -> np.ndarray:
+    left = capacity.astype(np.int64)
+    out = expert_count.reshape(n_worker, capacity.size).copy()
+    for worker in out:
+        worker[:] = np.minimum(worker, left)
+        left -= worker
+    return out.reshape(expert_count.shape)

@@ -1,0 +1,13 @@
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+
+def limit_by_capacity(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    for workers, experts in [(1, 1), (3, 0), rng.integers(1, [20, 600]).tolist()]:
+        yield {
+            "expert_count": rng.integers(0, 20, workers * experts).astype(dtype),
+            "capacity": rng.integers(0, 20 * workers, experts).astype(dtype),
+            "n_worker": workers,
+        }

@@ -1,0 +1,13 @@
+import opframe
+
+from ..common.moe.rows_cuda import scatter
+from ..common.moe.rules import FLOATS, IDS
+
+
+@opframe.register_kernel("moe_permute", backend="cuda", dtypes=FLOATS + IDS)
+def moe_permute(
+    ctx: opframe.CUDAContext, x: opframe.Tensor, slots: opframe.Tensor
+) -> opframe.Tensor:
+    y = ctx.output()
+    scatter(ctx, x, slots, None, y)
+    return y

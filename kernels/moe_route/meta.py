@@ -1,0 +1,19 @@
+import opframe
+
+from ..common.moe.rules import check_matrix, check_positions_fit
+
+BAD_ID = "expert_ids holds {0}, which is neither -1 nor in [0, num_experts) = [0, {1})"
+
+
+def moe_route(
+    expert_ids: opframe.TensorMeta, num_experts: int, capacity: int | None
+) -> tuple[opframe.TensorMeta, ...]:
+    tokens, k = check_matrix("expert_ids", expert_ids, "[tokens, k]")
+    dtype = expert_ids.dtype
+    check_positions_fit("expert_ids", dtype, tokens * k)
+    return (
+        opframe.TensorMeta((num_experts,), dtype),
+        opframe.TensorMeta((num_experts + 1,), dtype),
+        opframe.TensorMeta((tokens * k,), dtype),
+        expert_ids,
+    )

@@ -1,0 +1,16 @@
+import opframe
+
+from ..common.moe.rows_cuda import gather
+from ..common.moe.rules import FLOATS
+
+
+@opframe.register_kernel("moe_unpermute", backend="cuda", dtypes=FLOATS)
+def moe_unpermute(
+    ctx: opframe.CUDAContext,
+    y: opframe.Tensor,
+    slots: opframe.Tensor,
+    weights: opframe.Tensor | None,
+) -> opframe.Tensor:
+    out = ctx.output()
+    gather(ctx, y, slots, weights, out)
+    return out

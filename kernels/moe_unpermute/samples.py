@@ -1,0 +1,13 @@
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..common.moe import sampling
+
+
+def moe_unpermute(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    for slots, width in sampling.slots_and_widths(dtype, rng):
+        y = sampling.eighths((slots.size + int(rng.integers(3)), width), dtype, rng)
+        for weights in (None, sampling.eighths(slots.shape, dtype, rng)):
+            yield {"y": y, "slots": slots, "weights": weights}

@@ -1,0 +1,47 @@
+import numpy as np
+
+import opframe
+
+from ..common import half
+from ..common.moe.rows_cpu import grain, scatter
+from ..common.moe.rules import FLOATS
+
+
+@opframe.register_kernel("moe_unpermute_grad", backend="cpu", dtypes=FLOATS)
+def moe_unpermute_grad(
+    ctx: opframe.CPUContext,
+    y: opframe.Tensor,
+    slots: opframe.Tensor,
+    out_grad: opframe.Tensor,
+    weights: opframe.Tensor | None,
+) -> tuple[opframe.Tensor, opframe.Tensor | None]:
+    y_grad = ctx.output(0)
+    scatter(ctx, out_grad, slots, weights, y_grad)
+    if weights is None:
+        return y_grad, None
+    weights_grad = ctx.output(1)
+    arrays = (half.view(tensor.data) for tensor in (out_grad, y, slots, weights_grad))
+    zero = half.accumulator(y.dtype).type(0)
+    ctx.parallel_for(_dot, slots.shape[0], *arrays, zero, grain=grain(y, slots.shape[1]))
+    return y_grad, weights_grad
+
+
+# Leave to reorder the sum lets it be vectorised; the order is fixed once it is compiled.
+@opframe.jit(fastmath={"reassoc"})
+def _dot(
+    start: int,
+    stop: int,
+    out_grad: np.ndarray,
+    y: np.ndarray,
+    slots: np.ndarray,
+    weights_grad: np.ndarray,
+    zero: float,
+) -> None:
+    for token in range(start, stop):
+        for j in range(slots.shape[1]):
+            total = zero
+            if 0 <= slots[token, j] < len(y):
+                left, right = out_grad[token], y[slots[token, j]]
+                for column in range(len(left)):
+                    total += half.load(left, column) * half.load(right, column)
+            half.store(weights_grad[token], j, total)
