@@ -1,0 +1,54 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+torch = pytest.importorskip("torch", minversion="2.10")  # for grouped_mm
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_layer_matches_plain_torch_and_reports_both_times(backend, monkeypatch, capsys):
+    from examples import moe_layer
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: backend.name == "cuda")
+    monkeypatch.setattr(
+        sys, "argv", ["moe_layer", "--tokens", "99", "--width", "64", "--hidden", "32"]
+    )
+    moe_layer.main()
+    _, match, ours, theirs = capsys.readouterr().out.splitlines()
+    assert match.startswith("outputs and gradients match")
+    assert ours.startswith("opframe: step") and theirs.startswith("torch:   step")
+
+    right = moe_layer.with_opframe
+    monkeypatch.setattr(moe_layer, "with_opframe", lambda x, *rest: right(x.detach(), *rest))
+    with pytest.raises(SystemExit, match="the two layers differ"):
+        moe_layer.main()
+
+
+def test_two_gloo_ranks_match_one_process():
+    loopback = [
+        "--rdzv-backend",
+        "c10d",
+        "--rdzv-endpoint",
+        "127.0.0.1:0",
+        "--local-addr",
+        "127.0.0.1",
+    ]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", *loopback]
+    settings = {
+        "CUDA_VISIBLE_DEVICES": "",
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        "PYTHONPATH": str(ROOT),
+    }
+    done = subprocess.run(
+        [*torchrun, ROOT / "examples" / "expert_parallel.py"],
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+        timeout=180,
+    )
+    assert done.returncode == 0, done.stderr
+    for rank in (0, 1):
+        assert f"rank {rank} of 2 (gloo) matches one process" in done.stdout
