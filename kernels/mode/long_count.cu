@@ -1,0 +1,85 @@
+// Long rows, step 1: each block streams a part of a row through a hash table in shared memory, and
+// dumps the table whenever it is nearly full. Few distinct values leave one small dump a block.
+// However skewed the row, a key is in a dump once, so the dumps split evenly by hash.
+#include "../common/scan.cuh"
+#include "long_rows.cuh"
+
+// Writes out the table's `size` entries and empties it. Each warp takes a stretch of slots.
+template <typename T>
+__device__ void dump(const Table<T>& table, uint32_t size, const Scratch<T>& scratch,
+                     Progress& progress, int64_t number) {
+  __shared__ uint32_t size_of_warp[32];
+  __shared__ int64_t dump_number, first_entry;
+  if (threadIdx.x == 0) {
+    dump_number = number * scratch.most_dumps + atomicAdd(&progress.dumps, 1ull);
+    first_entry = number * scratch.length + atomicAdd(&progress.entries, uint64_t(size));
+    scratch.extents[dump_number] = {first_entry, size};
+  }
+  const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32, warps = blockDim.x / 32;
+  const uint32_t words = table.slots / 32;
+  const uint32_t begin = words * warp / warps, end = words * (warp + 1) / warps;
+  uint32_t own = 0;
+  for (uint32_t word = begin; word < end; ++word) own += table.counts[word * 32 + lane] != 0;
+  own = warp_sum(own);
+  if (lane == 0) size_of_warp[warp] = own;
+  __syncthreads();  // the dump has its place, and each warp its size
+
+  IndexWord* index = scratch.index + dump_number * words;
+  Bits<T>* keys = scratch.keys + first_entry;
+  uint32_t* counts = scratch.counts + first_entry;
+  uint32_t before = warp_sum(lane < warp ? size_of_warp[lane] : 0);
+  for (uint32_t word = begin; word < end; ++word) {
+    const uint32_t slot = word * 32 + lane, count = table.counts[slot];
+    const IndexWord entry = {__ballot_sync(ALL_LANES, count != 0), before};
+    if (lane == 0) index[word] = entry;
+    if (count != 0) {
+      keys[entry.rank(lane)] = Bits<T>(table.keys[slot]);
+      counts[entry.rank(lane)] = count;
+      table.keys[slot] = table.EMPTY;
+      table.counts[slot] = 0;
+    }
+    before += __popc(entry.occupied);
+  }
+  __syncthreads();  // the table is empty
+}
+
+// A part has fewer than 2^32 values. The table has room for one batch more than `most_kept` keys.
+template <typename T, int ITEMS>
+__global__ void __launch_bounds__(1024, 1)
+    long_count(const T* __restrict__ x, Progress* progress, Scratch<T> scratch, int64_t part_length,
+               uint32_t most_kept) {
+  __shared__ uint32_t inserted;
+  // Neighbouring blocks take neighbouring rows, which share cache lines if the axis is not the last.
+  const int64_t number = blockIdx.x % scratch.rows;
+  const int64_t begin = blockIdx.x / scratch.rows * part_length;
+  const int64_t end = min(begin + part_length, scratch.length);
+  const int batch = blockDim.x * ITEMS, own = first_in_block<ITEMS>();
+  const auto left = [&](int64_t start) { return int(min(end - start, int64_t(batch))) - own; };
+  const Row<T> row(x, number, scratch.length, scratch.inner);
+  const Table<T> table(scratch.slots, scratch.seed);
+
+  Key<T> bits[ITEMS];
+  row.template load<32>(bits, begin + own, left(begin));
+  table.clear_keys();
+  table.clear_counts();
+  if (threadIdx.x == 0) inserted = 0;
+  uint32_t dumped = 0;
+  __syncthreads();  // the table is empty
+
+  for (int64_t start = begin; start < end; start += batch) {
+    Key<T> keys[ITEMS];
+    to_keys<T>(keys, bits);
+    // The next batch is in flight while this one is counted.
+    row.template load<32>(bits, start + batch + own, left(start + batch));
+    uint32_t slot[ITEMS];
+    table.add(keys, slot, left(start), &inserted);
+    const uint32_t size = inserted - dumped;
+    if (size > (start + batch < end ? most_kept : 0)) {
+      dump(table, size, scratch, progress[number], number);
+      dumped += size;
+    }
+  }
+  if (threadIdx.x == 0 && table.counts[table.spare()] != 0) {
+    atomicAdd(&progress[number].tops, uint64_t(table.counts[table.spare()]));
+  }
+}

@@ -1,0 +1,79 @@
+// What every mode kernel starts from: a row of x, and its values as integer keys that order as the
+// values do. Equal values have one key, both zeros included.
+#pragma once
+
+// A value's bits as a signed integer, and the same widened to what registers and atomics hold.
+template <typename T>
+using Bits = opframe::conditional_t<sizeof(T) == 2, int16_t,
+                                    opframe::conditional_t<sizeof(T) == 4, int32_t, int64_t>>;
+template <typename T>
+using Key = opframe::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+
+// The largest key. Every NaN has it, and so has the padding past a row's end; neither is counted.
+// For integers it is a real value too, which only its position tells from padding.
+template <typename Signed>
+constexpr Signed TOP = Signed(~0ull >> (65 - 8 * sizeof(Signed)));
+
+template <typename T>
+constexpr Key<T> INFINITY_BITS = Key<T>(opframe::is_same<T, opframe::float16>    ? 0x7c00
+                                        : opframe::is_same<T, opframe::bfloat16> ? 0x7f80
+                                        : sizeof(T) == 4                         ? 0x7f800000
+                                                                                 : 0x7ffll << 52);
+
+template <typename T>
+__device__ __forceinline__ Key<T> key_of(Key<T> bits) {
+  if constexpr (opframe::is_floating<T>) {
+    const Key<T> magnitude = bits & TOP<Bits<T>>;
+    return magnitude > INFINITY_BITS<T> ? TOP<Key<T>> : bits < 0 ? -magnitude : magnitude;
+  } else {
+    return bits;
+  }
+}
+
+// Whether a key counts toward the mode: it is neither NaN nor padding.
+template <typename T>
+__device__ __forceinline__ bool is_counted(Key<T> key, bool inside_row) {
+  return opframe::is_floating<T> ? key != TOP<Key<T>> : inside_row;
+}
+
+// One row of an x shaped (outer, length, inner). Rows are numbered as the outputs are.
+template <typename T>
+struct Row {
+  const T* first;
+  int64_t stride;
+
+  __device__ Row(const T* x, int64_t row, int64_t length, int64_t inner) : stride(inner) {
+    first = x + (inner == 1 ? row * length : row / inner * length * inner + row % inner);
+  }
+
+  __device__ T operator[](int64_t position) const { return first[position * stride]; }
+
+  // The bits at start, start + STEP, ...; those at or past start + left are padding.
+  template <int STEP, int N>
+  __device__ void load(Key<T> (&bits)[N], int64_t start, int left) const {
+    const Bits<T>* source = reinterpret_cast<const Bits<T>*>(first);
+    if (stride == 1 && left > (N - 1) * STEP) {  // the usual case: no test or sum for each load
+#pragma unroll
+      for (int i = 0; i < N; ++i) bits[i] = source[start + i * STEP];
+    } else {
+      source += start * stride;
+#pragma unroll
+      for (int i = 0; i < N; ++i, source += STEP * stride) {
+        bits[i] = i * STEP < left ? *source : TOP<Bits<T>>;
+      }
+    }
+  }
+};
+
+template <typename T, int N>
+__device__ __forceinline__ void to_keys(Key<T> (&keys)[N], const Key<T> (&bits)[N]) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) keys[i] = key_of<T>(bits[i]);
+}
+
+// When a block loads N values a thread, each warp takes 32 * N in a row and each lane every 32nd of
+// those. This is where the thread's first one is.
+template <int N>
+__device__ __forceinline__ int first_in_block() {
+  return threadIdx.x / 32 * (32 * N) + threadIdx.x % 32;
+}

@@ -1,0 +1,119 @@
+// Short rows: sort each in the registers of one to 32 neighbouring lanes, and take the first
+// longest run. The time does not depend on the values, and there is no shared memory. Neighbouring
+// threads take neighbouring rows, so an axis that is not the last is read coalesced as it lies.
+#include "tally.cuh"
+
+template <typename K>
+__device__ __forceinline__ void order(K& low, K& high) {
+  const bool swap = high < low;
+  const K least = swap ? high : low;
+  high = swap ? low : high;
+  low = least;
+}
+
+// Batcher's odd-even merge of the sorted halves of keys[FIRST:FIRST + SIZE:STEP].
+template <int FIRST, int SIZE, int STEP, typename K, int N>
+__device__ __forceinline__ void merge_halves(K (&keys)[N]) {
+  if constexpr (2 * STEP < SIZE) {
+    merge_halves<FIRST, SIZE, 2 * STEP>(keys);
+    merge_halves<FIRST + STEP, SIZE, 2 * STEP>(keys);
+#pragma unroll
+    for (int i = FIRST + STEP; i + STEP < FIRST + SIZE; i += 2 * STEP) {
+      order(keys[i], keys[i + STEP]);
+    }
+  } else {
+    order(keys[FIRST], keys[FIRST + STEP]);
+  }
+}
+
+template <int FIRST, int SIZE, typename K, int N>
+__device__ __forceinline__ void sort_in_thread(K (&keys)[N]) {
+  if constexpr (SIZE > 1) {
+    sort_in_thread<FIRST, SIZE / 2>(keys);
+    sort_in_thread<FIRST + SIZE / 2, SIZE / 2>(keys);
+    merge_halves<FIRST, SIZE, 1>(keys);
+  }
+}
+
+// Bitonic merges of the lanes' sorted keys. Lane l ends with ranks l * N to l * N + N - 1.
+template <int LANES, typename K, int N>
+__device__ __forceinline__ void merge_lanes(K (&keys)[N], int lane) {
+  const auto keep = [](K own, K other, bool upper) {
+    if constexpr (sizeof(K) == 4) return upper ? max(own, other) : min(own, other);
+    return (other < own) != upper ? other : own;
+  };
+#pragma unroll 1
+  for (int width = 2; width <= LANES; width *= 2) {
+#pragma unroll
+    for (int i = 0; i < N / 2; ++i) {  // each key against its mirror image
+      const K for_front = __shfl_xor_sync(ALL_LANES, keys[N - 1 - i], width - 1);
+      const K for_back = __shfl_xor_sync(ALL_LANES, keys[i], width - 1);
+      keys[i] = keep(keys[i], for_front, lane & width / 2);
+      keys[N - 1 - i] = keep(keys[N - 1 - i], for_back, lane & width / 2);
+    }
+#pragma unroll 1
+    for (int distance = width / 4; distance > 0; distance /= 2) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        keys[i] = keep(keys[i], __shfl_xor_sync(ALL_LANES, keys[i], distance), lane & distance);
+      }
+    }
+#pragma unroll
+    for (int distance = N / 2; distance > 0; distance /= 2) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        if (!(i & distance)) order(keys[i], keys[i + distance]);
+      }
+    }
+  }
+}
+
+// How many keys in earlier lanes equal this lane's first.
+template <int LANES, typename K, int N>
+__device__ __forceinline__ int run_before(const K (&sorted)[N], int lane) {
+  if constexpr (LANES == 1) return 0;
+  int start = 0;  // the rank at which this lane's last run starts, if that is in this lane
+  if (__shfl_up_sync(ALL_LANES, sorted[N - 1], 1) != sorted[0]) start = lane * N;
+  const bool continues = start == 0;
+#pragma unroll
+  for (int i = 1; i < N; ++i) {
+    if (sorted[i] != sorted[i - 1]) start = lane * N + i;
+  }
+#pragma unroll
+  for (int distance = 1; distance < LANES; distance *= 2) {
+    start = max(start, __shfl_up_sync(ALL_LANES, start, distance, LANES));
+  }
+  const int earlier = __shfl_up_sync(ALL_LANES, start, 1);
+  return continues && lane > 0 ? lane * N - earlier : 0;
+}
+
+template <typename T, int ITEMS, int LANES>
+__global__ void short_rows(const T* __restrict__ x, T* out, int64_t* indices, int64_t rows,
+                           int length, int64_t inner) {
+  const int64_t number = opframe::thread_index() / LANES;
+  const int lane = threadIdx.x % LANES;
+  const Row<T> row(x, min(number, rows - 1), length, inner);  // spare lanes still shuffle
+
+  Key<T> bits[ITEMS], keys[ITEMS], sorted[ITEMS];
+  row.template load<LANES>(bits, lane, length - lane);
+  to_keys<T>(keys, bits);
+  to_keys<T>(sorted, bits);
+  sort_in_thread<0, ITEMS>(sorted);
+  merge_lanes<LANES>(sorted, lane);
+
+  auto best = Tally<Key<T>, int>::none();
+  int run = run_before<LANES>(sorted, lane);
+#pragma unroll
+  for (int i = 0; i < ITEMS; ++i) {
+    run = i == 0 || sorted[i] == sorted[i - 1] ? run + 1 : 1;
+    if (run > best.count && is_counted<T>(sorted[i], i < length - lane * ITEMS)) {
+      best = {run, sorted[i]};
+    }
+  }
+  const Key<T> mode = best.best_of_lanes(LANES).key;
+  const int position = lanes_max(last_position<LANES>(keys, mode, lane, length - lane), LANES);
+  if (lane == 0 && number < rows) {
+    out[number] = row[position];
+    indices[number] = position;
+  }
+}

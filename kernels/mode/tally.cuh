@@ -1,0 +1,66 @@
+// A key with its count, and how the best of several is found: the highest count, then the smallest
+// key. That order is total, so no result depends on which thread or block counted what.
+#pragma once
+
+#include "rows.cuh"
+
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
+// The largest value among each `lanes` neighbouring lanes (a power of two), in all of them.
+template <typename Int>
+__device__ __forceinline__ Int lanes_max(Int value, int lanes = 32) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (sizeof(Int) == 4) {
+    if (lanes == 32) return __reduce_max_sync(ALL_LANES, value);
+  }
+#endif
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
+  }
+  return value;
+}
+
+template <typename K, typename Count>
+struct Tally {
+  Count count;
+  K key;
+
+  // Loses to anything counted. It stands for a row of NaN, whose key it has.
+  __device__ static Tally none() { return {0, TOP<K>}; }
+
+  __device__ void consider(Count other_count, K other_key) {
+    if (other_count > count || (other_count == count && other_key < key)) {
+      count = other_count;
+      key = other_key;
+    }
+  }
+
+  __device__ Tally best_of_lanes(int lanes = 32) const {
+    const Count most = lanes_max(count, lanes);
+    return {most, ~lanes_max(~(count == most ? key : TOP<K>), lanes)};
+  }
+
+  // Every thread of the block must call this, once in a kernel, and each gets the result.
+  __device__ Tally best_of_block() const {
+    __shared__ Tally of_warp[32];
+    const Tally own = best_of_lanes();
+    const int lane = threadIdx.x % 32;
+    if (lane == 0) of_warp[threadIdx.x / 32] = own;
+    __syncthreads();  // every warp's best is written
+    return (lane < blockDim.x / 32 ? of_warp[lane] : none()).best_of_lanes();
+  }
+};
+
+// The last position of `key` among keys loaded as by Row::load; -1 if it is not there.
+template <int STEP, typename K, int N>
+__device__ __forceinline__ int last_position(const K (&keys)[N], K key, int start, int left) {
+  int last = -1;
+  if (key != TOP<K>) {  // padding cannot match
+#pragma unroll
+    for (int i = 0; i < N; ++i) last = keys[i] == key ? i : last;
+  } else {
+#pragma unroll
+    for (int i = 0; i < N; ++i) last = keys[i] == key && i * STEP < left ? i : last;
+  }
+  return last < 0 ? -1 : start + last * STEP;
+}

@@ -1,0 +1,147 @@
+"""What mode means, on every backend."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import opframe
+from tests.support import assert_same
+
+FLOATS = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64]
+DTYPES = [*FLOATS, np.int32, np.int64]
+# A short, a medium and a long row, whichever the backend.
+LENGTHS = [13, 700, 20_000]
+NAN = np.nan
+
+
+def extremes(dtype):
+    if np.dtype(dtype).kind == "i":
+        info = np.iinfo(dtype)
+        return np.array([info.min, info.min + 1, -1, 0, 1, info.max - 1, info.max], dtype)
+    info = ml_dtypes.finfo(dtype)
+    tiny = info.smallest_subnormal
+    return np.array([-np.inf, info.min, -tiny, -0.0, 0.0, tiny, info.max, np.inf, NAN], dtype)
+
+
+@pytest.mark.parametrize(
+    ("row", "dtype", "value", "index"),
+    [
+        ([7, 4, 7, 4, 9], np.int64, 4, 3),
+        ([6, NAN, 6, NAN, 1, 6, 1], np.float32, 6, 5),
+        ([NAN, NAN, NAN, 1, 1], np.float32, 1, 4),
+        ([0.0, 5, 0.0, 5, -0.0], np.float32, -0.0, 4),
+        ([NAN, 3, NAN, 2, NAN], np.float32, 2, 3),
+        ([NAN, NAN, NAN], np.float32, NAN, 2),
+    ],
+)
+def test_a_row_gives_its_mode_and_last_position(backend, row, dtype, value, index):
+    out, indices = backend.run("mode", np.array(row, dtype))
+    assert_same(out, np.array(value, dtype))
+    assert_same(indices, np.array(index, np.int64))
+
+
+@pytest.mark.parametrize("length", [1, 2, 16, 17, 33, 129, 1025, 8193, 70_001])
+def test_a_constant_row_gives_its_last_position(backend, length):
+    out, indices = backend.run("mode", np.full((2, length), 7, np.int32))
+    assert out.tolist() == [7, 7]
+    assert indices.tolist() == [length - 1] * 2
+
+
+@pytest.mark.parametrize("keepdim", [False, True])
+@pytest.mark.parametrize("axis", [-1, 0])
+def test_a_0d_input_is_its_own_mode(backend, axis, keepdim):
+    out, indices = backend.run("mode", np.array(2.5, np.float32), axis, keepdim)
+    assert_same(out, np.array(2.5, np.float32))
+    assert_same(indices, np.array(0, np.int64))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "keepdim", "expected"),
+    [
+        ((0, 3), -1, False, (0,)),
+        ((3, 0), 0, True, (1, 0)),
+        ((2, 3, 4), 1, False, (2, 4)),
+        ((2, 3, 4), -3, True, (1, 3, 4)),
+    ],
+)
+def test_the_axis_is_dropped_or_kept(backend, shape, axis, keepdim, expected):
+    out, indices = backend.run("mode", np.ones(shape, np.float32), axis=axis, keepdim=keepdim)
+    assert (out.shape, out.dtype) == (expected, np.float32)
+    assert (indices.shape, indices.dtype) == (expected, np.int64)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "message"),
+    [
+        ((3, 0), -1, r"mode: axis 1 of x must have at least one element, got shape \(3, 0\)"),
+        ((0, 0), 0, "mode: axis 0 of x must have at least one element"),
+        ((2, 3), 2, r"mode: axis must be in \[-2, 2\) .* got 2"),
+        ((2, 3), -3, r"mode: axis must be in \[-2, 2\) .* got -3"),
+        ((), 1, r"mode: axis must be in \[-1, 1\) .* got 1"),
+    ],
+)
+def test_an_empty_or_missing_axis_is_an_error(backend, shape, axis, message):
+    with pytest.raises(ValueError, match=message):
+        backend.run("mode", np.ones(shape, np.float32), axis=axis)
+
+
+def test_legacy_names_are_accepted():
+    out, indices = opframe.run("mode", X=np.array([7, 4, 7, 4, 9]))
+    assert (int(out), int(indices)) == (4, 3)
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_each_extreme_value_can_win_tie_and_lose(backend, dtype, length):
+    values = extremes(dtype)
+    rng = np.random.default_rng(length)
+    mixed = rng.choice(values, (len(values), length))
+    winners = np.where(rng.random(mixed.shape) < 0.4, values[:, None], mixed)
+    constant = np.repeat(values[:, None], length, axis=1)
+    ties = rng.permutation(np.resize(values, length))[None]
+    backend.check("mode", np.concatenate([winners, constant, ties]))
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_nans_of_any_sign_and_payload_lose_and_keep_their_bits(backend, dtype, length):
+    unsigned = np.dtype(f"u{np.dtype(dtype).itemsize}")
+    rng = np.random.default_rng(length)
+    noise = rng.integers(0, np.iinfo(unsigned).max, (3, length), unsigned, endpoint=True)
+    x = (noise | np.array(NAN, dtype).view(unsigned)).view(dtype)
+    x[1, length // 2] = np.inf
+    x[2, :2] = 0.0, -0.0
+    out, indices = backend.run("mode", x)
+    assert indices.tolist() == [length - 1, length // 2, 1]
+    assert_same(out.view(unsigned), x.view(unsigned)[np.arange(3), indices])
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_wide_values_that_share_half_their_bits_differ(backend, length):
+    small = np.random.default_rng(length).integers(-length, length, (2, length))
+    backend.check("mode", np.concatenate([small << 32, small + 2**62]))
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_random_shapes_and_axes_match_the_reference(backend, seed):
+    rng = np.random.default_rng(seed)
+    length = int(2 ** rng.uniform(0, 15))
+    others = [int(2 ** rng.uniform(0, 2 if length > 1000 else 4)) for _ in range(seed % 3)]
+    axis = int(rng.integers(len(others) + 1))
+    spread = int(2 ** rng.uniform(0, 15))
+    x = rng.integers(-spread, spread, (*others[:axis], length, *others[axis:]))
+    x = np.sort(x, axis) if seed % 5 == 0 else x
+    backend.check("mode", x.astype(DTYPES[seed // 3 % 6]), axis=axis, keepdim=seed % 2 == 1)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])
+def test_values_agree_with_paddle_and_so_do_positions_in_short_rows(backend, dtype, axis):
+    paddle = pytest.importorskip("paddle")
+    x = np.random.default_rng(0).integers(-5, 5, (16, 300)).astype(dtype)
+    out, indices = backend.run("mode", x, axis, True)
+    theirs, their_indices = (t.numpy() for t in paddle.mode(paddle.to_tensor(x), axis, True))
+    assert_same(out, theirs)
+    assert_same(np.take_along_axis(x, their_indices, axis), out)
+    if x.shape[axis] <= 16:
+        assert_same(indices, their_indices)

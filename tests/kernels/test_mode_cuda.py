@@ -1,0 +1,158 @@
+"""mode's CUDA algorithms: their thresholds, their hash tables and the largest inputs."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import opframe
+from opframe.kernels.mode import cuda as dispatch
+from opframe.kernels.mode import cuda_long, cuda_table
+from tests.support import assert_same, reference
+
+DTYPES = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.int32, np.int64]
+# Each power of two is where the registers, the threads or the algorithm for a row change.
+THRESHOLDS = [2**power for power in range(1, 15)]
+
+
+def varied_rows(length, dtype):
+    """Few, some and all values distinct; sorted; skewed; each value twice; a late majority."""
+    rng = np.random.default_rng(length)
+    distinct = rng.permutation(length) - length // 2
+    some = rng.integers(0, length // 8 + 2, length)
+    skewed = np.minimum(rng.zipf(1.2, length), 60_000)
+    late = np.where(np.arange(length) < length * 0.6, distinct, 5)
+    rows = [rng.integers(-1, 2, length), some, distinct, np.sort(some), skewed, distinct // 2, late]
+    return (np.array(rows) / (16 if np.dtype(dtype).itemsize == 2 else 1)).astype(dtype)
+
+
+def check_both_axes(cuda, rows):
+    cuda.check("mode", rows)
+    cuda.check("mode", np.stack([rows.T, rows.T[::-1]]), axis=1)
+
+
+@pytest.mark.parametrize("past", [0, 1])
+@pytest.mark.parametrize("threshold", THRESHOLDS)
+def test_both_sides_of_each_threshold_match_the_reference(cuda, threshold, past):
+    for dtype in (np.float32, np.int64):
+        check_both_axes(cuda, varied_rows(threshold + past, dtype))
+
+
+def test_the_thresholds_tested_are_those_in_use():
+    assert {dispatch.MAX_SHORT_ROW, dispatch.MAX_SHORT_COLUMN} <= set(THRESHOLDS)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_long_rows_overflow_their_tables(cuda, dtype):
+    check_both_axes(cuda, varied_rows(100_003, dtype))
+
+
+@pytest.mark.parametrize("length", [1500, 1984, 1985, 3000, 3009, 9000, 60_000])
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_48_kib_of_shared_memory_is_enough(cuda, low_shared_memory, dtype, length):
+    check_both_axes(cuda, varied_rows(length, dtype))
+
+
+@pytest.mark.parametrize("spread", [50, 2**30])
+def test_one_row_may_have_more_dumps_than_a_block_has_threads(cuda, low_shared_memory, spread):
+    cuda.check("mode", np.random.default_rng(0).integers(0, spread, 1_500_000))
+
+
+@pytest.mark.parametrize("drift", [0, 3, 1000])
+def test_keys_kept_from_earlier_rows_do_not_count(cuda, drift):
+    rng = np.random.default_rng(drift)
+    values = rng.integers(0, rng.choice([5, 40, 1000], (12_000, 1)), (12_000, 150))
+    cuda.check("mode", (values + drift * np.arange(12_000)[:, None]).astype(np.int32))
+
+
+def test_64_bit_counts_merge_like_32_bit_ones(cuda, monkeypatch):
+    monkeypatch.setattr(cuda_long, "MAX_NARROW_COUNT", 20_000)
+    cuda.check("mode", varied_rows(50_000, np.float32))
+
+
+def keys_with_hashes(hashes):
+    """Undoes hash_of in table.cuh, for the seed 1."""
+    bits = 8 * hashes.itemsize
+    mixed = hashes * hashes.dtype.type(pow(0x9E3779B97F4A7C15 >> (64 - bits), -1, 2**bits))
+    return (mixed ^ (mixed >> bits // 2)).view(f"i{hashes.itemsize}")
+
+
+@pytest.mark.parametrize("first_hash", [0, -1500])  # the first slot and the last
+@pytest.mark.parametrize("length", [1500, 9000])
+@pytest.mark.parametrize("dtype", [np.uint32, np.uint64])
+def test_keys_that_all_collide_are_counted(cuda, monkeypatch, dtype, length, first_hash):
+    monkeypatch.setattr(cuda_table, "draw_seed", lambda: 1)
+    keys = keys_with_hashes((first_hash + np.arange(1500)).astype(dtype))
+    cuda.check("mode", np.random.default_rng(0).choice(keys, (2, length)))
+
+
+@pytest.mark.parametrize("length", [700, 20_000])
+def test_the_seed_of_the_hash_changes_no_bit(cuda, length):
+    x = varied_rows(length, np.float32)[:3]
+    expected = cuda.run("mode", x)
+    for _ in range(100):
+        assert_same(cuda.run("mode", x), expected)
+
+
+@pytest.mark.parametrize("length", [13, 700, 40_000])
+def test_a_graph_replays_on_data_of_another_kind(cuda, length):
+    import cupy
+
+    rows = varied_rows(length, np.float32)
+    x, stream = cupy.asarray(rows[0]), cupy.cuda.Stream(non_blocking=True)
+    cupy.cuda.Device().synchronize()
+    with stream:
+        opframe.run("mode", x)
+        stream.begin_capture()
+        out, index = opframe.run("mode", x)
+        graph = stream.end_capture()
+        for row in rows:
+            x.set(row)
+            graph.launch(stream)
+            stream.synchronize()
+            assert_same((out.get(), index.get()), reference("mode", row))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(("length", "axis"), [(2, 1), (100, 1), (1000, 1), (50_000, 1), (20, 0)])
+def test_more_than_2_to_the_31_elements_in_many_rows(cuda, length, axis):
+    import cupy
+
+    rows = 2**31 // length + 3
+    x = cupy.ones((rows, length) if axis else (length, rows), np.float16)
+    by_row = x if axis else x.T
+    by_row[-1] = 3
+    by_row[-1, -1] = 9
+    out, indices = opframe.run("mode", x, axis)
+    assert (out[:-1] == 1).all() and (indices[:-1] == length - 1).all()
+    assert (out[-1].item(), indices[-1].item()) == (3, length - 2)
+
+
+@pytest.mark.large
+def test_more_rows_than_a_grid_has_blocks(cuda):
+    import cupy
+
+    x = cupy.ones((2**31 + 3, 1), np.float16)
+    x[-1] = 3
+    out, indices = opframe.run("mode", x)
+    assert out[:-1].min() == out[:-1].max() == 1 and out[-1] == 3
+    assert indices.min() == indices.max() == 0
+
+
+@pytest.mark.large
+def test_a_value_may_occur_more_than_2_to_the_32_times(cuda):
+    import cupy
+
+    x = cupy.full(2**32 + 13, 2, np.float16)
+    x[-10:] = 1  # more than the 3 that a 32-bit count of the twos would give
+    out, index = opframe.run("mode", x)
+    assert (out.item(), index.item()) == (2, 2**32 + 2)
+
+
+@pytest.mark.large
+def test_one_row_of_more_than_2_to_the_31_distinct_values(cuda):
+    import cupy
+
+    x = cupy.arange(2**31 + 9, dtype=np.uint32).view(np.int32)
+    x[2**31 + 4] = 123_456_789
+    out, index = opframe.run("mode", x)
+    assert (out.item(), index.item()) == (123_456_789, 2**31 + 4)
