@@ -7,23 +7,23 @@
 
     double(half.view(x.data), half.view(out.data))
 
-A half is viewed as a record whose one field holds its bits and is named for its type.
+A half is viewed as a record whose one field holds its bits and is named for its type. The
+conversions are written as LLVM instructions, which serve single values and vectors alike.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, overload, register_jitable
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 RECORDS: dict[np.dtype, np.dtype] = {
     np.dtype(np.float16): np.dtype([("float16", np.uint16)], align=True),
     np.dtype(ml_dtypes.bfloat16): np.dtype([("bfloat16", np.uint16)], align=True),
 }
-u32 = np.uint32
 
 
 def view(array: np.ndarray) -> np.ndarray:
@@ -37,78 +37,92 @@ def accumulator(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.float32) if dtype in RECORDS else dtype
 
 
-def load(array: np.ndarray, i: int) -> Any:
-    """`array[i]` of a 1-D view, for `i >= 0`; a half comes as float32. For compiled code only."""
-    raise NotImplementedError("half.load is for use inside opframe.jit functions")
+@intrinsic
+def load(typing: Any, array: Any, i: Any) -> Any:
+    """`array[i]` of a 1-D view, for `i >= 0`. A half comes as float32."""
 
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = address(context, builder, array, *args)
+        if not kind(array):
+            return context.unpack_value(builder, array.dtype, pointer)
+        bits = builder.load(builder.bitcast(pointer, ir.IntType(16).as_pointer()))
+        return widen(context, builder, kind(array), bits)
 
-def store(array: np.ndarray, i: int, value: Any) -> None:
-    """`array[i] = value` in a 1-D view, for `i >= 0`, rounded once. For compiled code only."""
-    raise NotImplementedError("half.store is for use inside opframe.jit functions")
-
-
-# Indices are made unsigned because the test for a negative one stops a loop being vectorised.
-@overload(load, strict=False)
-def _load(array: Any, i: Any) -> Callable[..., Any]:
-    fields = getattr(array.dtype, "fields", ())
-    if "float16" in fields:
-        return lambda array, i: from_float16(array[np.uintp(i)].float16)
-    if "bfloat16" in fields:
-        return lambda array, i: from_bfloat16(array[np.uintp(i)].bfloat16)
-    return lambda array, i: array[np.uintp(i)]
-
-
-@overload(store, strict=False)
-def _store(array: Any, i: Any, value: Any) -> Callable[..., None]:
-    narrow = np.float32 if value == types.float32 else _round_to_odd
-
-    def float16(array: Any, i: int, value: Any) -> None:
-        array[np.uintp(i)].float16 = to_float16(narrow(value))
-
-    def bfloat16(array: Any, i: int, value: Any) -> None:
-        array[np.uintp(i)].bfloat16 = to_bfloat16(narrow(value))
-
-    def plain(array: Any, i: int, value: Any) -> None:
-        array[np.uintp(i)] = value
-
-    fields = getattr(array.dtype, "fields", ())
-    return float16 if "float16" in fields else bfloat16 if "bfloat16" in fields else plain
+    return (types.float32 if kind(array) else array.dtype)(array, types.intp), emit
 
 
 @intrinsic
-def _bits(typing: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], ir.IntType(32))
+def store(typing: Any, array: Any, i: Any, value: Any) -> Any:
+    """`array[i] = value` in a 1-D view, for `i >= 0`. A half is rounded once."""
 
-    return types.uint32(types.float32), emit
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = address(context, builder, array, *args[:2])
+        if not kind(array):
+            context.pack_value(builder, array.dtype, args[2], pointer)
+            return
+        single = args[2] if value == types.float32 else _round_to_odd(builder, args[2])
+        bits = narrow(context, builder, kind(array), single)
+        builder.store(bits, builder.bitcast(pointer, bits.type.as_pointer()))
 
-
-@intrinsic
-def _float(typing: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], ir.FloatType())
-
-    return types.float32(types.uint32), emit
-
-
-@register_jitable
-def _round_to_odd(value: float) -> np.float32:
-    """A float32 that rounds to the same half as `value` does."""
-    nearest = np.float32(value)
-    toward_zero = _bits(nearest) - u32(abs(nearest) > abs(value))
-    return _float(u32(toward_zero | u32(nearest != value)))
+    if not kind(array):
+        value = array.dtype
+    elif value != types.float32:
+        value = types.float64
+    return (types.none(array, types.intp, value), emit) if array.mutable else None
 
 
-@register_jitable
-def from_bfloat16(bits: np.uint16) -> np.float32:
-    return _float(u32(u32(bits) << u32(16)))
+def kind(array: Any) -> str | None:
+    """Which half, if any, an array of this Numba type holds."""
+    fields = getattr(array.dtype, "fields", ())
+    return next((name for name in ("float16", "bfloat16") if name in fields), None)
 
 
-@register_jitable
-def to_bfloat16(value: np.float32) -> np.uint16:
-    bits = _bits(value)
-    rounded = u32(bits + u32(0x7FFF) + ((bits >> u32(16)) & u32(1)))
-    return np.uint16(u32(rounded if value == value else bits | u32(0x400000)) >> u32(16))
+def address(context: Any, builder: Any, array_type: Any, array: Any, i: Any) -> Any:
+    """Emit `&array[i]`, without the test for a negative index that stops a loop vectorising."""
+    fields = context.make_array(array_type)(context, builder, array)
+    return cgutils.get_item_pointer(
+        context, builder, array_type, fields, [i], boundscheck=context.enable_boundscheck
+    )
+
+
+def widen(context: Any, builder: Any, name: str | None, bits: Any) -> Any:
+    """Emit the float32 that a half's bits stand for."""
+    word, single = _like(bits, ir.IntType(32)), _like(bits, ir.FloatType())
+    if name == "bfloat16":
+        return builder.bitcast(builder.shl(builder.zext(bits, word), word(16)), single)
+    if _has_float16(context):
+        return builder.fpext(builder.bitcast(bits, _like(bits, ir.HalfType())), single)
+    bits = builder.zext(bits, word)
+    size = builder.and_(bits, word(0x7FFF))
+    # The exponent's bias goes from 15 to 127, but all ones (infinity, NaN) stay all ones.
+    bias = _if_below(builder, size, 0x7C00, word(112 << 23), word(224 << 23))
+    normal = builder.add(builder.shl(size, word(13)), bias)
+    subnormal = builder.fmul(builder.sitofp(size, single), single(2.0**-24))
+    size = _if_below(builder, size, 0x400, builder.bitcast(subnormal, word), normal)
+    sign = builder.shl(builder.and_(bits, word(0x8000)), word(16))
+    return builder.bitcast(builder.or_(sign, size), single)
+
+
+def narrow(context: Any, builder: Any, name: str | None, value: Any) -> Any:
+    """Emit the bits of the half nearest to a float32, ties to even."""
+    word, short = _like(value, ir.IntType(32)), _like(value, ir.IntType(16))
+    bits = builder.bitcast(value, word)
+    top = builder.lshr(bits, word(16))
+    is_nan = builder.fcmp_unordered("uno", value, value)
+    if name == "bfloat16":
+        nan = builder.or_(top, word(0x40))
+        return builder.trunc(builder.select(is_nan, nan, _drop_bits(builder, bits, 16)), short)
+    if _has_float16(context):
+        return builder.bitcast(builder.fptrunc(value, _like(value, ir.HalfType())), short)
+    size = builder.and_(bits, word(0x7FFFFFFF))
+    normal = _drop_bits(builder, builder.sub(size, word(112 << 23)), 13)
+    # Beside 0.5, float32's step is float16's smallest, so the addition does the rounding.
+    shifted = builder.fadd(builder.bitcast(size, value.type), value.type(0.5))
+    subnormal = builder.sub(builder.bitcast(shifted, word), word(126 << 23))
+    finite = _if_below(builder, size, (127 - 14) << 23, subnormal, normal)
+    beyond = builder.select(is_nan, word(0x7E00), word(0x7C00))
+    size = _if_below(builder, size, (127 + 16) << 23, finite, beyond)
+    return builder.trunc(builder.or_(builder.and_(top, word(0x8000)), size), short)
 
 
 def _has_float16(context: Any) -> bool:
@@ -117,43 +131,32 @@ def _has_float16(context: Any) -> bool:
     return "+f16c" in features.split(",") or triple.startswith(("aarch64", "arm64"))
 
 
-@intrinsic
-def from_float16(typing: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if not _has_float16(context):
-            return context.compile_internal(builder, _from_float16_in_software, signature, args)
-        return builder.fpext(builder.bitcast(args[0], ir.HalfType()), ir.FloatType())
-
-    return types.float32(types.uint16), emit
+def _like(value: Any, element: Any) -> Any:
+    is_vector = isinstance(value.type, ir.VectorType)
+    return ir.VectorType(element, value.type.count) if is_vector else element
 
 
-@intrinsic
-def to_float16(typing: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if not _has_float16(context):
-            return context.compile_internal(builder, _to_float16_in_software, signature, args)
-        return builder.bitcast(builder.fptrunc(args[0], ir.HalfType()), ir.IntType(16))
-
-    return types.uint16(types.float32), emit
+def _if_below(builder: Any, value: Any, limit: int, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", value, value.type(limit)), then, otherwise)
 
 
-def _from_float16_in_software(bits: np.uint16) -> np.float32:
-    magnitude = u32(bits & u32(0x7FFF))
-    if magnitude < 0x400:  # Subnormal: a count of the smallest step.
-        widened = _bits(np.float32(np.int32(magnitude)) * np.float32(2.0**-24))
-    else:  # The exponent's bias goes from 15 to 127; for infinity and NaN, all ones stay all ones.
-        widened = u32((magnitude << u32(13)) + u32(112 << 23 if magnitude < 0x7C00 else 224 << 23))
-    return _float(u32(widened | (bits & u32(0x8000)) << u32(16)))
+def _drop_bits(builder: Any, bits: Any, count: int) -> Any:
+    """Emit `bits >> count`, rounded to nearest, ties to even."""
+    word = bits.type
+    odd = builder.and_(builder.lshr(bits, word(count)), word(1))
+    rounded = builder.add(builder.add(bits, word((1 << count - 1) - 1)), odd)
+    return builder.lshr(rounded, word(count))
 
 
-def _to_float16_in_software(value: np.float32) -> np.uint16:
-    size = abs(value)
-    bits = _bits(size)
-    if size < np.float32(2.0**-14):  # Subnormal: beside 0.5, float32's step is float16's smallest.
-        narrowed = u32(_bits(size + np.float32(0.5)) - _bits(np.float32(0.5)))
-    elif size < np.float32(65520):
-        rounded = bits + u32(0xFFF) + ((bits >> u32(13)) & u32(1))
-        narrowed = u32(u32(rounded - u32(112 << 23)) >> u32(13))
-    else:
-        narrowed = u32(0x7C00 if size == size else 0x7E00)
-    return np.uint16(narrowed | (_bits(value) >> u32(16)) & u32(0x8000))
+def _round_to_odd(builder: Any, double: Any) -> Any:
+    """Emit a float32 that rounds to the same half as a float64 does."""
+    word = ir.IntType(32)
+    nearest = builder.fptrunc(double, ir.FloatType())
+    back = builder.fpext(nearest, double.type)
+    went_outward = builder.icmp_unsigned(
+        ">", builder.bitcast(back, ir.IntType(64)), builder.bitcast(double, ir.IntType(64))
+    )
+    inexact = builder.fcmp_ordered("!=", back, double)
+    step = builder.zext(builder.and_(inexact, went_outward), word)
+    toward_zero = builder.sub(builder.bitcast(nearest, word), step)
+    return builder.bitcast(builder.or_(toward_zero, builder.zext(inexact, word)), nearest.type)

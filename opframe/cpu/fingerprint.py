@@ -112,6 +112,11 @@ class _Walk:
         if isinstance(value, type) and issubclass(value, tuple | BaseException):
             layout = getattr(value, "_fields", ()), getattr(value, "_field_defaults", {})
             return module, value.__qualname__, self.describe(layout, ())
+        if isinstance(value, type) and issubclass(value, numba.types.Type):
+            # A new Numba type's operators are registered by the functions beside it.
+            beside = vars(sys.modules[module]).values()
+            members = [*vars(value).values(), *beside]
+            return [self.once(member) for member in members if inspect.isfunction(member)]
         if hasattr(value, "cache_info"):
             return self.once(inspect.unwrap(value))
         raise OpaqueError

@@ -1,0 +1,91 @@
+"""Finds how many bins there are, in the same pass as it fills them if a sample lets it guess."""
+
+import numpy as np
+
+import opframe
+
+from ..common.counting import count
+from . import meta
+from .cpu_weighted import sum_weights
+
+# A shorter `x` is still in the cache for a second pass.
+MIN_GUESSED = 1 << 18
+SAMPLES = 509
+# Guessed bins are copied to the output, which is worth it while they are few beside `x`.
+MIN_ELEMENTS_PER_BIN = 32
+# Elements that are worth waking a thread for, to find the extremes.
+GRAIN = 1 << 17
+
+
+@opframe.register_kernel("bincount", backend="cpu", dtypes=["int32", "int64"])
+def bincount(
+    ctx: opframe.CPUContext,
+    x: opframe.Tensor,
+    weights: opframe.Tensor | None,
+    minlength: int,
+    length: int | None,
+    deterministic: bool,
+) -> opframe.Tensor:
+    values = x.data
+    if length is not None:
+        out = ctx.output()
+        if weights is None:
+            missed = count(ctx, values, out.data) > 0
+        else:
+            missed = sum_weights(ctx, values, weights.data, out.data, deterministic) > length
+        if missed and (largest := largest_value(ctx, values)) >= length:
+            ctx.report(meta.PAST_LENGTH, largest, length)
+        return out
+    if x.size >= MIN_GUESSED and (bins := in_one_pass(ctx, x, weights, deterministic)) is not None:
+        out = allocate(ctx, len(bins) - 1, minlength, zero=minlength > len(bins))
+        out.data[: len(bins)] = bins
+        return out
+    out = allocate(ctx, largest_value(ctx, values), minlength, zero=False)
+    if weights is None:
+        count(ctx, values, out.data)
+    else:
+        sum_weights(ctx, values, weights.data, out.data, deterministic)
+    return out
+
+
+def in_one_pass(
+    ctx: opframe.CPUContext, x: opframe.Tensor, weights: opframe.Tensor | None, deterministic: bool
+) -> np.ndarray | None:
+    """The bins up to the largest value, or None if a sample gave no good guess at it."""
+    values = x.data
+    sampled = int(values[:: -(x.size // SAMPLES)].max())
+    guess = sampled + sampled // 2 + 64
+    if not 0 < guess <= x.size // MIN_ELEMENTS_PER_BIN:
+        return None
+    bins = ctx.empty(guess, meta.bincount(x, weights, 0, guess, deterministic).dtype).data
+    if weights is None:
+        return None if count(ctx, values, bins) else bins[: guess - (bins[::-1] > 0).argmax()]
+    needed = sum_weights(ctx, values, weights.data, bins, deterministic)
+    return None if needed > guess else bins[:needed]
+
+
+def allocate(ctx: opframe.CPUContext, largest: int, minlength: int, zero: bool) -> opframe.Tensor:
+    try:
+        return ctx.output(0, (max(largest + 1, minlength),), zero)
+    except MemoryError as error:
+        raise meta.too_many_bins(largest, minlength, error) from None
+
+
+def largest_value(ctx: opframe.CPUContext, values: np.ndarray) -> int:
+    """-1 if there is none. Reports a negative value."""
+    largest = -1
+    if len(values):
+        for low, high in ctx.parallel_for(extremes, len(values), values, grain=GRAIN):
+            if low < 0:
+                ctx.report(meta.NEGATIVE, low)
+            largest = max(largest, high)
+    return largest
+
+
+@opframe.jit(_nrt=False)
+def extremes(start: int, stop: int, values: np.ndarray) -> tuple[int, int]:
+    part = values[start:stop]
+    low = high = part[0]
+    for i in range(len(part)):
+        low, high = min(low, part[i]), max(high, part[i])
+    return low, high

@@ -1,0 +1,197 @@
+"""Explicit vectors for Numba loops that LLVM would not vectorise, or only for some inputs.
+
+A vector is as wide as a cache line, whatever the CPU's registers hold: LLVM splits it. It has
+`+ - & |` and comparisons, with another vector or a number, and its integers wrap.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from . import half
+
+VECTOR_BYTES = 64
+ARITHMETIC = {operator.add: "add", operator.sub: "sub", operator.and_: "and_", operator.or_: "or_"}
+COMPARISONS = {
+    operator.eq: "==",
+    operator.ne: "!=",
+    operator.lt: "<",
+    operator.le: "<=",
+    operator.gt: ">",
+    operator.ge: ">=",
+}
+
+
+class Vector(types.Type):
+    def __init__(self, element: Any, count: int) -> None:
+        self.element, self.count = element, count
+        super().__init__(f"{element}x{count}")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.element).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))
+
+
+def _vector_of(array: Any) -> Vector:
+    element = types.float32 if half.kind(array) else array.dtype
+    return Vector(element, VECTOR_BYTES * 8 // element.bitwidth)
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
+    if isinstance(given, Vector):
+        return value
+    llvm_type = context.get_value_type(vector)
+    number = context.cast(builder, value, given, vector.element)
+    first = builder.insert_element(llvm_type(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
+
+
+def _address(context: Any, builder: Any, array: Any, args: Any, llvm_type: Any) -> Any:
+    if context.enable_boundscheck:
+        last = builder.add(args[1], args[1].type(llvm_type.count - 1))
+        half.address(context, builder, array, args[0], last)
+    pointer = half.address(context, builder, array, args[0], args[1])
+    return builder.bitcast(pointer, llvm_type.as_pointer())
+
+
+@intrinsic
+def lanes(typing: Any, array: Any) -> Any:
+    """How many of `array`'s elements a vector holds."""
+    count = _vector_of(array).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
+def itemsize(typing: Any, array: Any) -> Any:
+    """`array.itemsize` as a constant, for an array of ordinary numbers."""
+    size = array.dtype.bitwidth // 8
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, size)
+
+
+@intrinsic
+def load(typing: Any, array: Any, i: Any) -> Any:
+    """The vector that starts at `array[i]`, at any alignment. Halves come as float32."""
+    vector, kind = _vector_of(array), half.kind(array)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(16), vector.count)
+        stored = bits if kind else context.get_value_type(vector)
+        value = builder.load(_address(context, builder, array, args, stored), align=1)
+        return half.widen(context, builder, kind, value) if kind else value
+
+    return (vector(array, types.intp), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def store(typing: Any, array: Any, i: Any, vector: Any) -> Any:
+    """Write a vector to `array[i:]`, rounding it if the array holds halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = half.kind(array)
+        value = half.narrow(context, builder, kind, args[2]) if kind else args[2]
+        builder.store(value, _address(context, builder, array, args, value.type), align=1)
+
+    fits = array.layout == "C" and array.mutable and vector == _vector_of(array)
+    return (types.none(array, types.intp, vector), emit) if fits else None
+
+
+@intrinsic
+def full(typing: Any, array: Any, number: Any) -> Any:
+    """A vector like those of `array`, with `number` in every lane."""
+    vector = _vector_of(array)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_vector(context, builder, args[1], number, vector)
+
+    return vector(array, number), emit
+
+
+@intrinsic
+def where(typing: Any, mask: Any, then: Any, otherwise: Any) -> Any:
+    """`then if mask else otherwise`, lane by lane or for single values, with no branch."""
+    result = otherwise if isinstance(otherwise, Vector) else then
+    if not isinstance(result, Vector):
+        then = otherwise = result = typing.unify_pairs(then, otherwise)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if isinstance(result, Vector):
+            first = _as_vector(context, builder, args[1], then, result)
+            second = _as_vector(context, builder, args[2], otherwise, result)
+            return builder.select(args[0], first, second)
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return result(mask, then, otherwise), emit
+
+
+@intrinsic
+def unsigned(typing: Any, vector: Any) -> Any:
+    """The same bits, compared as unsigned: one test then finds both negative and large values."""
+    element = types.Integer.from_bitwidth(vector.element.bitwidth, signed=False)
+    return Vector(element, vector.count)(vector), lambda context, builder, signature, args: args[0]
+
+
+@intrinsic
+def bitmask(typing: Any, mask: Any) -> Any:
+    """A comparison's outcome as an integer with a bit for each lane: 0 if it held in none."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(mask.count)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, i: Any) -> Any:
+    """Start fetching `array[i]` into the cache. Any `i` is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        pointer = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        function_type = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        for_reading, into_every_level, as_data = word(0), word(3), word(1)
+        builder.call(function, [pointer, for_reading, into_every_level, as_data])
+
+    return types.none(array, types.intp), emit
+
+
+def _define(operation: Callable[..., Any]) -> None:
+    @type_callable(operation)
+    def result_type(typing: Any) -> Callable[..., Any]:
+        def typer(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+            if not isinstance(left, Vector):
+                return None
+            if right != left and not isinstance(right, types.Number):
+                return None
+            return Vector(types.boolean, left.count) if operation in COMPARISONS else left
+
+        return typer
+
+    @lower_builtin(operation, Vector, Vector)
+    @lower_builtin(operation, Vector, types.Number)
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, other = signature.args
+        left, right = args[0], _as_vector(context, builder, args[1], other, vector)
+        floating = isinstance(vector.element, types.Float)
+        if operation in ARITHMETIC:
+            return getattr(builder, "f" * floating + ARITHMETIC[operation])(left, right)
+        if floating:
+            compare = builder.fcmp_unordered if operation is operator.ne else builder.fcmp_ordered
+        else:
+            compare = builder.icmp_signed if vector.element.signed else builder.icmp_unsigned
+        return compare(COMPARISONS[operation], left, right)
+
+
+for _operation in (*ARITHMETIC, *COMPARISONS):
+    _define(_operation)

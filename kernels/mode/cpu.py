@@ -1,0 +1,44 @@
+"""Chooses among the CPU's algorithms by the length of a row."""
+
+import opframe
+
+from .cpu_keys import BITS, INFINITY
+from .cpu_long import long_rows
+from .cpu_medium import medium_rows
+from .cpu_short import short_rows
+from .meta import split_shape
+
+# Up to this many bytes in a row, comparing all pairs in vectors is quicker than hashing.
+MAX_SHORT_BYTES = 512
+# Up to this length, a table of all of a row's keys stays in the caches.
+MAX_MEDIUM_ROW = 1 << 16
+# Elements that are worth waking a thread for.
+GRAIN = 1 << 15
+# With this many long rows for each thread, the threads finish together without sharing rows.
+MIN_ROWS_PER_THREAD = 4
+
+
+@opframe.register_kernel("mode", backend="cpu", dtypes=list(INFINITY))
+def mode(
+    ctx: opframe.CPUContext, x: opframe.Tensor, axis: int, keepdim: bool
+) -> tuple[opframe.Tensor, opframe.Tensor]:
+    out, indices = ctx.output(0), ctx.output(1)
+    if not out.size:
+        return out, indices
+    shape, bits = split_shape(x.shape, axis), BITS[x.dtype.itemsize]
+    rows, length = out.size, shape[1]
+    arguments = (
+        x.data.reshape(shape).view(bits),
+        INFINITY[x.dtype.type.__name__],
+        out.data.ravel().view(bits),
+        indices.data.ravel(),
+    )
+    if length * bits.itemsize <= MAX_SHORT_BYTES:
+        ctx.parallel_for(short_rows, rows, *arguments, grain=GRAIN // length)
+    elif length <= MAX_MEDIUM_ROW:
+        ctx.parallel_for(medium_rows, rows, *arguments, grain=max(GRAIN // length, 1))
+    elif rows >= MIN_ROWS_PER_THREAD * ctx.threads:
+        ctx.parallel_for(long_rows, rows, *arguments, ctx, 1)
+    else:
+        long_rows(0, rows, *arguments, ctx, min(ctx.threads, length // GRAIN))
+    return out, indices

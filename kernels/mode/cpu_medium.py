@@ -1,0 +1,29 @@
+"""Rows whose hash table fits the caches: each thread counts whole rows, one after another."""
+
+import numpy as np
+
+import opframe
+
+from .cpu_keys import last_position
+from .cpu_rows import contiguous_rows
+from .cpu_table import Table, best, count_row, new_table
+
+
+def medium_rows(
+    start: int, stop: int, x: np.ndarray, infinity: int, out: np.ndarray, indices: np.ndarray
+) -> None:
+    """Find the modes of some of the rows that run along axis 1 of `x`."""
+    table = new_table(x.shape[1])
+    for first, rows in contiguous_rows(x, start, stop):
+        count_rows(rows, infinity, table, out[first:], indices[first:])
+
+
+@opframe.jit(_nrt=False)
+def count_rows(
+    rows: np.ndarray, infinity: int, table: Table, out: np.ndarray, indices: np.ndarray
+) -> None:
+    for i in range(len(rows)):
+        row = rows[i]
+        count_row(table, row, infinity)
+        indices[i] = last_position(row, best(table, infinity)[1], infinity)
+        out[i] = row[indices[i]]

@@ -1,0 +1,67 @@
+"""`v // size == shard_id` is a range test and `v % size` a subtraction: nothing is divided."""
+
+import numpy as np
+
+import opframe
+
+from ..common import simd
+from .meta import OUT_OF_RANGE
+
+# Elements that are worth waking a thread for.
+GRAIN = 1 << 17
+
+
+@opframe.register_kernel("shard_index", backend="cpu", dtypes=["int32", "int64"])
+def shard_index(
+    ctx: opframe.CPUContext,
+    input: opframe.Tensor,
+    index_num: int,
+    nshards: int,
+    shard_id: int,
+    ignore_value: int,
+) -> opframe.Tensor:
+    out = ctx.output()
+    size = -(-index_num // nshards)
+    # Inclusive bounds that the dtype can hold.
+    highest = min(index_num, 1 << 8 * input.dtype.itemsize - 1) - 1
+    first = shard_id * size
+    last = min(first + size - 1, highest)
+    if first > last:
+        first, last = 0, -1
+    arguments = input.data.ravel(), out.data.ravel(), first, last, highest, ignore_value
+    for bad in ctx.parallel_for(shard_range, input.size, *arguments, grain=GRAIN):
+        if bad:
+            ctx.report(OUT_OF_RANGE, bad, index_num)
+    return out
+
+
+@opframe.jit(_nrt=False)
+def shard_range(
+    start: int,
+    stop: int,
+    x: np.ndarray,
+    out: np.ndarray,
+    first: int,
+    last: int,
+    highest: int,
+    ignore_value: int,
+) -> int:
+    """Give a value outside [0, highest], or 0 if there is none. `out` may be `x`."""
+    lanes, bad, i = simd.lanes(x), 0, start
+    while i < stop:
+        while i + lanes <= stop:
+            values = simd.load(x, i)
+            if simd.bitmask(simd.unsigned(values) > highest):
+                break
+            local = values - first
+            ours = simd.unsigned(local) < last - first + 1
+            simd.store(out, i, simd.where(ours, local, ignore_value))
+            i += lanes
+        # The tail, or a vector that holds a bad value.
+        for j in range(i, min(i + lanes, stop)):
+            value = x[j]
+            if not bad and not 0 <= value <= highest:
+                bad = value
+            out[j] = value - first if first <= value <= last else ignore_value
+        i += lanes
+    return bad

@@ -1,0 +1,35 @@
+import ml_dtypes
+import numpy as np
+import pytest
+
+import opframe
+from opframe.kernels.add_n import cpu
+from tests.support import Backend, assert_same, reference
+
+CPU = Backend("cpu")
+COUNTS = [1, 2, cpu.GROUP + 1, cpu.GROUP + 2, 2 * cpu.GROUP + 2]
+
+
+@pytest.fixture(autouse=True)
+def three_eager_threads(monkeypatch):
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", "3")
+    monkeypatch.setattr(cpu, "GRAIN_BYTES", 1 << 12)
+
+
+def draw(count, n, dtype):
+    return list((np.random.default_rng(n).standard_normal((count, n)) * 1000).astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.complex64, np.int64])
+@pytest.mark.parametrize("count", COUNTS)
+def test_both_sides_of_each_vector_block_and_group(dtype, count):
+    for n in (1, 15, 16, 17, 3 * cpu.BLOCK + 100):
+        CPU.check("add_n", draw(count, n, dtype))
+
+
+@pytest.mark.parametrize("count", COUNTS)
+def test_out_may_be_any_input(count):
+    for position in range(count):
+        inputs = draw(count, 3 * cpu.BLOCK + 100, np.float16)
+        expected = reference("add_n", inputs)
+        assert_same(opframe.run("add_n", inputs, out=inputs[position]), expected)

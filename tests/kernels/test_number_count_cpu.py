@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+
+from opframe.kernels.common import counting
+from opframe.kernels.number_count import cpu
+from tests.support import Backend
+
+CPU = Backend("cpu")
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("n", [counting.MIN_PRIVATE_ELEMENTS - 1, 3 * counting.GRAIN + 1])
+@pytest.mark.parametrize("experts", [0, 7, counting.MAX_WIDE_BINS, counting.MAX_WIDE_BINS + 1])
+def test_values_out_of_range_are_ignored_on_every_path(dtype, n, experts):
+    numbers = np.random.default_rng(0).integers(-experts - 1, 2 * experts + 1, n).astype(dtype)
+    numbers[:2] = np.iinfo(dtype).min, np.iinfo(dtype).max
+    CPU.check("number_count", numbers, experts)
+
+
+def test_a_count_that_int32_cannot_hold_is_an_error(monkeypatch):
+    monkeypatch.setattr(cpu, "MAX_INT32", 3)
+    CPU.check("number_count", np.array([0, 2, 2, 2, 0], np.int32), 3)
+    with pytest.raises(ValueError, match="expert 2 has more tokens"):
+        CPU.run("number_count", np.array([0, 2, 2, 2, 2], np.int32), 3)
