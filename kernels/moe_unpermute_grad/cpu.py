@@ -3,7 +3,7 @@ import numpy as np
 import opframe
 
 from ..common import half
-from ..common.moe.rows_cpu import grain, scatter
+from ..common.moe.rows_cpu import grain, scatter, sum_zero
 from ..common.moe.rules import FLOATS
 
 
@@ -21,8 +21,7 @@ def moe_unpermute_grad(
         return y_grad, None
     weights_grad = ctx.output(1)
     arrays = (half.view(tensor.data) for tensor in (out_grad, y, slots, weights_grad))
-    zero = half.accumulator(y.dtype).type(0)
-    ctx.parallel_for(_dot, slots.shape[0], *arrays, zero, grain=grain(y, slots.shape[1]))
+    ctx.parallel_for(_dot, slots.shape[0], *arrays, sum_zero(y), grain=grain(y, slots.shape[1]))
     return y_grad, weights_grad
 
 

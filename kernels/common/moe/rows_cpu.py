@@ -1,5 +1,7 @@
 """Moving rows between token order and expert order, on the CPU. Threads share out the tokens."""
 
+from typing import Any
+
 import numpy as np
 
 import opframe
@@ -36,8 +38,8 @@ def scatter(
         x_bytes = x.data.view(np.uint8)
         ctx.parallel_for(_copy, tokens, x_bytes, slots.data, y_bytes, grain=grain(y, k))
     else:
-        arguments = half.view(x.data), slots.data, _widened(weights, y), half.view(y.data)
-        ctx.parallel_for(_scale, tokens, *arguments, grain=grain(y, k))
+        arrays = (half.view(tensor.data) for tensor in (x, slots, weights, y))
+        ctx.parallel_for(_scale, tokens, *arrays, sum_zero(y), grain=grain(y, k))
     ctx.parallel_for(_zero, rows, taken, y_bytes, grain=grain(y, 1))
 
 
@@ -51,14 +53,14 @@ def gather(
     """out[s] = the sum over j of weights[s, j] * y[slots[s, j]]."""
     tokens, k = slots.shape
     _check(ctx, slots, y.shape[0], np.empty(0, np.uint8))
-    arguments = half.view(y.data), slots.data, _widened(weights, y), half.view(out.data)
-    ctx.parallel_for(_sum, tokens, *arguments, grain=grain(y, k))
+    scales = np.empty((0, 0), y.dtype) if weights is None else weights.data
+    arrays = map(half.view, (y.data, slots.data, scales, out.data))
+    ctx.parallel_for(_sum, tokens, *arrays, sum_zero(y), grain=grain(y, k))
 
 
-def _widened(weights: opframe.Tensor | None, y: opframe.Tensor) -> np.ndarray:
-    """The weights in the dtype that `y` is summed in; empty if there are none."""
-    dtype = half.accumulator(y.dtype)
-    return np.empty((0, 0), dtype) if weights is None else weights.data.astype(dtype, copy=False)
+def sum_zero(matrix: opframe.Tensor) -> Any:
+    """Tells a compiled loop which type to sum the rows in."""
+    return half.accumulator(matrix.dtype).type(0)
 
 
 def _check(ctx: opframe.CPUContext, slots: opframe.Tensor, rows: int, taken: np.ndarray) -> None:
@@ -104,22 +106,34 @@ def _copy(start: int, stop: int, x: np.ndarray, slots: np.ndarray, y: np.ndarray
 
 @opframe.jit
 def _scale(
-    start: int, stop: int, x: np.ndarray, slots: np.ndarray, weights: np.ndarray, y: np.ndarray
+    start: int,
+    stop: int,
+    x: np.ndarray,
+    slots: np.ndarray,
+    weights: np.ndarray,
+    y: np.ndarray,
+    zero: Any,
 ) -> None:
     for token in range(start, stop):
         source = x[token]
         for j in range(slots.shape[1]):
             if 0 <= slots[token, j] < len(y):
-                target, weight = y[slots[token, j]], weights[token, j]
+                target, weight = y[slots[token, j]], type(zero)(half.load(weights[token], j))
                 for column in range(len(source)):
                     half.store(target, column, weight * half.load(source, column))
 
 
 @opframe.jit
 def _sum(
-    start: int, stop: int, y: np.ndarray, slots: np.ndarray, weights: np.ndarray, out: np.ndarray
+    start: int,
+    stop: int,
+    y: np.ndarray,
+    slots: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+    zero: Any,
 ) -> None:
-    sums = np.empty(SUM_COLUMNS, weights.dtype)
+    sums = np.empty(SUM_COLUMNS, type(zero))
     for token in range(start, stop):
         for first in range(0, out.shape[1], SUM_COLUMNS):
             target = out[token][first : first + SUM_COLUMNS]
@@ -128,7 +142,7 @@ def _sum(
             for j in range(slots.shape[1]):
                 if 0 <= slots[token, j] < len(y):
                     source = y[slots[token, j]][first:]
-                    weight = weights[token, j] if len(weights) else np.float32(1)
+                    weight = type(zero)(half.load(weights[token], j) if len(weights) else 1)
                     for column in range(len(target)):
                         sums[column] += weight * half.load(source, column)
             for column in range(len(target)):
