@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd import forward_ad
 
-from ..dtypes import DTYPES
-from ..place import CPU, CUDAPlace, Place
-from ..tensor import Tensor, TensorList, contiguous_strides
-from .base import Library
+from ...dtypes import DTYPES
+from ...place import CPU, CUDAPlace, Place
+from ...tensor import Tensor, TensorList, contiguous_strides
+from ..base import Library
 
 TO_TORCH = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
 FROM_TORCH = {theirs: ours for ours, theirs in TO_TORCH.items()}
@@ -39,11 +40,13 @@ class Torch(Library):
         if size and not ptr:
             raise refusal(array)
         tracked = array.requires_grad and torch.is_grad_enabled()
+        if forward_ad._current_level >= 0:
+            tracked = tracked or forward_ad.unpack_dual(array).tangent is not None
         return Tensor(array, self, place, shape, dtype, size, ptr, None, strides, tracked)
 
     def wrap_alike(self, arrays: Sequence[Any]) -> TensorList | None:
         first = self.wrap(arrays[0])
-        if first._tracked or first._strides is not None:
+        if first._tracked or first._strides is not None or forward_ad._current_level >= 0:
             return None
         kinds = list(map(attrgetter("shape", "dtype", "device", "requires_grad"), arrays))
         kind = torch.Tensor
@@ -71,6 +74,11 @@ class Torch(Library):
 
     def mark_written(self, tensor: Tensor) -> None:
         torch.autograd.graph.increment_version(tensor._owner)
+
+    def differentiate(self, op: Any, arrays: list[Any], attrs: dict[str, Any]) -> Any:
+        from .autograd import Opframe, TorchTape
+
+        return TorchTape(op, attrs).record(Opframe.apply, arrays)
 
 
 def refusal(array: Any) -> TypeError:

@@ -1,0 +1,41 @@
+"""A call as a node of torch's autograd."""
+
+from typing import Any
+
+import torch
+
+from ...errors import OpNotImplementedError
+from ...gradients import Tape
+from .arrays import LIBRARY, TO_TORCH
+
+
+class TorchTape(Tape):
+    library = LIBRARY
+    array_type = torch.Tensor
+
+    def zeros(self, outline: Any) -> Any:
+        return torch.zeros(outline.shape, dtype=TO_TORCH[outline.dtype], device=str(outline.place))
+
+
+class Opframe(torch.autograd.Function):
+    """Its arguments are a tape, then the op's inputs with the lists spread out."""
+
+    @staticmethod
+    def forward(ctx: Any, tape: TorchTape, *inputs: Any) -> tuple[Any, ...]:
+        outputs = tape.forward(inputs)
+        ctx.tape = tape
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*tape.save(inputs, outputs))
+        return tuple(outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
+        # torch's own formulas may hand on a sparse tensor or a lazy view.
+        dense = [g if g is None else g.to_dense().resolve_conj().resolve_neg() for g in grads]
+        return None, *ctx.tape.backward(ctx.saved_tensors, dense, ctx.needs_input_grad[1:])
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        raise OpNotImplementedError(
+            f"{ctx.tape.op.name}: an input is a dual tensor, and ops have no forward-mode gradient"
+        )
