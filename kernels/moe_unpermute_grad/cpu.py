@@ -25,8 +25,8 @@ def moe_unpermute_grad(
     return y_grad, weights_grad
 
 
-# Leave to reorder the sum lets it be vectorised; the order is fixed once it is compiled.
-@opframe.jit(fastmath={"reassoc"})
+# The sum may be reordered, so that it is vectorised; the order is fixed once it is compiled.
+@opframe.jit(fastmath={"reassoc"}, _nrt=False)
 def _dot(
     start: int,
     stop: int,

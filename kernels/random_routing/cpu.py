@@ -22,7 +22,7 @@ def random_routing(
     return out
 
 
-@opframe.jit
+@opframe.jit(_nrt=False)
 def _drop(
     start: int, stop: int, prob: np.ndarray, gates: np.ndarray, ids: np.ndarray, out: np.ndarray
 ) -> None:

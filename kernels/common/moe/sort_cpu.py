@@ -71,7 +71,7 @@ def sort(
         offsets.data[:] = starts
 
 
-@opframe.jit
+@opframe.jit(_nrt=False)
 def _count(
     start: int, stop: int, ids: np.ndarray, segment: int, experts: int, table: np.ndarray
 ) -> int:
@@ -87,7 +87,7 @@ def _count(
     return bad
 
 
-@opframe.jit
+@opframe.jit(_nrt=False)
 def _scan(table: np.ndarray, starts: np.ndarray) -> None:
     """Turns the counts into cursors, and the limits in `starts[1:]` into the experts' ends."""
     for expert in range(len(starts) - 1):
@@ -99,7 +99,7 @@ def _scan(table: np.ndarray, starts: np.ndarray) -> None:
         starts[expert + 1] = start + max(0, min(cursor - start, starts[expert + 1]))
 
 
-@opframe.jit
+@opframe.jit(_nrt=False)
 def _place(
     start: int,
     stop: int,
