@@ -1,9 +1,10 @@
 """No time is taken of a wrong result."""
 
-import importlib
 import importlib.util
 from collections.abc import Sequence
 from typing import Any
+
+from opframe import registry
 
 from .data import arrays_in, count_bytes, map_arrays, to_numpy, to_torch
 from .workload import Workload
@@ -29,8 +30,12 @@ def check(workload: Workload, inputs: Sequence[Any], result: Any) -> None:
 
 
 def run_reference(workload: Workload, inputs: Sequence[Any]) -> Any:
-    module = importlib.import_module(f"opframe.kernels.{workload.op}.reference")
-    return getattr(module, workload.op)(*map_arrays(to_numpy, inputs), **workload.attrs)
+    op = registry.find(workload.op)
+    reference = op.function("reference")
+    if reference is None:
+        raise LookupError(f"{op.name} has no reference to check the result against")
+    arrays, attrs, _ = op.schema.bind(tuple(map_arrays(to_numpy, inputs)), dict(workload.attrs))
+    return reference(*arrays, **attrs)
 
 
 def compare(result: Any, expected: Any, tolerance: float) -> None:

@@ -2,11 +2,13 @@
 
 import os
 import platform
+import re
 import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Final
 
 import numpy as np
 
@@ -17,14 +19,30 @@ def count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def has_gpu() -> bool:
+    try:
+        import torch
+    except ModuleNotFoundError:
+        return False
+    return torch.cuda.is_available()
+
+
+def name_processor() -> str:
+    try:
+        models = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text("utf-8"))
+    except OSError:
+        models = []
+    return models[0] if models else platform.machine()
+
+
 class CPU:
-    backend = "cpu"
+    backend: Final = "cpu"
     cache_bytes = 32 * 2**20  # a usual last level, as seen by a few cores
     seconds_per_figure = 0.3  # other processes disturb a CPU more than they do a GPU
     copy_bytes = 2**28
 
     def __init__(self) -> None:
-        self.name = f"{count_cores()} {platform.machine()} cores"
+        self.name = f"{name_processor()}, {count_cores()} cores"
 
     def wait(self, result: Any = None) -> None:
         """Calls on the CPU have finished when they return."""
@@ -53,7 +71,7 @@ class CPU:
 
 
 class GPU:
-    backend = "cuda"
+    backend: Final = "cuda"
     seconds_per_figure = 0.04
     copy_bytes = 2**30
     # Smaller inputs model a training step, where the op before has left them in the cache.

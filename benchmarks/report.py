@@ -1,0 +1,56 @@
+"""Merge saved runs and draw their tables and charts again."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from .charts import save_chart
+from .results import Run, merge
+from .tables import markdown
+
+DOCS = Path(__file__).parents[1] / "docs"
+DEFAULT_OUT = Path("benchmark-results")
+
+
+def write_report(run: Run, folder: Path) -> None:
+    (folder / f"{run.name}.md").write_text(markdown(run), encoding="utf-8")
+    save_chart(run, folder)
+
+
+def update_docs(run: Run, docs: Path) -> None:
+    """Replace the run's chart, and the text between its two markers in the page."""
+    page = docs / "benchmark.md"
+    text, found = re.subn(
+        f"(<!-- {run.name} -->\n).*?(<!-- end -->)",
+        lambda section: section[1] + markdown(run) + "\n" + section[2],
+        page.read_text(encoding="utf-8"),
+        flags=re.DOTALL,
+    )
+    if not found:
+        raise ValueError(f"{page} has no section marked <!-- {run.name} -->")
+    page.write_text(text, encoding="utf-8")
+    save_chart(run, docs / "charts")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.report", description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path, help="saved JSON files, oldest first")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--out", type=Path, default=DEFAULT_OUT, metavar="DIR")
+    where.add_argument("--docs", action="store_true", help="refresh docs/benchmark.md instead")
+    options = parser.parse_args(argv)
+    try:
+        for run in merge([Run.model_validate_json(file.read_bytes()) for file in options.files]):
+            if options.docs:
+                update_docs(run, DOCS)
+            else:
+                options.out.mkdir(parents=True, exist_ok=True)
+                run.save(options.out)
+                write_report(run, options.out)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+
+
+if __name__ == "__main__":
+    main()

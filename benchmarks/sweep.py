@@ -1,0 +1,132 @@
+"""The points between and around the workloads, where a cliff would hide."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from .cliffs import ELEMENTS
+from .data import Data
+from .results import Position
+from .workload import Workload
+from .workloads import add_n, bincount, mode, mode_grad, number_count, shard_index
+
+BINS = [2, 16, 256, 4096, 20_000, 50_000, 2**16, 2**18, 2**20, 2**22, 2**24]
+ROW_LENGTHS = [2, 5, 16, 32, 33, 64, 129, 500, 2048, 5000, 2**14, 2**16, 2**18, 2**21, 2**24]
+INPUT_COUNTS = [1, 2, 3, 5, 16, 50, 128, 300, 1000]
+
+# On the GPU, torch.mode sorts longer rows than this one by one, at a quarter of a millisecond each.
+MAX_TORCH_FUSED_ROW = 2048
+MAX_TORCH_LOOPED_ROWS = 1024
+
+Values = Callable[[Data, Any, int], Any]  # (data, shape, high) to integers in [0, high)
+
+
+@dataclass(frozen=True)
+class Point:
+    workload: Workload
+    position: Position
+    elements: int
+
+
+def uniform(data: Data, shape: Any, high: int) -> Any:
+    return data.integers(shape, high, "int32")
+
+
+def skewed(data: Data, shape: Any, high: int) -> Any:
+    """Most values are a few hot ones, scattered over the range."""
+    rank = data.cast(data.uniform(shape) ** 16 * high, "int64")
+    return data.cast((rank * 1_000_003 + high - 1) % high, "int32")
+
+
+KINDS: dict[str, Values] = {
+    "uniform": uniform,
+    "sorted": lambda data, shape, high: data.sort(uniform(data, shape, high)),
+    "constant": lambda data, shape, high: data.integers(shape, high, "int32", low=high - 1),
+    "unaligned": lambda data, shape, high: data.unaligned(uniform(data, shape, high)),
+    "skewed": skewed,
+}
+
+
+def point(workload: Workload, axis: str, x: int, elements: int) -> Point:
+    line = workload.name.partition("/")[2]
+    position = Position(op=workload.op, axis=axis, line=line, x=x)
+    return Point(replace(workload, name=f"{workload.name}/{axis}={x}"), position, elements)
+
+
+def counting(kind: str, n: int, bins: int) -> Workload:
+    return bincount.case(kind, bins, lambda d: [KINDS[kind](d, n, bins)])
+
+
+def weighing(n: int, bins: int) -> Workload:
+    return bincount.case("weighted", bins, lambda d: [d.integers(n, bins), d.uniform(n)])
+
+
+def routing(kind: str, n: int, experts: int) -> Workload:
+    return number_count.case(kind, experts, lambda d: KINDS[kind](d, n, experts))
+
+
+def by_elements(n: int) -> Iterator[Workload]:
+    for kind in ("uniform", "sorted", "constant", "unaligned"):
+        yield counting(kind, n, 1000)
+    yield weighing(n, 1000)
+    for kind in ("uniform", "constant", "unaligned"):
+        yield routing(kind, n, 64)
+    yield add_n.case("3 float32", 3, lambda d: d.uniform(n // 3))
+    yield add_n.case("2 bfloat16", 2, lambda d: d.uniform(n // 2, "bfloat16"))
+    yield add_n.case("2 unaligned float16", 2, lambda d: d.unaligned(d.uniform(n // 2, "float16")))
+    yield shard_index.case("int64", lambda d: d.integers(n, shard_index.INDEX_NUM))
+    yield shard_index.case(
+        "unaligned int32", lambda d: KINDS["unaligned"](d, n, shard_index.INDEX_NUM)
+    )
+    yield mode.case("rows of 10", lambda d: uniform(d, (n // 10, 10), 5))
+    yield mode.case("one row, few values", lambda d: uniform(d, n, 100), long=True)
+    yield mode.case("one row, distinct", lambda d: d.normal(n), long=True)
+    yield mode_grad.case("rows of 10", lambda d: d.normal((n // 10, 10)))
+    yield mode_grad.case("one row", lambda d: d.normal((1, n)))
+
+
+def by_bins(n: int, bins: int) -> Iterator[Workload]:
+    for kind in ("uniform", "sorted", "constant", "skewed"):
+        yield counting(kind, n, bins)
+    yield weighing(n, bins)
+    for kind in ("uniform", "skewed"):
+        yield routing(kind, n, bins)
+
+
+def by_row_length(n: int, length: int, backend: str) -> Iterator[Workload]:
+    rows = n // length
+    shape, some = (rows, length), max(2, length // 8)
+    peers = mode.PEERS
+    if backend == "cuda" and length > MAX_TORCH_FUSED_ROW and rows > MAX_TORCH_LOOPED_ROWS:
+        peers = [replace(peer, skipped="a call takes about a second") for peer in peers]
+    case = partial(mode.case, long=True, peers=peers)
+    yield case("few values", lambda d: uniform(d, shape, 4))
+    yield case("some values", lambda d: uniform(d, shape, some))
+    yield case("distinct", lambda d: d.normal(shape))
+    yield case("distinct int64", lambda d: d.integers(shape, 2**62))
+    yield case("sorted", lambda d: KINDS["sorted"](d, shape, some))
+    yield case("constant", lambda d: KINDS["constant"](d, shape, 8))
+    yield case("axis 0, unaligned", lambda d: KINDS["unaligned"](d, (length, rows), some), axis=0)
+
+
+def by_inputs(n: int, count: int) -> Iterator[Workload]:
+    yield add_n.case("float32", count, lambda d: d.uniform(n // count))
+    yield add_n.case(
+        "unaligned bfloat16", count, lambda d: d.unaligned(d.uniform(n // count, "bfloat16"))
+    )
+
+
+def points(backend: str, large: int) -> Iterator[Point]:
+    largest, medium = 2 * large, large // 4
+    sizes = {10, 100, 1000, 10**4, 10**5, 2**20, 2**22 + 1, largest // 10 + 1, largest // 3}
+    for n in sorted(n for n in sizes | {largest} if n <= largest):
+        yield from (point(workload, ELEMENTS, n, n) for workload in by_elements(n))
+    for bins in BINS:
+        yield from (point(workload, "bins", bins, large) for workload in by_bins(large, bins))
+    for count in INPUT_COUNTS:
+        yield from (point(workload, "inputs", count, large) for workload in by_inputs(large, count))
+    for length in ROW_LENGTHS:
+        if length <= medium:
+            for workload in by_row_length(medium, length, backend):
+                yield point(workload, "row length", length, medium)
