@@ -14,7 +14,7 @@ import opframe
 from ..common import half, simd
 from .cpu_keys import key_of, last_position
 from .cpu_rows import contiguous_rows
-from .cpu_table import DISTINCT, Table, add, best, count_row, new_table
+from .cpu_table import Table, best, count_row, merge, new_table
 
 # Buckets are used once a table outgrows the caches, or one element in this many is a new key.
 MAX_DISTINCT = 1 << 17
@@ -57,7 +57,7 @@ def merge_tables(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: in
     if not all(ctx.parallel_for(count, len(pieces))):
         return None
     total, *others = tables
-    if not all(add(total, t.keys, t.counts, t.state[DISTINCT]) for t in others):
+    if not all(merge(total, table) for table in others):
         return None
     return best(total, infinity)[1]
 

@@ -34,17 +34,15 @@ class Table(NamedTuple):
     slots: np.ndarray
     keys: np.ndarray
     counts: np.ndarray
-    block_keys: np.ndarray
-    block_counts: np.ndarray
+    block: np.ndarray
 
 
 def new_table(capacity: int) -> Table:
     """A table for up to `capacity` distinct keys. Memory that it does not need is not touched."""
     slots = max(MIN_SLOTS, 1 << (SLOTS_PER_KEY // 2 * capacity - 1).bit_length())
     state = np.array([0, 0, 0, FIRST_MULTIPLIER, 0, secrets.randbits(63)], np.int64)
-    keys, counts = np.empty((2, capacity + 1), np.int64)
-    block_keys, block_counts = np.ones((2, BLOCK), np.int64)
-    table = Table(state, np.empty(slots, np.uint32), keys, counts, block_keys, block_counts)
+    keys, counts = np.empty(capacity + BLOCK, np.int64), np.empty(capacity + BLOCK, np.int64)
+    table = Table(state, np.empty(slots, np.uint32), keys, counts, np.empty(BLOCK, np.int64))
     rebuild(table, MIN_SLOTS)
     return table
 
@@ -53,72 +51,73 @@ def new_table(capacity: int) -> Table:
 def count_row(table: Table, row: np.ndarray, infinity: int) -> bool:
     """Empty the table and count `row` in it. False if it has too many distinct keys."""
     clear(table)
-    keys, counts, size = table.block_keys, table.block_counts, simd.itemsize(row)
-    for block in range(0, len(row), BLOCK):
-        n, differences = min(BLOCK, len(row) - block), 0
+    keys, size = table.block, simd.itemsize(row)
+    for start in range(0, len(row), BLOCK):
+        n, differences = min(BLOCK, len(row) - start), 0
         for i in range(n):
-            bits = half.load(row, block + i)
+            bits = half.load(row, start + i)
             keys[i] = key_of(np.int64(bits), infinity, size)
-            differences |= bits ^ half.load(row, block)
-        counts[0] = 1 if differences else n
-        if not add(table, keys, counts, n if differences else 1):
+            differences |= bits ^ half.load(row, start)
+        # Each increment of one counter would wait for the last, so a constant block is one key.
+        if not add(table, keys[: n if differences else 1], 1 if differences else n):
             return False
     return True
 
 
 @opframe.jit(_nrt=False)
-def add(table: Table, keys: np.ndarray, counts: np.ndarray, n: int) -> bool:
-    """Add the first `n` keys, each as often as `counts` says. False if the table fills up."""
-    state = table.state
-    state[CREDIT] = min(state[CREDIT], state[DISTINCT] + BLOCK) + n // 2
-    done = 0
-    while done < n:
-        size = 1 << 64 - state[SHIFT]
-        room = len(table.keys) if size == len(table.slots) else size // SLOTS_PER_KEY + 1
-        room = min(room, len(table.keys))
-        done = add_until(table, keys, counts, done, n, room)
-        if state[DISTINCT] == len(table.keys):
+def merge(table: Table, other: Table) -> bool:
+    """Add the counts of `other`. False if there are too many distinct keys."""
+    for entry in range(other.state[DISTINCT]):
+        if not add(table, other.keys[entry : entry + 1], other.counts[entry]):
             return False
-        if state[CREDIT] < 0:
-            state[SECRET] = state[SECRET] * FIRST_MULTIPLIER + 1
-            state[MULTIPLIER] = state[SECRET] ^ state[SECRET] >> 32 | 1
-            rebuild(table, size)
-        elif state[DISTINCT] >= room:
-            rebuild(table, min(4 * size, len(table.slots)))
     return True
 
 
 @opframe.jit(_nrt=False, forceinline=True)
-def add_until(
-    table: Table, keys: np.ndarray, counts: np.ndarray, start: int, stop: int, room: int
+def add(table: Table, keys: np.ndarray, times: int) -> bool:
+    """Count up to BLOCK keys, so many times each. False if the table is over its capacity."""
+    state = table.state
+    collisions = insert(state, table.slots, table.keys, table.counts, keys, times)
+    size, distinct = 1 << 64 - state[SHIFT], state[DISTINCT]
+    state[CREDIT] = min(state[CREDIT] + (len(keys) + 1) // 2, distinct + BLOCK) - collisions
+    if state[CREDIT] < 0:
+        state[SECRET] = state[SECRET] * FIRST_MULTIPLIER + 1
+        state[MULTIPLIER] = state[SECRET] ^ state[SECRET] >> 32 | 1
+        rebuild(table, size)
+    if SLOTS_PER_KEY * distinct > size and size < len(table.slots):
+        rebuild(table, min(4 * size, len(table.slots)))
+    return distinct + BLOCK <= len(table.keys)
+
+
+@opframe.jit(_nrt=False)
+def insert(
+    state: np.ndarray,
+    slots: np.ndarray,
+    known: np.ndarray,
+    counts: np.ndarray,
+    keys: np.ndarray,
+    times: int,
 ) -> int:
-    """Stop early, and say where, when the credit is spent or there are `room` distinct keys."""
-    state, slots = table.state, table.slots
+    """Give the number of collisions."""
     distinct, base, multiplier = state[DISTINCT], state[BASE], state[MULTIPLIER]
-    shift, mask = np.uint64(state[SHIFT]), (1 << 64 - state[SHIFT]) - 1
-    i = start
-    while i < stop:
-        key, count = half.load(keys, i), half.load(counts, i)
+    shift, collisions = np.uint64(state[SHIFT]), 0
+    for i in range(len(keys)):
+        key = keys[i]
         slot = np.int64(np.uint64(key * multiplier) >> shift)
         entry = half.load(slots, slot) - base
-        while entry >= 0 and half.load(table.keys, entry) != key:
-            slot = slot + 1 & mask
+        while entry >= 0 and half.load(known, entry) != key:
+            slot = slot + 1 & (1 << 64 - state[SHIFT]) - 1
             entry = half.load(slots, slot) - base
-            state[CREDIT] -= 1
-            if state[CREDIT] < 0:
-                stop = i
-        i += 1
+            collisions += 1
         if entry >= 0:
-            half.store(table.counts, entry, half.load(table.counts, entry) + count)
+            half.store(counts, entry, half.load(counts, entry) + times)
         else:
             half.store(slots, slot, base + distinct)
-            half.store(table.keys, distinct, key)
-            half.store(table.counts, distinct, count)
+            half.store(known, distinct, key)
+            half.store(counts, distinct, times)
             distinct += 1
-            if distinct >= room:
-                break
     state[DISTINCT] = distinct
-    return i
+    return collisions
 
 
 @opframe.jit(_nrt=False)
