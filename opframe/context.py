@@ -45,7 +45,7 @@ class DeviceContext:
         if tensor is None or tensor.shape != shape:
             tensor = self._allocate(shape, meta.dtype)
         if zero:
-            self._zero(tensor)
+            self.zero(tensor)
         return tensor
 
     def empty(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
@@ -56,8 +56,12 @@ class DeviceContext:
     def zeros(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
         """Zeroed memory from the caller's allocator."""
         tensor = self.empty(shape, dtype)
-        self._zero(tensor)
+        self.zero(tensor)
         return tensor
+
+    def zero(self, tensor: Tensor) -> None:
+        """Fill a contiguous tensor with zeros."""
+        raise NotImplementedError
 
     def report(self, message: str, *values: Any) -> None:
         """Raise an error in the data, `message.format(*values)`.
@@ -91,9 +95,6 @@ class DeviceContext:
         copy = self._allocate(tensor.shape, tensor.dtype)
         self._copy(copy, tensor)
         return copy
-
-    def _zero(self, tensor: Tensor) -> None:
-        raise NotImplementedError
 
     def _copy(self, target: Tensor, source: Tensor) -> None:
         """Copy between tensors of one shape and dtype, laid out in any way."""

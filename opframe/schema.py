@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+import numpy as np
 import pydantic
 
 from .declaration import Entry, describe
@@ -109,7 +110,7 @@ class Schema:
                 raise Redirect(attr.if_array, arguments | ({} if out is None else {"out": out}))
             scalar = attr is not None and not attr.is_list
             if scalar and has_axes(value):
-                values[name] = value.item() if set(value.shape) == {1} else value
+                values[name] = np.ravel(plain(value)).item() if set(value.shape) == {1} else value
             else:
                 values[name] = plain(value)
         try:

@@ -19,8 +19,8 @@ def require_cuda():
 
 def assert_same(actual, expected, rtol=None):
     """Equal in dtype, shape and bits (any NaN equals any other), or within `rtol`."""
-    if isinstance(expected, (tuple, list)):
-        assert isinstance(actual, (tuple, list))
+    if isinstance(actual, (tuple, list)):
+        assert isinstance(expected, (tuple, list))
         for a, e in zip(actual, expected, strict=True):
             assert_same(a, e, rtol)
         return

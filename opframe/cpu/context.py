@@ -36,7 +36,7 @@ class CPUContext(DeviceContext):
         """The most ranges that `parallel_for` runs at once."""
         return pool.thread_count()
 
-    def _zero(self, tensor: Tensor) -> None:
+    def zero(self, tensor: Tensor) -> None:
         if tensor.size < 4096:
             tensor.data.fill(0)
         else:  # As bytes, it is a memset.

@@ -140,7 +140,7 @@ class CUDAContext(DeviceContext):
                 f"captured in a CUDA graph; {advice}"
             )
 
-    def _zero(self, tensor: Tensor) -> None:
+    def zero(self, tensor: Tensor) -> None:
         if tensor.size:
             driver.zero(tensor.ptr, tensor.nbytes, self.stream)
 
