@@ -1,5 +1,6 @@
 import opframe
 
-from .share import DTYPES, add_n_grad
+from ..add_n.meta import DTYPES
+from .share import add_n_grad
 
 opframe.register_kernel("add_n_grad", backend="cuda", dtypes=DTYPES, strided=True)(add_n_grad)

@@ -2,8 +2,6 @@
 
 import opframe
 
-DTYPES = ["float16", "bfloat16", "float32", "float64", "int32", "int64", "complex64", "complex128"]
-
 
 def add_n_grad(
     ctx: opframe.DeviceContext, inputs: opframe.TensorList, out_grad: opframe.Tensor

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+
+import opframe
 from opframe.kernels.common.moe import rows_cpu, rows_cuda, sampling
 from opframe.kernels.moe_route.reference import moe_route
 from opframe.kernels.moe_unpermute.reference import moe_unpermute
-
-import opframe
 from tests.support import assert_same
 
 SLOTS = np.array([[2, 0], [3, -1], [1, -1]])

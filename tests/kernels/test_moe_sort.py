@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from opframe.kernels.common.moe import sort_cpu, sort_cuda
 
 import opframe
+from opframe.kernels.common.moe import sort_cpu, sort_cuda
 from tests.support import assert_same
 
 both_dtypes = pytest.mark.parametrize("dtype", ["int32", "int64"])

@@ -1,0 +1,45 @@
+// A histogram with more bins than shared memory holds: atomics on the table, in the L2 cache. Those
+// take turns on one address, so each block first samples x and keeps the ids it meets, among them
+// any frequent ones, in shared memory. Blocks along y take successive spans of a very large table.
+#include "largest.cuh"
+#include "terms.cuh"
+
+constexpr uint32_t GOLDEN_RATIO = 0x9e3779b9;
+
+template <class T, class W, int SUM>
+__global__ void __launch_bounds__(1024)
+    count_through_cache(const T* x, const W* weights, int64_t n, const Exponents* exponents,
+                        Total<SUM>* table, int64_t bins, int64_t* mailbox,
+                        opframe::Verdict* verdict, int64_t span, int slots_log2) {
+  using Id = opframe::bits_t<T>;
+  constexpr Id FREE = ~Id(0);  // It is -1, which is no bin.
+  const int64_t reachable = min(uint64_t(bins), uint64_t(FREE / 2) + 1);
+  const int64_t start = min(span * blockIdx.y, reachable);
+  const int64_t stop = blockIdx.y + 1 < gridDim.y ? min(start + span, reachable) : reachable;
+  const Id first = start, width = stop - start;
+
+  const uint32_t slots = 1 << slots_log2;
+  Partial<SUM>* partial = opframe::shared<Partial<SUM>>();
+  Id* owner = reinterpret_cast<Id*>(partial + slots);
+  auto slot_of = [&](Id id) { return uint32_t(id) * GOLDEN_RATIO >> (32 - slots_log2); };
+  for (uint32_t i = threadIdx.x; i < slots; i += blockDim.x) partial[i] = {}, owner[i] = FREE;
+  __syncthreads();
+  for (uint32_t i = threadIdx.x; i < slots / 2; i += blockDim.x) {
+    const uint64_t fraction = uint64_t((blockIdx.x * slots + i) * GOLDEN_RATIO) << 32;
+    const Id id = x[__umul64hi(fraction, n)];
+    if (id - first < width) atomicCAS(owner + slot_of(id), FREE, id);
+  }
+  __syncthreads();
+
+  const Scale scale(exponents, n, bins);
+  const Id largest = for_each_term<SUM>(x, weights, n, scale, [&](Id id, Partial<SUM> term) {
+    if (id - first >= width) return;
+    if (owner[slot_of(id)] == id) add_to(partial + slot_of(id), term);
+    else add_to(table + id, term);
+  });
+  __syncthreads();
+
+  for (uint32_t i = threadIdx.x; i < slots; i += blockDim.x)
+    if (partial[i]) add_to(table + owner[i], partial[i]);
+  publish_largest<T>(largest, bins, mailbox, verdict);
+}
