@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from opframe import registry
 from opframe.cuda import device
+from opframe.testing import guarded
 from tests.support import Backend, require_cuda
 
 # JAX would otherwise take most of the GPU for itself.
@@ -31,6 +32,13 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):
         require_cuda()
+
+
+@pytest.fixture(autouse=os.environ.get("OPFRAME_GUARD") == "1")
+def guard():
+    """Poison every output and scratch buffer, and fail a test that writes outside one."""
+    with guarded():
+        yield
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

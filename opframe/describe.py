@@ -1,0 +1,84 @@
+"""Ops as text, for `opframe list` and `opframe show`."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from .dtypes import DTYPES
+from .op import BACKENDS, Op
+
+
+def spell(dtypes: Iterable[np.dtype]) -> str:
+    """Dtypes in one order, whichever they were declared in."""
+    given = set(dtypes)
+    return " ".join(name for name, dtype in DTYPES.items() if dtype in given)
+
+
+def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def table(ops: Iterable[Op]) -> str:
+    """A line for each op, or one for each of its backends where their dtypes differ."""
+    rows = [("op", "backends", "dtypes")]
+    for op in ops:
+        backends: dict[str, list[str]] = {}
+        for backend in BACKENDS:
+            if kernels := op.kernels_of(backend):
+                backends.setdefault(spell(kernels), []).append(backend)
+        lines = [(op.name, " ".join(names), dtypes) for dtypes, names in backends.items()]
+        rows += lines or [(op.name, "no kernels", "")]
+    return columns(rows)
+
+
+def page(op: Op) -> str:
+    entry = op.entry
+    fields = op.schema.model.model_fields
+    defaults = {name: None for name, spec in entry.inputs.items() if spec.optional}
+    defaults |= {
+        name: field.get_default(call_default_factory=True)
+        for name, field in fields.items()
+        if not field.is_required()
+    }
+    parameters = [f"{n}={defaults[n]!r}" if n in defaults else n for n in op.schema.names]
+    signature = f"{op.name}({', '.join(parameters)}) -> {', '.join(op.output_names)}"
+    declared = {"inputs": entry.inputs, "attributes": entry.attrs, "outputs": entry.outputs}
+    sections = {
+        title: [(name, traits(spec.model_dump(exclude_defaults=True))) for name, spec in of.items()]
+        for title, of in declared.items()
+    }
+    if op.model is not None:
+        sections["attributes"] = [(name, str(field)) for name, field in fields.items()]
+    sections["kernels"] = [
+        (backend, spell(d for d, k in kernels.items() if k.origin == origin), origin)  # type: ignore[misc]
+        for backend in BACKENDS
+        for kernels in [op.kernels_of(backend)]
+        for origin in dict.fromkeys(kernel.origin for kernel in kernels.values())
+    ]
+    facts = {
+        "dispatch": op.dispatch,
+        "tags": ", ".join(entry.tags),
+        "backward": entry.backward,
+        "legacy name": entry.legacy,
+        "declared in": op.origin,
+    }
+    parts = [f"{signature}\n{entry.doc}".strip()]
+    parts += [f"{title}:\n{columns(rows, '  ')}" for title, rows in sections.items() if rows]
+    parts.append(columns([(f"{key}:", value) for key, value in facts.items() if value]))
+    return "\n\n".join(parts)
+
+
+def traits(declared: dict[str, object]) -> str:
+    """What is declared of an input, attribute or output, its description last."""
+    doc = declared.pop("doc", "")
+    declared.pop("default", None)
+    words = []
+    for key, value in declared.items():
+        if isinstance(value, tuple):
+            words.append(spell(value))
+        else:
+            words.append(
+                key if value is True else str(value) if key == "type" else f"{key} {value}"
+            )
+    return ". ".join(filter(None, (", ".join(words), str(doc))))

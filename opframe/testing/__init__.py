@@ -1,0 +1,35 @@
+"""Test an op's kernels against its reference, as `opframe check` does."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from .checker import check_kernels
+from .guard import guarded
+
+__all__ = ["check_op", "guarded"]
+
+
+def check_op(
+    op: str,
+    *,
+    backends: Iterable[str] = (),
+    dtypes: Iterable[Any] = (),
+    seed: int = 0,
+    tolerance: float | None = None,
+) -> None:
+    """Test every kernel of an op, or those of some backends and dtypes.
+
+    Raises `AssertionError` with each failing case, and warns of whatever could not be tested.
+    `tolerance` is relative, for floats; 0 asks for the same bits, and None for a few roundings.
+    """
+    __tracebackhide__ = True
+    failures = []
+    for outcome in check_kernels(op, backends, dtypes, seed, tolerance):
+        if outcome.failure:
+            options = ", ".join(f"{name}={value!r}" for name, value in outcome.options.items())
+            failures.append(f"{outcome}\n  repeat: opframe.testing.check_op({op!r}, {options})")
+        elif outcome.skipped:
+            warnings.warn(str(outcome), stacklevel=2)
+    if failures:
+        raise AssertionError("\n".join(failures))
