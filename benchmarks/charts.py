@@ -48,7 +48,7 @@ def draw_table(run: Run) -> Figure:
     axes.set_yticks(range(len(rows)), [row.name for row in rows], fontsize=9)
     axes.set(ylim=(len(rows), -1), xlabel="µs per call (less is better)", title=run.device)
     axes.set_xlim(right=axes.get_xlim()[1] * 3)  # room for the labels
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda us, _: f"{us:,g}"))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda us, _: f"{us:,.10g}"))
     handles, labels = axes.get_legend_handles_labels()
     legend = dict(zip(labels, handles, strict=True))
     figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)

@@ -35,6 +35,11 @@ def name_processor() -> str:
     return models[0] if models else platform.machine()
 
 
+def measure_bandwidth(copy: Contender, nbytes: int, budget: float) -> float:
+    """Bytes read plus bytes written per second. Every floor rests on it, so the best of three."""
+    return 2 * nbytes / min(time_call(copy, budget) for _ in range(3))
+
+
 class CPU:
     backend: Final = "cpu"
     cache_bytes = 32 * 2**20  # a usual last level, as seen by a few cores
@@ -53,12 +58,11 @@ class CPU:
 
     @cached_property
     def bandwidth(self) -> float:
-        """Bytes read plus bytes written per second, in a large copy on every core."""
         cores = count_cores()
         source, destination = np.ones((2, cores, self.copy_bytes // cores), np.uint8)
         with ThreadPoolExecutor(cores) as pool:
             copy = Contender([lambda: list(pool.map(np.copyto, destination, source))], self.wait)
-            return 2 * source.nbytes / time_call(copy, self.seconds_per_figure)
+            return measure_bandwidth(copy, source.nbytes, self.seconds_per_figure)
 
     def peak_bytes(self, call: Callable[[], Any]) -> int:
         """The most memory that the call holds at once, its result included."""
@@ -98,7 +102,7 @@ class GPU:
         source = self.torch.rand(self.copy_bytes // 4, device="cuda")
         destination = self.torch.empty_like(source)
         copy = Contender([lambda: destination.copy_(source)], self.wait)
-        return 2 * source.nbytes / time_call(copy, 3 * self.seconds_per_figure)
+        return measure_bandwidth(copy, source.nbytes, self.seconds_per_figure)
 
     def peak_bytes(self, call: Callable[[], Any]) -> int:
         # opframe takes outputs and scratch from the caller's allocator. What it asks for is
