@@ -58,13 +58,13 @@ def test_any_number_of_experts(backend, experts):
 
 
 @pytest.mark.parametrize("experts", [7, 2000])
-@pytest.mark.parametrize("n", [sort_cuda.MAX_ONE_LAUNCH + 1, 2 * sort_cpu.MIN_SEGMENT + 33])
+@pytest.mark.parametrize("n", [sort_cuda.MAX_ONE_LAUNCH + 1, 2 * sort_cpu.MIN_TILE + 33])
 def test_order_is_stable_across_blocks_and_threads(backend, n, experts):
     ids = np.random.default_rng(n).integers(-1, experts, (n, 1), dtype=np.int32)
     check_all_three(backend, ids, experts)
 
 
-@pytest.mark.parametrize("n", [1, 31, 1023, 1024, 1025, sort_cuda.MAX_ONE_LAUNCH])
+@pytest.mark.parametrize("n", [1, 31, 129, 1024, 1025, sort_cuda.MAX_ONE_LAUNCH])
 def test_sizes_at_the_edges_of_warps_tiles_and_one_launch(cuda, n):
     cuda.check("moe_route", np.random.default_rng(n).integers(-1, 5, (n, 1)), 5)
 
@@ -96,7 +96,7 @@ def test_no_experts_and_only_dropped_tokens(backend):
     backend.check("prune_gate_by_capacity", np.full(3, -1), np.zeros(0, np.int64), 0, 1)
 
 
-@pytest.mark.parametrize("experts", [359, 360, 1024])
+@pytest.mark.parametrize("experts", [1024, 65536])
 def test_48_kib_of_shared_memory(cuda, low_shared_memory, experts):
     check_all_three(cuda, np.random.default_rng(0).integers(-1, experts, (900, 3)), experts)
 

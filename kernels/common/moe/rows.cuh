@@ -35,12 +35,13 @@ struct Slice {
 
   int64_t packs, lanes, lane;
 
-  __device__ void load(const T* matrix, int64_t row, Pack (&values)[V]) const {
-    const Pack* from = reinterpret_cast<const Pack*>(matrix) + row * packs;
+  // A row that is not `present` reads as zeros.
+  __device__ void load(const T* matrix, int64_t row, Pack (&values)[V], bool present = true) const {
+    const Pack* from = reinterpret_cast<const Pack*>(matrix) + (present ? row : 0) * packs;
 #pragma unroll
     for (int v = 0; v < V; ++v) {
       const int64_t column = lane + v * lanes;
-      values[v] = column < packs ? from[column] : Pack{};
+      values[v] = present && column < packs ? from[column] : Pack{};
     }
   }
 

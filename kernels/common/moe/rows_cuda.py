@@ -4,13 +4,20 @@ import opframe
 
 from .rules import BAD_SLOT, FLOATS, IDS, REPEATED_SLOT
 
-# The packs that a thread holds, with elements for packs and with 16 bytes: enough loads in flight
-# to fill the memory bus, even when k is 1.
-PACKS_PER_THREAD = (8, 2)
-VARIANTS = FLOATS, FLOATS, IDS, (False, True), PACKS_PER_THREAD
+# The packs of a row that a thread holds, by whether they are 16 bytes: enough loads in flight to
+# fill the memory bus.
+SCATTER_PACKS = {True: 4, False: 16}
+# The same for gathering, with the rows that are loaded at once, by min(k, 4).
+GATHER_SHAPES = {
+    True: {0: (4, 1), 1: (4, 1), 2: (2, 2), 3: (2, 4), 4: (2, 4)},
+    False: dict.fromkeys(range(5), (16, 1)),
+}
+TYPES = FLOATS, FLOATS, IDS, (False, True)
 MARK_ROWS = opframe.CudaKernel("scatter_rows.cu", "mark_rows", IDS)
-SCATTER_ROWS = opframe.CudaKernel("scatter_rows.cu", "scatter_rows", *VARIANTS)
-GATHER_ROWS = opframe.CudaKernel("gather_rows.cu", "gather_rows", *VARIANTS)
+SCATTER_ROWS = opframe.CudaKernel("scatter_rows.cu", "scatter_rows", *TYPES, (16, 4))
+GATHER_ROWS = opframe.CudaKernel(
+    "gather_rows.cu", "gather_rows", *TYPES, (16, 2, 16, 4), (1, 4, 1, 1)
+)
 
 THREADS = 256
 # Many more blocks than are resident, so that the last to finish are short.
@@ -47,13 +54,14 @@ def scatter(
         MARK_ROWS[slots.dtype], blocks, threads, slots, slots.size, rows, taken, bad, repeated
     )
 
-    wide, packs, lanes = _layout(x, y)
+    wide = aligned(x, y)
+    packs = SCATTER_PACKS[wide]
     if weights is None:
         dtype = COPIED_AS[x.dtype.itemsize]
         kernel = SCATTER_ROWS[dtype, dtype, slots.dtype, wide, packs]
     else:
         kernel = SCATTER_ROWS[x.dtype, weights.dtype, slots.dtype, wide, packs]
-    blocks = ctx.blocks(max(tokens, words) * lanes, THREADS, per_sm=BLOCKS_PER_SM)
+    blocks = ctx.blocks(max(tokens, words) * _lanes(x, wide, packs), THREADS, per_sm=BLOCKS_PER_SM)
     ctx.launch(kernel, blocks, THREADS, x, slots, weights, taken, y, tokens, k, rows, width)
 
 
@@ -66,18 +74,15 @@ def gather(
 ) -> None:
     """out[s] = the sum over j of weights[s, j] * y[slots[s, j]]."""
     tokens, k = slots.shape
-    wide, packs, lanes = _layout(y, out)
-    kernel = GATHER_ROWS[
-        y.dtype, (y if weights is None else weights).dtype, slots.dtype, wide, packs
-    ]
-    blocks = ctx.blocks(tokens * max(lanes, 1), THREADS, per_sm=BLOCKS_PER_SM)
+    wide = aligned(y, out)
+    packs, batch = GATHER_SHAPES[wide][min(k, 4)]
+    weight_dtype = (y if weights is None else weights).dtype
+    kernel = GATHER_ROWS[y.dtype, weight_dtype, slots.dtype, wide, packs, batch]
+    blocks = ctx.blocks(tokens * max(_lanes(y, wide, packs), 1), THREADS, per_sm=BLOCKS_PER_SM)
     bad = ctx.verdict(BAD_SLOT, wait=False)
     ctx.launch(kernel, blocks, THREADS, y, slots, weights, out, tokens, k, *y.shape, bad)
 
 
-def _layout(a: opframe.Tensor, b: opframe.Tensor) -> tuple[bool, int, int]:
-    """Whether packs are 16 bytes, how many a thread holds, and how many threads share a row."""
-    wide = aligned(a, b)
-    packs = PACKS_PER_THREAD[wide]
-    elements = packs * 16 // a.dtype.itemsize if wide else packs
-    return wide, packs, -(-a.shape[1] // elements)
+def _lanes(matrix: opframe.Tensor, wide: bool, packs: int) -> int:
+    """How many threads share a row."""
+    return -(-matrix.shape[1] // (packs * 16 // matrix.dtype.itemsize if wide else packs))

@@ -1,7 +1,9 @@
-// What the two forms of the stable counting sort share. The ids are cut into segments, one to a
-// warp, and each warp has a cursor per expert that starts at the count of all earlier segments.
-// No cursor has two owners, so a token's rank never depends on a race.
+// What the two forms of the stable counting sort share. The ids are cut into tiles, one to a block,
+// and each block has a cursor per expert that starts at the count of all earlier tiles. Its warps
+// move the cursors in turn, so a token's rank never depends on a race.
 #pragma once
+
+constexpr int kThreads = 1024;
 
 // One sort's arguments, as sort_cuda.py packs them. Every pointer from `limits` to `kept_ids` may
 // be null: each op passes what it has and takes what it needs.
@@ -25,8 +27,8 @@ struct Sort {
     return limit < 0 ? 0 : limit < total ? limit : total;
   }
 
-  // Writes an expert's share of the outputs. One block does this for all, and its flag `reported`
-  // keeps the values of two reports from being mixed.
+  // Writes an expert's share of the outputs. The flag `reported`, which all callers share, keeps
+  // the values of two reports from being mixed.
   __device__ void publish(int64_t expert, int64_t start, int64_t count, unsigned* reported) const {
     if (counts) counts[expert] = Id(count);
     if (offsets && expert == 0) offsets[0] = 0;
@@ -73,57 +75,73 @@ __device__ __forceinline__ void for_each_expert_id(const Sort<Id, Size>& sort, i
   }
 }
 
-// One warp places its segment, 32 * Batch tokens at a time. Lanes with the same id find each other
-// with a ballot per bit, and the first of them moves the cursor for all. Expert e owns the slots
-// from starts[e] up to starts[e + 1].
-template <int Batch, typename Id, typename Size, typename Count>
-__device__ __forceinline__ void place_segment(const Sort<Id, Size>& sort, int64_t begin,
-                                              int64_t length, Count* cursors, const Count* starts) {
-  const int lane = threadIdx.x % 32;
-  const int64_t end = begin + length < sort.n ? begin + length : sort.n;
+// A block places its tile, each warp taking 32 * Batch tokens at a time. Lanes with the same id
+// find each other with a ballot per bit, and the first of them moves the cursor for all. Expert e
+// owns the slots from starts[e] up to starts[e + 1].
+template <typename Id, typename Size, typename Count>
+__device__ __forceinline__ void place_tile(const Sort<Id, Size>& sort, int64_t tile, Count* cursors,
+                                           const Count* starts) {
+  constexpr int Batch = 4, PerWarp = 32 * Batch, PerBlock = kThreads * Batch;
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, own = warp * PerWarp + lane;
+  const int64_t end = min((blockIdx.x + 1) * tile, sort.n);
   Id bad = -1;
-  for (; begin < end; begin += 32 * Batch) {
-    Id id[Batch];
+  for (int64_t begin = blockIdx.x * tile; begin < end; begin += PerBlock) {
+    const int length = min(end - begin, int64_t(PerBlock));
+    const bool busy = warp * PerWarp < length;
+    int expert[Batch];
     unsigned peers[Batch];
-    Count first[Batch];
-#pragma unroll
-    for (int b = 0; b < Batch; ++b) {
-      const int64_t i = begin + 32 * b + lane;
-      id[b] = i < end ? sort.ids[i] : -1;
-    }
-#pragma unroll
-    for (int b = 0; b < Batch; ++b) {
-      if (id[b] != -1 && !sort.is_expert(id[b])) bad = id[b], id[b] = -1;
-      peers[b] = __ballot_sync(0xffffffffu, id[b] >= 0);
-    }
-    for (Count bit = 1; bit < Count(sort.experts); bit *= 2) {
+    Count first[Batch] = {};
+    if (busy) {
+      Id id[Batch];
 #pragma unroll
       for (int b = 0; b < Batch; ++b) {
-        const bool set = Count(id[b]) & bit;
-        const unsigned with_bit = __ballot_sync(0xffffffffu, set);
-        peers[b] &= set ? with_bit : ~with_bit;
+        id[b] = own + 32 * b < length ? sort.ids[begin + own + 32 * b] : -1;
+      }
+#pragma unroll
+      for (int b = 0; b < Batch; ++b) {
+        expert[b] = sort.is_expert(id[b]) ? int(id[b]) : -1;
+        if (id[b] != expert[b]) bad = id[b];
+        peers[b] = __ballot_sync(0xffffffffu, expert[b] >= 0);
+      }
+      for (unsigned bit = 1; bit < unsigned(sort.experts); bit *= 2) {
+#pragma unroll
+        for (int b = 0; b < Batch; ++b) {
+          const bool set = expert[b] & bit;
+          const unsigned with_bit = __ballot_sync(0xffffffffu, set);
+          peers[b] &= set ? with_bit : ~with_bit;
+        }
       }
     }
+
+    const int turns = (length + PerWarp - 1) / PerWarp;
+    for (int turn = 0; turn < turns; ++turn) {
+      if (turn == warp) {
 #pragma unroll
-    for (int b = 0; b < Batch; ++b) {
-      const bool leads = id[b] >= 0 && lane == __ffs(peers[b]) - 1;
-      first[b] = leads ? atomicAdd(cursors + id[b], Count(__popc(peers[b]))) : 0;
-      __syncwarp();  // these tokens move the cursors before the next 32 do
+        for (int b = 0; b < Batch; ++b) {
+          if (expert[b] >= 0 && (peers[b] & ((1u << lane) - 1)) == 0) {
+            first[b] = atomicAdd(cursors + expert[b], Count(__popc(peers[b])));
+          }
+          __syncwarp();  // these tokens move the cursors before the next 32 do
+        }
+      }
+      __syncthreads();  // this warp moves the cursors before the next does
     }
+    if (!busy) continue;
+
     int64_t slot[Batch];
 #pragma unroll
     for (int b = 0; b < Batch; ++b) {
-      const Count start = id[b] >= 0 ? starts[id[b]] : 0;
-      const Count stop = id[b] >= 0 ? starts[id[b] + 1] : 0;
+      const Count start = expert[b] >= 0 ? starts[expert[b]] : 0;
+      const Count stop = expert[b] >= 0 ? starts[expert[b] + 1] : 0;
       const Count wanted = start + __shfl_sync(0xffffffffu, first[b], (__ffs(peers[b]) - 1) & 31) +
                            __popc(peers[b] & ((1u << lane) - 1));
       slot[b] = wanted < stop ? int64_t(wanted) : -1;
     }
 #pragma unroll
     for (int b = 0; b < Batch; ++b) {
-      const int64_t i = begin + 32 * b + lane;
-      if (i < end) sort.place(i, id[b], slot[b]);
+      if (own + 32 * b < length) sort.place(begin + own + 32 * b, expert[b], slot[b]);
     }
   }
   if (bad != -1) opframe::report(sort.bad_id, bad, sort.experts);
+  sort.pad_order(starts[sort.experts]);
 }

@@ -1,15 +1,15 @@
 """The stable counting sort of tokens by expert, on the CPU.
 
-Each thread counts one segment of the ids. A scan turns the counts into a cursor for each segment
-and expert, and each thread then places its own segment in order.
+Each thread counts one tile of the ids. A scan turns the counts into a cursor for each tile
+and expert, and each thread then places its own tile in order.
 """
 
 import numpy as np
 
 import opframe
 
-# Shorter segments take less time than waking a thread twice.
-MIN_SEGMENT = 1 << 16
+# Shorter tiles take less time than waking a thread twice.
+MIN_TILE = 1 << 16
 # The most that the table of cursors may take.
 MAX_TABLE_BYTES = 48 << 20
 # Keeps two threads' cursors off one cache line.
@@ -40,12 +40,10 @@ def sort(
     """
     flat, n = ids.data.reshape(-1), ids.size
     row_size = experts + ROW_PADDING
-    rows = max(
-        1, min(ctx.threads, n // max(MIN_SEGMENT, experts), MAX_TABLE_BYTES // 8 // row_size)
-    )
-    segment = -(-n // rows)
+    rows = max(1, min(ctx.threads, n // max(MIN_TILE, experts), MAX_TABLE_BYTES // 8 // row_size))
+    tile = -(-n // rows)
     table = ctx.zeros((rows, row_size), "int64").data
-    for bad in ctx.parallel_for(_count, rows, flat, segment, experts, table):
+    for bad in ctx.parallel_for(_count, rows, flat, tile, experts, table):
         if bad != -1:
             ctx.report(bad_id, bad, experts)
 
@@ -63,7 +61,7 @@ def sort(
 
     absent = np.empty(0, flat.dtype)
     outputs = [absent if out is None else out.data.reshape(-1) for out in (order, slots, kept_ids)]
-    ctx.parallel_for(_place, rows, flat, segment, table, starts, *outputs)
+    ctx.parallel_for(_place, rows, flat, tile, table, starts, *outputs)
     outputs[0][starts[-1] :] = -1
     if counts is not None:
         counts.data[:] = starts[1:] - starts[:-1]
@@ -73,13 +71,13 @@ def sort(
 
 @opframe.jit(_nrt=False)
 def _count(
-    start: int, stop: int, ids: np.ndarray, segment: int, experts: int, table: np.ndarray
+    start: int, stop: int, ids: np.ndarray, tile: int, experts: int, table: np.ndarray
 ) -> int:
-    """Counts segments into their rows. Returns an id that is not allowed, or -1."""
+    """Counts tiles into their rows. Returns an id that is not allowed, or -1."""
     bad = -1
     for row in range(start, stop):
         counts = table[row]
-        for expert in ids[row * segment : (row + 1) * segment]:
+        for expert in ids[row * tile : (row + 1) * tile]:
             if 0 <= expert < experts:
                 counts[expert] += 1
             elif expert != -1:
@@ -104,7 +102,7 @@ def _place(
     start: int,
     stop: int,
     ids: np.ndarray,
-    segment: int,
+    tile: int,
     table: np.ndarray,
     starts: np.ndarray,
     order: np.ndarray,
@@ -113,7 +111,7 @@ def _place(
 ) -> None:
     for row in range(start, stop):
         cursors = table[row]
-        for i in range(row * segment, min((row + 1) * segment, len(ids))):
+        for i in range(row * tile, min((row + 1) * tile, len(ids))):
             expert, slot = ids[i], -1
             if 0 <= expert < len(starts) - 1 and cursors[expert] < starts[expert + 1]:
                 slot = cursors[expert]

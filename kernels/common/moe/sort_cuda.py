@@ -3,33 +3,29 @@
 import math
 import struct
 
+import numpy as np
+
 import opframe
 
 from .rules import IDS, INT32_MAX
 
-COUNT_TILES = opframe.CudaKernel("sort_few.cu", "count_tiles", IDS, IDS)
-PLACE_TILES = opframe.CudaKernel("sort_few.cu", "place_tiles", IDS, IDS)
-COUNT_SEGMENTS = opframe.CudaKernel("sort_many.cu", "count_segments", IDS, IDS)
+COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", IDS, IDS)
+PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", IDS, IDS)
+COUNT_MANY = opframe.CudaKernel("sort_many.cu", "count_many", IDS, IDS)
 SCAN_COLUMNS = opframe.CudaKernel("sort_many.cu", "scan_columns")
 SCAN_EXPERTS = opframe.CudaKernel("sort_many.cu", "scan_experts", IDS, IDS)
-PLACE_SEGMENTS = opframe.CudaKernel("sort_many.cu", "place_segments", IDS, IDS)
+PLACE_MANY = opframe.CudaKernel("sort_many.cu", "place_many", IDS, IDS)
 SORT = struct.Struct("14q")  # struct Sort, in sort.cuh
+INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
-# The block of sort_few.cu, which gives each expert a thread.
-WARPS = 32
-THREADS = 32 * WARPS
-# Left for the kernel's static shared memory.
-STATIC_SHARED_BYTES = 256
+# kThreads, in sort.cuh. sort_few.cu gives each expert a thread.
+THREADS = 1024
 # Up to this many ids, every block counts them all in less time than a second launch takes.
 MAX_ONE_LAUNCH = 1 << 16
 # The most that sort_many.cu's table may take.
 MAX_TABLE_BYTES = 63 << 20
-# A warp places one token in about the time that the grid takes for this many table entries.
-ENTRIES_PER_TOKEN = 512
-# A warp of sort_many.cu takes this many tokens in one step.
-MIN_SEGMENT = 256
-# Registers allow about this many of them at once.
-PLACING_WARPS_PER_SM = 20
+# A block places one token in about the time that the grid takes for this many table entries.
+ENTRIES_PER_TOKEN = 128
 
 
 def sort(
@@ -69,33 +65,42 @@ def sort(
         ctx.verdict(bad_id, wait=False),
         ctx.verdict(bad_size, wait=False) if bad_size else 0,
     )
-    device = ctx.device
-    shared = 4 * ((WARPS + 2) * experts + 1)
-    fits = shared + STATIC_SHARED_BYTES <= device.shared_memory
-    if fits and experts <= THREADS and n <= INT32_MAX:
-        tiles = min(max(n, order_size) // THREADS + 1, device.sm_count)
-        segment = 32 * -(-n // (tiles * THREADS))
-        table = None
-        if n > MAX_ONE_LAUNCH and experts:
-            table = ctx.empty((tiles * experts,), "int32")
-            ctx.launch(COUNT_TILES[types], tiles, THREADS, arguments, segment, table)
-        ctx.launch(PLACE_TILES[types], tiles, THREADS, arguments, segment, table, shared=shared)
+    blocks = min(max(n, order_size) // THREADS + 1, ctx.device.sm_count)
+    if experts > THREADS or n > INT32_MAX:
+        _sort_many(ctx, types, arguments, n, experts, blocks)
         return
+    tile, table = _tile(n, blocks), None
+    if n > MAX_ONE_LAUNCH and experts:
+        table = ctx.empty((blocks * experts,), INT32)
+        ctx.launch(COUNT_FEW[types], blocks, THREADS, arguments, tile, table)
+    ctx.launch(PLACE_FEW[types], blocks, THREADS, arguments, tile, table)
 
-    rows = _table_rows(n, max(experts, 1), PLACING_WARPS_PER_SM * device.sm_count)
-    segment = MIN_SEGMENT * -(-n // (rows * MIN_SEGMENT))
-    table = ctx.zeros(((rows + 1) * experts + 1,), "int64")
-    helpers = max(1, ctx.blocks(n, 2048, per_sm=16) // rows)
-    ctx.launch(COUNT_SEGMENTS[types], (rows, helpers), 256, arguments, segment, table)
+
+def _tile(n: int, tiles: int) -> int:
+    """The ids in a tile: whole warps of them, so that loads stay aligned."""
+    return 32 * -(-n // (32 * tiles))
+
+
+def _sort_many(
+    ctx: opframe.CUDAContext,
+    types: tuple[np.dtype, np.dtype],
+    arguments: bytes,
+    n: int,
+    experts: int,
+    blocks: int,
+) -> None:
+    if experts > INT32_MAX:
+        raise ValueError(f"the GPU sorts for at most {INT32_MAX} experts, got {experts}")
+    # More rows shorten each block's walk and enlarge the table: this balances the two.
+    balanced = math.isqrt(ENTRIES_PER_TOKEN * n // (experts + 1))
+    rows = max(1, min(blocks, balanced, MAX_TABLE_BYTES // (8 * experts + 8) - 2))
+    tile = _tile(n, rows)
+    table = ctx.zeros(((rows + 2) * experts + 2,), INT64)
+    per_row = max(1, ctx.blocks(n, 1024, per_sm=8) // rows)
+    ctx.launch(COUNT_MANY[types], (rows, per_row), 256, arguments, tile, table)
     bands = min(-(-rows // 8), 32)
     ctx.launch(SCAN_COLUMNS[()], -(-experts // 32), 32 * bands, table, rows, experts)
-    ctx.launch(SCAN_EXPERTS[types], 1, THREADS, arguments, table.ptr + 8 * rows * experts)
-    warps = max(rows, ctx.blocks(order_size, 1024, per_sm=32))
-    ctx.launch(PLACE_SEGMENTS[types], warps, 32, arguments, segment, table, rows)
-
-
-def _table_rows(n: int, experts: int, resident_warps: int) -> int:
-    """More rows shorten each warp's walk and enlarge the table: this balances the two."""
-    balanced = math.isqrt(ENTRIES_PER_TOKEN * n // experts)
-    affordable = MAX_TABLE_BYTES // (8 * experts) - 1
-    return max(1, min(balanced, affordable, resident_warps, -(-n // MIN_SEGMENT)))
+    spans = ctx.blocks(experts + 1, THREADS, per_sm=1)
+    totals = table.ptr + 8 * rows * experts
+    ctx.launch(SCAN_EXPERTS[types], spans, THREADS, arguments, totals, _tile(experts, spans))
+    ctx.launch(PLACE_MANY[types], blocks, THREADS, arguments, tile, table, rows)
