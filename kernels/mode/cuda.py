@@ -1,3 +1,7 @@
+"""Chooses among three algorithms by the row's length: short, medium and long."""
+
+import functools
+
 import opframe
 
 from . import cuda_table as table
@@ -8,15 +12,19 @@ from .meta import split_shape
 SHORT = opframe.CudaKernel(
     "short_rows.cu", "short_rows", DTYPES, (2, 4, 8, 16, 32), (1, 2, 4, 8, 16, 32)
 )
-MEDIUM = opframe.CudaKernel("medium_rows.cu", "medium_rows", DTYPES, (4, 8))
+MEDIUM = opframe.CudaKernel("medium_rows.cu", "medium_rows", DTYPES, (8,))
 
+# Up to this length, sorting a row costs less than hashing it.
 MAX_SHORT_ROW = 128
+# The same where the axis is not the last, which the sort reads far better than a block to a row.
 MAX_SHORT_COLUMN = 512
 SHORT_THREADS = 128
-ROW_ITEMS = 8
-COLUMN_BYTES = 128
+# Values in each thread's registers in a medium row.
 MEDIUM_ITEMS = 8
-SLOTS_PER_VALUE = 2
+# Slots for each value of a medium row: what it gets if they fit, and the least it can do with.
+ROOMY_SLOTS, LEAST_SLOTS = 3, 2
+# The share of a table that keys from earlier rows may take.
+MAX_KEPT_LOAD = 1 / 8
 
 
 @opframe.register_kernel("mode", backend="cuda", dtypes=DTYPES)
@@ -24,35 +32,52 @@ def mode(
     ctx: opframe.CUDAContext, x: opframe.Tensor, axis: int, keepdim: bool
 ) -> tuple[opframe.Tensor, opframe.Tensor]:
     out, indices = ctx.output(0), ctx.output(1)
-    rows = out.size
+    rows, dtype, device = out.size, x.dtype, ctx.device
     if not rows:
         return out, indices
     _, length, inner = split_shape(x.shape, axis)
-    dtype = x.dtype
+    arguments = x, out, indices, rows, length, inner
 
     if length <= (MAX_SHORT_ROW if inner == 1 else MAX_SHORT_COLUMN):
-        padded = max(2, 1 << (length - 1).bit_length())
-        items = min(padded, ROW_ITEMS if inner == 1 else COLUMN_BYTES // max(4, dtype.itemsize))
-        items = max(items, padded // 32)
-        lanes = padded // items
+        items, lanes = split_short_row(length, dtype.itemsize, inner == 1)
         blocks = ceil_div(rows * lanes, SHORT_THREADS)
-        kernel = SHORT[dtype, items, lanes]
-        ctx.launch(kernel, blocks, SHORT_THREADS, x, out, indices, rows, length, inner)
-        return out, indices
-
-    slot_size = table.slot_bytes(dtype.itemsize)
-    threads = ceil_div(length, 32 * MEDIUM_ITEMS) * 32
-    most_slots = table.most_slots(ctx.device.shared_memory, slot_size)
-    if threads > table.MAX_THREADS or 2 * length > most_slots:
+        ctx.launch(SHORT[dtype, items, lanes], blocks, SHORT_THREADS, *arguments)
+    elif plan := plan_medium_row(
+        length, dtype.itemsize, device.shared_memory_per_sm, device.shared_memory
+    ):
+        threads, slots, shared, per_sm = plan
+        blocks = min(rows, per_sm * device.sm_count)
+        hashing = slots, int(slots * MAX_KEPT_LOAD), table.draw_seed()
+        ctx.launch(
+            MEDIUM[dtype, MEDIUM_ITEMS], blocks, threads, *arguments, *hashing, shared=shared
+        )
+    else:
         mode_of_long_rows(ctx, x, out, indices, length, inner)
-        return out, indices
-    slots = min(most_slots, SLOTS_PER_VALUE * threads * MEDIUM_ITEMS)
-    shared = table.table_bytes(slots, slot_size)
-    ctx.launch(
-        MEDIUM[dtype, MEDIUM_ITEMS],
-        min(rows, table.resident_blocks(ctx, threads, shared)),
-        threads,
-        *(x, out, indices, rows, length, inner, slots, slots // 8, table.draw_seed()),
-        shared=shared,
-    )
     return out, indices
+
+
+@functools.cache
+def split_short_row(length: int, itemsize: int, is_last_axis: bool) -> tuple[int, int]:
+    """Values to a thread and threads to a row, both powers of two."""
+    padded = max(2, 1 << (length - 1).bit_length())
+    # Sorting within a thread is cheapest, but along the last axis it spreads each of a warp's loads
+    # over more cache lines. Otherwise the limit is the registers.
+    if is_last_axis:
+        items = min(padded, 8 if padded <= 32 else 16)
+    else:
+        items = min(padded, 16 if itemsize == 8 else 32)
+    return items, padded // items
+
+
+@functools.lru_cache(maxsize=256)
+def plan_medium_row(
+    length: int, itemsize: int, per_sm: int, per_block: int
+) -> tuple[int, int, int, int] | None:
+    """Threads, slots, shared bytes and blocks to an SM; None if the row is too long for a block."""
+    threads = ceil_div(length, 32 * MEDIUM_ITEMS) * 32
+    slots = min(table.most_slots(per_block, itemsize), ROOMY_SLOTS * threads * MEDIUM_ITEMS)
+    if threads > table.MAX_THREADS or slots < LEAST_SLOTS * length:
+        return None
+    shared = table.table_bytes(slots, itemsize)
+    by_memory = per_sm // (shared + table.RESERVED_SHARED + table.SYSTEM_SHARED)
+    return threads, slots, shared, max(1, min(table.MAX_THREADS // threads, by_memory))

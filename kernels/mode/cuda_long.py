@@ -3,6 +3,7 @@
 import functools
 import itertools
 import struct
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,21 +16,41 @@ COUNT = opframe.CudaKernel("long_count.cu", "long_count", DTYPES, (4, 8))
 MERGE = opframe.CudaKernel("long_merge.cu", "long_merge", DTYPES, ("uint32", "uint64"))
 LOCATE = opframe.CudaKernel("long_locate.cu", "long_locate", DTYPES, (8,))
 
-SCRATCH = struct.Struct("5P5q2Q")  # as in long_rows.cuh
-PROGRESS_WORDS = 5
+SCRATCH = struct.Struct("5q2Q7P")  # as in long_rows.cuh
+BYTE = np.dtype(np.uint8)
+
+# Small tables let several blocks share an SM and hide each other's waits. Large ones hold more
+# distinct values and make fewer dumps, which matters more the longer the row.
+BLOCKS_PER_SM_UP_TO_LENGTH = ((4, 2**15), (2, 2**17))
 # Linear probing slows sharply in a table fuller than this.
 MAX_LOAD = 0.75
 # How full the merge aims to make its table.
-MERGE_LOAD = 0.5
-# Counts are 32 bits wide while they can be. A block's own always are.
+MERGE_LOAD = 0.35
+# Counts are 32 bits wide while they can be. A part's always are.
 MAX_NARROW_COUNT = 2**32 - 1
 # Clearing and dumping a table cost about as much as counting this many batches.
 BLOCK_OVERHEAD = 2
+# With this many waves of blocks, a last one that is half empty costs little.
+MAX_WAVES = 8
 LOCATE_THREADS = 512
 LOCATE_ITEMS = 8
 LOCATE_BLOCKS_PER_SM = 4
-# Tables this much smaller than the largest let as many blocks share an SM.
-SHARE = 1
+
+
+class Plan(NamedTuple):
+    """All that follows from the shape, the dtype's size and the device."""
+
+    threads: int
+    items: int  # values a thread counts at once
+    parts: int  # blocks to a row
+    part_length: int
+    part_dumps: int  # the most that a part can make
+    slots: int
+    most_kept: int  # keys that a table holds without being dumped
+    merge_slots: int
+    locate_blocks: int
+    offsets: list[int]  # of the arrays in the scratch
+    scratch_bytes: int
 
 
 def mode_of_long_rows(
@@ -41,59 +62,74 @@ def mode_of_long_rows(
     inner: int,
 ) -> None:
     rows, dtype, device = out.size, x.dtype, ctx.device
-    slot_size = table.slot_bytes(dtype.itemsize)
-    memory = device.shared_memory // SHARE - (SHARE > 1) * 1024
-    slots = min(table.most_slots(memory, slot_size), ceil_div(length, 16) * 32)
-    shared = table.table_bytes(slots, slot_size)
-    items = 4 if dtype.itemsize == 8 else 8
-    # A batch is at most a third of the table, which leaves room for the keys of earlier ones.
-    threads = max(32, min(table.MAX_THREADS, 1 << (slots // (3 * items)).bit_length() - 1))
-    batch = threads * items
-    most_kept = int(slots * MAX_LOAD) - batch
-
-    resident = table.resident_blocks(ctx, threads, shared)
-    part_batches = batches_per_part(rows, ceil_div(length, batch), resident, batch)
-    parts = ceil_div(length, part_batches * batch)
-    most_dumps = parts * ceil_div(part_batches, most_kept // batch + 1)
-
-    # Tallies, extents, index, keys and counts, in one allocation.
-    row_bytes = (16 * parts, 16 * most_dumps, slots // 4 * most_dumps, x.nbytes // rows, 4 * length)
-    *offsets, size = itertools.accumulate(
-        (ceil_div(n * rows, 16) * 16 for n in row_bytes), initial=0
-    )
-    memory_block = ctx.empty((size,), np.uint8)
-    pointers = [memory_block.ptr + offset for offset in offsets]
+    count_type, count_bytes = ("uint32", 4) if length <= MAX_NARROW_COUNT else ("uint64", 8)
+    limits = device.sm_count, device.shared_memory_per_sm, device.shared_memory
+    plan = make_plan(rows, length, dtype.itemsize, count_bytes, *limits)
+    memory = ctx.empty(plan.scratch_bytes, BYTE)
+    base = memory.ptr
     scratch = SCRATCH.pack(
-        *pointers, rows, length, inner, parts, most_dumps, slots, table.draw_seed()
+        *(rows, length, inner, plan.parts, plan.part_dumps, plan.slots, table.draw_seed()),
+        *[base + offset for offset in plan.offsets],
     )
-    progress = ctx.zeros((rows, PROGRESS_WORDS), np.int64)
+    blocks, threads = rows * plan.parts, plan.threads
 
-    arguments = x, progress, scratch, part_batches * batch, most_kept
-    ctx.launch(COUNT[dtype, items], rows * parts, threads, *arguments, shared=shared)
+    kernel, shared = COUNT[dtype, plan.items], table.table_bytes(plan.slots, dtype.itemsize)
+    ctx.launch(kernel, blocks, threads, x, scratch, plan.part_length, plan.most_kept, shared=shared)
 
-    wide = length > MAX_NARROW_COUNT
-    slot_size = table.slot_bytes(dtype.itemsize, 8 if wide else 4)
-    slots = min(table.most_slots(memory, slot_size), slots)
+    slots, seed = plan.merge_slots, table.draw_seed()
+    kernel, shared = MERGE[dtype, count_type], table.table_bytes(slots, dtype.itemsize, count_bytes)
     ctx.launch(
-        MERGE[dtype, "uint64" if wide else "uint32"],
-        rows * parts,
-        threads,
-        *(progress, scratch, slots, int(slots * MERGE_LOAD), table.draw_seed()),
-        shared=table.table_bytes(slots, slot_size),
+        kernel, blocks, threads, scratch, slots, int(slots * MERGE_LOAD), seed, shared=shared
     )
 
-    tiles = ceil_div(length, LOCATE_THREADS * LOCATE_ITEMS)
-    blocks = rows * min(tiles, max(1, device.sm_count * LOCATE_BLOCKS_PER_SM // rows))
     kernel = LOCATE[dtype, LOCATE_ITEMS]
-    ctx.launch(kernel, blocks, LOCATE_THREADS, x, out, indices, progress, scratch)
+    ctx.launch(kernel, plan.locate_blocks, LOCATE_THREADS, x, out, indices, scratch)
 
 
 @functools.lru_cache(maxsize=256)
-def batches_per_part(rows: int, batches: int, resident: int, batch: int) -> int:
+def make_plan(
+    rows: int, length: int, itemsize: int, count_bytes: int, sms: int, per_sm: int, per_block: int
+) -> Plan:
+    sharing = next((n for n, longest in BLOCKS_PER_SM_UP_TO_LENGTH if length <= longest), 1)
+    memory = min(per_block, per_sm // sharing - table.SYSTEM_SHARED)
+    slots = table.most_slots(memory, itemsize)
+    items = 4 if itemsize == 8 else 8  # what 64 registers hold
+    # A batch is at most a third of the table, which leaves room for the keys of earlier ones.
+    threads = min(table.MAX_THREADS // sharing, slots // (3 * items) // 32 * 32)
+    batch = threads * items
+    most_kept = int(slots * MAX_LOAD) - batch
+
+    part_batches = batches_per_part(rows, ceil_div(length, batch), sms * sharing)
+    part_batches = min(part_batches, MAX_NARROW_COUNT // batch)
+    parts = ceil_div(length, part_batches * batch)
+    part_dumps = ceil_div(part_batches, most_kept // batch + 1)
+    dumps = parts * part_dumps
+    row_bytes = [16 * parts, 16 * dumps, slots // 4 * dumps, itemsize * length, 4 * length]
+    row_bytes += [16 * parts, 16]
+    sizes = (ceil_div(n * rows, 16) * 16 for n in row_bytes)
+    *offsets, scratch_bytes = itertools.accumulate(sizes, initial=0)
+
+    tiles = ceil_div(length, LOCATE_THREADS * LOCATE_ITEMS)
+    return Plan(
+        threads=threads,
+        items=items,
+        parts=parts,
+        part_length=part_batches * batch,
+        part_dumps=part_dumps,
+        slots=slots,
+        most_kept=most_kept,
+        merge_slots=table.most_slots(memory, itemsize, count_bytes),
+        locate_blocks=rows * min(tiles, max(1, sms * LOCATE_BLOCKS_PER_SM // rows)),
+        offsets=offsets,
+        scratch_bytes=scratch_bytes,
+    )
+
+
+def batches_per_part(rows: int, batches: int, resident: int) -> int:
     """The split of a row that takes least time, when `resident` blocks run at once."""
 
     def time(size: int) -> int:
         return ceil_div(rows * ceil_div(batches, size), resident) * (size + BLOCK_OVERHEAD)
 
-    splits = (max(1, waves * resident // rows) for waves in range(1, 9))
-    return min((min(ceil_div(batches, n), MAX_NARROW_COUNT // batch) for n in splits), key=time)
+    splits = (max(1, waves * resident // rows) for waves in range(1, MAX_WAVES + 1))
+    return min((ceil_div(batches, parts) for parts in splits), key=time)

@@ -2,12 +2,13 @@
 
 import random
 
-import opframe
-
 DTYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
+# To a block, and to an SM too: the kernels that use a table take up to 64 registers.
 MAX_THREADS = 1024
-# Room for the table's spare slot and for a kernel's own shared variables.
+# Bytes of shared memory for the table's spare slot and a kernel's own variables.
 RESERVED_SHARED = 1024
+# Bytes of an SM's shared memory that CUDA keeps for each block.
+SYSTEM_SHARED = 1024
 
 # Its own generator, so that a call leaves the caller's `random` stream alone.
 _seeds = random.Random()
@@ -17,25 +18,14 @@ def draw_seed() -> int:
     return _seeds.getrandbits(64) | 1
 
 
-def slot_bytes(itemsize: int, count_bytes: int = 4) -> int:
-    return max(itemsize, 4) + count_bytes
-
-
-def most_slots(shared_memory: int, slot_size: int) -> int:
+def most_slots(shared_memory: int, itemsize: int, count_bytes: int = 4) -> int:
     """The largest table that fits, a multiple of 32 slots."""
-    return (shared_memory - RESERVED_SHARED) // slot_size // 32 * 32
+    return (shared_memory - RESERVED_SHARED) // (max(itemsize, 4) + count_bytes) // 32 * 32
 
 
-def table_bytes(slots: int, slot_size: int) -> int:
-    return (slots + 1) * slot_size
+def table_bytes(slots: int, itemsize: int, count_bytes: int = 4) -> int:
+    return (slots + 1) * (max(itemsize, 4) + count_bytes)
 
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
-
-
-def resident_blocks(ctx: opframe.CUDAContext, threads: int, shared: int) -> int:
-    """How many blocks run at once. The kernels take up to 64 registers: 1024 threads an SM."""
-    device = ctx.device
-    by_memory = device.shared_memory_per_sm // (shared + 2 * RESERVED_SHARED)
-    return device.sm_count * max(1, min(MAX_THREADS // threads, by_memory))

@@ -4,17 +4,12 @@
 #include "../common/scan.cuh"
 #include "long_rows.cuh"
 
-// Writes out the table's `size` entries and empties it. Each warp takes a stretch of slots.
+// Writes out the table's entries and empties it. Each warp takes a stretch of slots.
 template <typename T>
-__device__ void dump(const Table<T>& table, uint32_t size, const Scratch<T>& scratch,
-                     Progress& progress, int64_t number) {
+__device__ void dump(const Table<T>& table, const Scratch<T>& scratch, int64_t dump_number,
+                     Extent extent) {
   __shared__ uint32_t size_of_warp[32];
-  __shared__ int64_t dump_number, first_entry;
-  if (threadIdx.x == 0) {
-    dump_number = number * scratch.most_dumps + atomicAdd(&progress.dumps, 1ull);
-    first_entry = number * scratch.length + atomicAdd(&progress.entries, uint64_t(size));
-    scratch.extents[dump_number] = {first_entry, size};
-  }
+  if (threadIdx.x == 0) scratch.extents[dump_number] = extent;
   const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32, warps = blockDim.x / 32;
   const uint32_t words = table.slots / 32;
   const uint32_t begin = words * warp / warps, end = words * (warp + 1) / warps;
@@ -22,11 +17,11 @@ __device__ void dump(const Table<T>& table, uint32_t size, const Scratch<T>& scr
   for (uint32_t word = begin; word < end; ++word) own += table.counts[word * 32 + lane] != 0;
   own = warp_sum(own);
   if (lane == 0) size_of_warp[warp] = own;
-  __syncthreads();  // the dump has its place, and each warp its size
+  __syncthreads();  // every warp's size is written
 
   IndexWord* index = scratch.index + dump_number * words;
-  Bits<T>* keys = scratch.keys + first_entry;
-  uint32_t* counts = scratch.counts + first_entry;
+  Bits<T>* keys = scratch.keys + extent.first;
+  uint32_t* counts = scratch.counts + extent.first;
   uint32_t before = warp_sum(lane < warp ? size_of_warp[lane] : 0);
   for (uint32_t word = begin; word < end; ++word) {
     const uint32_t slot = word * 32 + lane, count = table.counts[slot];
@@ -46,13 +41,15 @@ __device__ void dump(const Table<T>& table, uint32_t size, const Scratch<T>& scr
 // A part has fewer than 2^32 values. The table has room for one batch more than `most_kept` keys.
 template <typename T, int ITEMS>
 __global__ void __launch_bounds__(1024, 1)
-    long_count(const T* __restrict__ x, Progress* progress, Scratch<T> scratch, int64_t part_length,
+    long_count(const T* __restrict__ x, Scratch<T> scratch, int64_t part_length,
                uint32_t most_kept) {
   __shared__ uint32_t inserted;
-  // Neighbouring blocks take neighbouring rows, which share cache lines if the axis is not the last.
-  const int64_t number = blockIdx.x % scratch.rows;
-  const int64_t begin = blockIdx.x / scratch.rows * part_length;
-  const int64_t end = min(begin + part_length, scratch.length);
+  // Neighbouring blocks take neighbouring rows, which share cache lines unless the axis is last.
+  const uint32_t rows = scratch.rows, number = blockIdx.x % rows, part = blockIdx.x / rows;
+  const int64_t begin = part * part_length, end = min(begin + part_length, scratch.length);
+  const auto dump_number = [&](uint32_t nth) {
+    return scratch.first_dump(number) + nth * scratch.parts + part;
+  };
   const int batch = blockDim.x * ITEMS, own = first_in_block<ITEMS>();
   const auto left = [&](int64_t start) { return int(min(end - start, int64_t(batch))) - own; };
   const Row<T> row(x, number, scratch.length, scratch.inner);
@@ -63,7 +60,7 @@ __global__ void __launch_bounds__(1024, 1)
   table.clear_keys();
   table.clear_counts();
   if (threadIdx.x == 0) inserted = 0;
-  uint32_t dumped = 0;
+  uint32_t dumps = 0, dumped = 0;
   __syncthreads();  // the table is empty
 
   for (int64_t start = begin; start < end; start += batch) {
@@ -75,11 +72,14 @@ __global__ void __launch_bounds__(1024, 1)
     table.add(keys, slot, left(start), &inserted);
     const uint32_t size = inserted - dumped;
     if (size > (start + batch < end ? most_kept : 0)) {
-      dump(table, size, scratch, progress[number], number);
+      dump(table, scratch, dump_number(dumps++), {number * scratch.length + begin + dumped, size});
       dumped += size;
     }
   }
-  if (threadIdx.x == 0 && table.counts[table.spare()] != 0) {
-    atomicAdd(&progress[number].tops, uint64_t(table.counts[table.spare()]));
+  for (uint32_t unused = dumps + threadIdx.x; unused < scratch.part_dumps; unused += blockDim.x) {
+    scratch.extents[dump_number(unused)] = {};
+  }
+  if (threadIdx.x == 0) {
+    scratch.counted[number * scratch.parts + part] = {dumps, dumped, table.counts[table.spare()]};
   }
 }

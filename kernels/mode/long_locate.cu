@@ -4,16 +4,16 @@
 #include "long_rows.cuh"
 
 template <typename T, int ITEMS>
-__global__ void long_locate(const T* __restrict__ x, T* out, int64_t* indices,
-                            Progress* all_progress, Scratch<T> scratch) {
+__global__ void long_locate(const T* __restrict__ x, T* out, int64_t* indices, Scratch<T> scratch) {
   __shared__ int last_in_tile;
-  const int64_t number = blockIdx.x % scratch.rows, blocks = gridDim.x / scratch.rows;
+  const uint32_t rows = scratch.rows, number = blockIdx.x % rows;
+  const int64_t blocks = gridDim.x / rows;
   const int thread = threadIdx.x, tile = blockDim.x * ITEMS, own = first_in_block<ITEMS>();
   const Row<T> row(x, number, scratch.length, scratch.inner);
-  Progress& progress = all_progress[number];
-  const volatile uint64_t& found_end = progress.end;
+  Search& search = scratch.searches[number];
+  const volatile uint64_t& found_end = search.end;
 
-  Tally<Key<T>, uint64_t> best = {progress.tops, TOP<Key<T>>};
+  auto best = Tally<Key<T>, uint64_t>::none();
 #pragma unroll 1
   for (int64_t part = thread; part < scratch.parts; part += blockDim.x) {
     const auto tally = scratch.tallies[number * scratch.parts + part];
@@ -23,7 +23,7 @@ __global__ void long_locate(const T* __restrict__ x, T* out, int64_t* indices,
   const Key<T> mode = best.best_of_block().key;
 
 #pragma unroll 1
-  for (int64_t end = scratch.length - blockIdx.x / scratch.rows * tile; end > 0;
+  for (int64_t end = scratch.length - int64_t(blockIdx.x / rows) * tile; end > 0;
        end -= blocks * tile) {
     const int64_t start = max(end - tile, int64_t(0));
     Key<T> bits[ITEMS], keys[ITEMS];
@@ -37,14 +37,14 @@ __global__ void long_locate(const T* __restrict__ x, T* out, int64_t* indices,
     if (thread % 32 == 0) atomicMax(&last_in_tile, last_in_warp);
     __syncthreads();  // every warp has offered its find
     if (thread == 0 && last_in_tile >= 0) {
-      atomicMax(&progress.end, uint64_t(start + last_in_tile + 1));
+      atomicMax(&search.end, uint64_t(start + last_in_tile + 1));
     }
     break;
   }
 
   if (thread != 0) return;
   __threadfence();  // this block's find is visible before it counts as finished
-  if (atomicAdd(&progress.finished, 1ull) == blocks - 1) {
+  if (atomicAdd(&search.finished, 1ull) == blocks - 1) {
     __threadfence();  // and the others' finds are read after that
     const int64_t position = found_end - 1;
     out[number] = row[position];

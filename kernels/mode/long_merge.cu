@@ -39,6 +39,7 @@ __device__ __forceinline__ Stretch find_stretch(const Scratch<T>& scratch, int64
   const uint32_t words = uint32_t(scratch.slots) / 32;
   const IndexWord* index = scratch.index + dump * words;
   const Extent extent = scratch.extents[dump];
+  if (extent.size == 0) return {};
   const uint32_t size = extent.size, begin = index[low / 32].rank(low % 32);
   uint32_t word = high / 32, wrapped = 0;
   IndexWord last = index[word];
@@ -102,7 +103,7 @@ __device__ __forceinline__ bool merge_range(const Scratch<T>& scratch, int64_t n
   for (uint32_t first = share * warp; first < stop && fits; first += 32) {
     Stretch stretch = {};
     if (const uint32_t own = first + lane; own < stop) {
-      stretch = find_stretch(scratch, number * scratch.most_dumps + own / pieces,
+      stretch = find_stretch(scratch, scratch.first_dump(number) + own / pieces,
                              home_of(low, scratch.slots), home_of(high, scratch.slots))
                     .piece(own % pieces, pieces);
     }
@@ -130,19 +131,27 @@ __device__ __forceinline__ bool merge_range(const Scratch<T>& scratch, int64_t n
 // `seed` differs from the dumps', under which a range's keys would all have much the same home.
 template <typename T, typename Count>
 __global__ void __launch_bounds__(1024, 1)
-    long_merge(const Progress* progress, const Scratch<T> scratch, uint32_t most_slots,
-               uint32_t range_entries, uint64_t seed) {
+    long_merge(const Scratch<T> scratch, uint32_t most_slots, uint32_t range_entries,
+               uint64_t seed) {
   using Hash = opframe::bits_t<Key<T>>;
   const uint32_t parts = scratch.parts, number = blockIdx.x / parts;
-  const uint64_t entries = progress[number].entries;
-  const uint32_t dumps = progress[number].dumps;
+  uint64_t entries = 0, tops = 0;
+  uint32_t part_dumps = 0;
+  for (uint32_t i = threadIdx.x % 32; i < parts; i += 32) {
+    const Part part = scratch.counted[number * scratch.parts + i];
+    entries += part.entries;
+    tops += part.tops;
+    part_dumps = max(part_dumps, part.dumps);
+  }
+  entries = warp_sum(entries);
+  const uint32_t dumps = lanes_max(part_dumps) * parts;
   const uint32_t ranges = (entries / (uint64_t(range_entries) * parts) + 1) * parts;
   const auto bound = [&](uint64_t range) {
     return Hash((range << 32) / ranges << (8 * sizeof(Hash) - 32));
   };
   // A quarter full is sparse enough, and a small table is quick to clear.
   const Table<T, Count> table(min(most_slots, uint32_t(entries / ranges / 8 + 8) * 32), seed);
-  auto best = Tally<Key<T>, Count>::none();
+  Tally<Key<T>, Count> best = {Count(warp_sum(tops)), TOP<Key<T>>};
 
   // Blocks that run together take neighbouring ranges, whose entries share cache lines.
   for (uint32_t range = blockIdx.x % parts; range < ranges; range += parts) {
@@ -160,5 +169,7 @@ __global__ void __launch_bounds__(1024, 1)
     }
   }
   best = best.best_of_block();
-  if (threadIdx.x == 0) scratch.tallies[blockIdx.x] = {best.count, best.key};
+  if (threadIdx.x != 0) return;
+  scratch.tallies[blockIdx.x] = {best.count, best.key};
+  if (blockIdx.x % parts == 0) scratch.searches[number] = {};
 }

@@ -1,18 +1,16 @@
-// What the three kernels for long rows hand each other, in global memory.
+// What the three kernels for long rows hand each other, in global memory. None of it needs zeroing.
 //
-// A dump is a hash table written out without its empty slots: keys and counts in slot order, and so
-// nearly in hash order. Its index gives each slot's rank among the occupied ones.
+// A dump is a hash table written out without its empty slots: entries (a key and its count) in slot
+// order, and so nearly in hash order. Its index gives each slot's rank among the occupied ones.
 #pragma once
 
 #include "table.cuh"
 #include "tally.cuh"
 
-// One for each row, zeroed before the first kernel.
-struct Progress {
-  uint64_t dumps, entries;  // made so far; an entry is a key and its count in one dump
-  uint64_t tops;            // how often the largest integer occurs, which no dump holds
-  uint64_t end;             // one past the last position found so far of the mode
-  uint64_t finished;        // blocks that are done looking for it
+// What counting one part of a row came to.
+struct Part {
+  uint32_t dumps, entries;
+  uint64_t tops;  // how often the largest integer occurs, which no dump holds
 };
 
 struct Extent {
@@ -29,14 +27,24 @@ struct alignas(8) IndexWord {
   }
 };
 
+// The search for the mode's last position.
+struct Search {
+  uint64_t end;       // one past the last position found so far
+  uint64_t finished;  // blocks that are done looking
+};
+
 // Python packs this, in this order.
 template <typename T>
 struct Scratch {
-  Tally<Key<T>, uint64_t>* tallies;  // [rows, parts]: the best of each share of the hashes
-  Extent* extents;                   // [rows, most_dumps]
-  IndexWord* index;                  // [rows, most_dumps, slots / 32]
+  int64_t rows, length, inner, parts, part_dumps;
+  uint64_t slots, seed;              // of the tables that are dumped
+  Part* counted;                     // [rows, parts]
+  Extent* extents;                   // [rows, part_dumps, parts]; size 0 where unused
+  IndexWord* index;                  // [rows, part_dumps, parts, slots / 32]
   Bits<T>* keys;                     // [rows, length]
   uint32_t* counts;                  // [rows, length]
-  int64_t rows, length, inner, parts, most_dumps;
-  uint64_t slots, seed;  // of the tables that were dumped
+  Tally<Key<T>, uint64_t>* tallies;  // [rows, parts]: the best that each merging block saw
+  Search* searches;                  // [rows]
+
+  __device__ int64_t first_dump(int64_t row) const { return row * part_dumps * parts; }
 };

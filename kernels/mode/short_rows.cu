@@ -87,31 +87,59 @@ __device__ __forceinline__ int run_before(const K (&sorted)[N], int lane) {
   return continues && lane > 0 ? lane * N - earlier : 0;
 }
 
+// The last position of the row's mode, in each of its lanes. Values are of type T.
+template <typename T, int LANES, int N>
+__device__ __forceinline__ int position_of_mode(const Key<T> (&bits)[N], int lane, int length) {
+  Key<T> keys[N], sorted[N];
+  to_keys<T>(keys, bits);
+  to_keys<T>(sorted, bits);
+  sort_in_thread<0, N>(sorted);
+  merge_lanes<LANES>(sorted, lane);
+
+  auto best = Tally<Key<T>, int>::none();
+  int run = run_before<LANES>(sorted, lane);
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    run = i == 0 || sorted[i] == sorted[i - 1] ? run + 1 : 1;
+    if (run > best.count && is_counted<T>(sorted[i], i < length - lane * N)) {
+      best = {run, sorted[i]};
+    }
+  }
+  const Key<T> mode = best.best_of_lanes(LANES).key;
+  return lanes_max(last_position<LANES>(keys, mode, lane, length - lane), LANES);
+}
+
+// Most int64 data is small numbers, and 32-bit keys sort three times as fast. True if all of the
+// warp's values fit in `narrow`.
+template <int LANES, int N>
+__device__ __forceinline__ bool narrow_to_32_bits(int32_t (&narrow)[N], const int64_t (&wide)[N],
+                                                  int left) {
+  bool fits = true;
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    narrow[i] = i * LANES < left ? int32_t(wide[i]) : TOP<int32_t>;
+    fits &= i * LANES >= left || int32_t(wide[i]) == wide[i];
+  }
+  return __all_sync(ALL_LANES, fits);
+}
+
 template <typename T, int ITEMS, int LANES>
 __global__ void short_rows(const T* __restrict__ x, T* out, int64_t* indices, int64_t rows,
                            int length, int64_t inner) {
   const int64_t number = opframe::thread_index() / LANES;
   const int lane = threadIdx.x % LANES;
   const Row<T> row(x, min(number, rows - 1), length, inner);  // spare lanes still shuffle
-
-  Key<T> bits[ITEMS], keys[ITEMS], sorted[ITEMS];
+  Key<T> bits[ITEMS];
   row.template load<LANES>(bits, lane, length - lane);
-  to_keys<T>(keys, bits);
-  to_keys<T>(sorted, bits);
-  sort_in_thread<0, ITEMS>(sorted);
-  merge_lanes<LANES>(sorted, lane);
 
-  auto best = Tally<Key<T>, int>::none();
-  int run = run_before<LANES>(sorted, lane);
-#pragma unroll
-  for (int i = 0; i < ITEMS; ++i) {
-    run = i == 0 || sorted[i] == sorted[i - 1] ? run + 1 : 1;
-    if (run > best.count && is_counted<T>(sorted[i], i < length - lane * ITEMS)) {
-      best = {run, sorted[i]};
+  const int position = [&] {
+    if constexpr (opframe::is_same<T, int64_t>) {
+      if (int32_t narrow[ITEMS]; narrow_to_32_bits<LANES>(narrow, bits, length - lane)) {
+        return position_of_mode<int32_t, LANES>(narrow, lane, length);
+      }
     }
-  }
-  const Key<T> mode = best.best_of_lanes(LANES).key;
-  const int position = lanes_max(last_position<LANES>(keys, mode, lane, length - lane), LANES);
+    return position_of_mode<T, LANES>(bits, lane, length);
+  }();
   if (lane == 0 && number < rows) {
     out[number] = row[position];
     indices[number] = position;

@@ -122,6 +122,11 @@ def test_wide_values_that_share_half_their_bits_differ(backend, length):
     backend.check("mode", np.concatenate([small << 32, small + 2**62]))
 
 
+@pytest.mark.parametrize("edge", [-(2**31) - 1, -(2**31), 2**31 - 1, 2**31])
+def test_int64_values_at_the_edge_of_int32_keep_their_order(backend, edge):
+    backend.check("mode", np.array([[edge, 0, edge, 0, 1], [edge, edge, 0, 1, 2]]))
+
+
 @pytest.mark.parametrize("seed", range(36))
 def test_random_shapes_and_axes_match_the_reference(backend, seed):
     rng = np.random.default_rng(seed)

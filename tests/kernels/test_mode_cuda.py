@@ -11,7 +11,7 @@ from tests.support import assert_same, reference
 
 DTYPES = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.int32, np.int64]
 # Each power of two is where the registers, the threads or the algorithm for a row change.
-THRESHOLDS = [2**power for power in range(1, 15)]
+THRESHOLDS = [2**power for power in range(1, 18)]
 
 
 def varied_rows(length, dtype):
@@ -33,12 +33,14 @@ def check_both_axes(cuda, rows):
 @pytest.mark.parametrize("past", [0, 1])
 @pytest.mark.parametrize("threshold", THRESHOLDS)
 def test_both_sides_of_each_threshold_match_the_reference(cuda, threshold, past):
-    for dtype in (np.float32, np.int64):
-        check_both_axes(cuda, varied_rows(threshold + past, dtype))
+    check_both_axes(cuda, varied_rows(threshold + past, np.float32))
+    for scale in (1, 2**31 + 1):  # int64 values that fit in 32 bits, and ones that do not
+        check_both_axes(cuda, varied_rows(threshold + past, np.int64) * scale)
 
 
 def test_the_thresholds_tested_are_those_in_use():
-    assert {dispatch.MAX_SHORT_ROW, dispatch.MAX_SHORT_COLUMN} <= set(THRESHOLDS)
+    long = [length for _, length in cuda_long.BLOCKS_PER_SM_UP_TO_LENGTH]
+    assert {dispatch.MAX_SHORT_ROW, dispatch.MAX_SHORT_COLUMN, *long} <= set(THRESHOLDS)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
