@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 import opframe
 
 from ..common import half, simd
+from ..common.loops import loop
 
 DTYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64", "complex64", "complex128")
 
@@ -40,7 +41,7 @@ def sum_range(start: int, stop: int, pointers: np.ndarray, out: np.ndarray) -> N
     sum_blocks(start, stop, pointers, half.view(out), sums)
 
 
-@opframe.jit(_nrt=False)
+@loop
 def sum_blocks(
     start: int, stop: int, pointers: np.ndarray, out: np.ndarray, sums: np.ndarray
 ) -> None:

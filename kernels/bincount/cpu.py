@@ -5,6 +5,7 @@ import numpy as np
 import opframe
 
 from ..common.counting import count
+from ..common.loops import loop
 from . import meta
 from .cpu_weighted import sum_weights
 
@@ -82,7 +83,7 @@ def largest_value(ctx: opframe.CPUContext, values: np.ndarray) -> int:
     return largest
 
 
-@opframe.jit(_nrt=False)
+@loop
 def extremes(start: int, stop: int, values: np.ndarray) -> tuple[int, int]:
     part = values[start:stop]
     low = high = part[0]

@@ -15,6 +15,7 @@ import opframe
 
 from ..common import half, simd
 from ..common.counting import COPIES, GRAIN, MAX_WIDE_BINS, copies_and_stride
+from ..common.loops import loop
 
 INT128 = np.dtype([("low", np.uint64), ("high", np.int64)], align=True)
 
@@ -64,7 +65,7 @@ def sum_weights(
     return largest + 1 if n else 0
 
 
-@opframe.jit(_nrt=False)
+@loop
 def sum_pieces(
     start: int, stop: int, x: np.ndarray, weights: np.ndarray, tables: np.ndarray, bins: int
 ) -> int:
@@ -105,7 +106,7 @@ def sum_own_bins(
     return largest
 
 
-@opframe.jit(_nrt=False)
+@loop
 def sum_window(
     x: np.ndarray, weights: np.ndarray, table: np.ndarray, low: int, picked: np.ndarray
 ) -> int:
@@ -124,7 +125,7 @@ def sum_window(
     return largest
 
 
-@opframe.jit(_nrt=False)
+@loop
 def round_totals(start: int, stop: int, tables: np.ndarray, out: np.ndarray) -> None:
     totals = tables[0]
     for row in range(1, len(tables)):

@@ -5,6 +5,7 @@ import numpy as np
 import opframe
 
 from . import half, simd
+from .loops import loop
 
 # Elements that are worth waking a thread for.
 GRAIN = 1 << 16
@@ -28,40 +29,51 @@ def count(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
         return count_many_bins(ctx, x, out)
     if n < max(MIN_PRIVATE_ELEMENTS, bins):
         return count_in_place(x, out, True)
-    parts = ctx.parallel_for(count_in_copies, n, x, bins, grain=max(GRAIN, 4 * bins))
-    return sum_tables(np.concatenate(parts), out)
+    pieces = max(1, min(ctx.threads, n // max(GRAIN, 4 * bins)))
+    tables = np.zeros((pieces, *copies_and_stride(bins)), np.int64)
+    ctx.parallel_for(count_pieces, pieces, x, tables, bins)
+    return sum_tables(tables, out)
 
 
 def copies_and_stride(bins: int) -> tuple[int, int]:
-    """How to lay out a table with a spare last bin: an odd stride spreads it over the cache."""
-    return COPIES if bins <= MAX_COPIED_BINS else 1, bins + 1 | 1
+    """How to lay out a table of 8-byte counters with a spare last bin.
+
+    Tables lie over a cache line apart, so that no two threads write to one line.
+    """
+    return COPIES if bins <= MAX_COPIED_BINS else 1, bins + 16 | 1
 
 
-def count_in_copies(start: int, stop: int, x: np.ndarray, bins: int) -> np.ndarray:
-    tables = np.zeros(copies_and_stride(bins), np.int64)
-    count_range(x[start:stop], tables, bins)
-    return tables
-
-
-@opframe.jit(_nrt=False)
-def count_range(x: np.ndarray, tables: np.ndarray, bins: int) -> None:
+@loop
+def count_pieces(start: int, stop: int, x: np.ndarray, tables: np.ndarray, bins: int) -> None:
     """Values outside the bins go to the spare one."""
-    spare, tail = np.uint64(bins), len(x) - len(x) % COPIES
-    for i in range(0, tail, COPIES):
-        for k in range(COPIES):
-            value = np.uint64(half.load(x, i + k))
-            tables[np.uint64(k if len(tables) > 1 else 0), min(value, spare)] += 1
-    for i in range(tail, len(x)):
-        tables[0, min(np.uint64(x[i]), spare)] += 1
+    pieces, copies, _ = tables.shape
+    spare = np.uint64(bins)
+    for piece in range(start, stop):
+        begin, end = len(x) * piece // pieces, len(x) * (piece + 1) // pieces
+        tail = end - (end - begin) % COPIES
+        for i in range(begin, tail, COPIES):
+            for k in range(COPIES):
+                table = tables[piece, k if copies > 1 else 0]
+                table[min(np.uint64(half.load(x, i + k)), spare)] += 1
+        for i in range(tail, end):
+            tables[piece, 0, min(np.uint64(x[i]), spare)] += 1
 
 
+@loop
 def sum_tables(tables: np.ndarray, out: np.ndarray) -> int:
-    totals = tables.sum(0)
-    out[:] = totals[: len(out)]
-    return int(totals[len(out)])
+    """Give the count of the spare bin."""
+    pieces, copies, _ = tables.shape
+    totals = tables[0, 0]
+    for row in range(1, pieces * copies):
+        table = tables[row // copies, row % copies]
+        for slot in range(len(out) + 1):
+            totals[slot] += table[slot]
+    for slot in range(len(out)):
+        out[slot] = totals[slot]
+    return totals[len(out)]
 
 
-@opframe.jit(_nrt=False)
+@loop
 def count_in_place(x: np.ndarray, out: np.ndarray, clear: bool) -> int:
     if clear:
         for i in range(len(out)):
@@ -93,7 +105,7 @@ def count_in_bytes(start: int, stop: int, x: np.ndarray, bins: int) -> tuple[np.
     return table, overflows[: count_range_in_bytes(x[start:stop], table, overflows)]
 
 
-@opframe.jit(_nrt=False)
+@loop
 def count_range_in_bytes(x: np.ndarray, table: np.ndarray, overflows: np.ndarray) -> int:
     spare, listed = np.uint64(len(table) - 1), 0
     for i in range(len(x)):
@@ -114,13 +126,13 @@ def sum_bytes(start: int, stop: int, tables: list[np.ndarray], out: np.ndarray) 
             add_bytes(table[part], out[part], i > 0)
 
 
-@opframe.jit(_nrt=False)
+@loop
 def add_bytes(table: np.ndarray, out: np.ndarray, keep: bool) -> None:
     for i in range(len(out)):
         out[i] = out[i] + table[i] if keep else table[i]
 
 
-@opframe.jit(_nrt=False)
+@loop
 def add_overflows(overflows: np.ndarray, out: np.ndarray) -> int:
     """Give the count that belongs to the spare bin."""
     outside = 0

@@ -13,28 +13,24 @@ conversions are written as LLVM instructions, which serve single values and vect
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-RECORDS: dict[np.dtype, np.dtype] = {
-    np.dtype(np.float16): np.dtype([("float16", np.uint16)], align=True),
-    np.dtype(ml_dtypes.bfloat16): np.dtype([("bfloat16", np.uint16)], align=True),
-}
+RECORDS = {name: np.dtype([(name, np.uint16)], align=True) for name in ("float16", "bfloat16")}
 
 
 def view(array: np.ndarray) -> np.ndarray:
     """`array` in a form that Numba takes: itself, unless it holds halves."""
-    record = RECORDS.get(array.dtype)
+    record = RECORDS.get(array.dtype.type.__name__)
     return array if record is None else array.view(record)
 
 
 def accumulator(dtype: np.dtype) -> np.dtype:
     """The dtype that `load` gives for an array of `dtype`."""
-    return np.dtype(np.float32) if dtype in RECORDS else dtype
+    return np.dtype(np.float32) if dtype.type.__name__ in RECORDS else dtype
 
 
 @intrinsic
@@ -74,7 +70,7 @@ def store(typing: Any, array: Any, i: Any, value: Any) -> Any:
 def kind(array: Any) -> str | None:
     """Which half, if any, an array of this Numba type holds."""
     fields = getattr(array.dtype, "fields", ())
-    return next((name for name in ("float16", "bfloat16") if name in fields), None)
+    return next((name for name in RECORDS if name in fields), None)
 
 
 def address(context: Any, builder: Any, array_type: Any, array: Any, i: Any) -> Any:

@@ -37,8 +37,8 @@ def mode(
         ctx.parallel_for(short_rows, rows, *arguments, grain=GRAIN // length)
     elif length <= MAX_MEDIUM_ROW:
         ctx.parallel_for(medium_rows, rows, *arguments, grain=max(GRAIN // length, 1))
-    elif rows >= MIN_ROWS_PER_THREAD * ctx.threads:
+    elif rows >= MIN_ROWS_PER_THREAD * (sharing := min(ctx.threads, length // GRAIN)):
         ctx.parallel_for(long_rows, rows, *arguments, ctx, 1)
     else:
-        long_rows(0, rows, *arguments, ctx, min(ctx.threads, length // GRAIN))
+        long_rows(0, rows, *arguments, ctx, sharing)
     return out, indices

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-import opframe
-
 from ..common import half, simd
+from ..common.loops import loop, subroutine
 
 INFINITY = {
     "float16": 0x7C00,
@@ -24,7 +23,7 @@ INFINITY = {
 BITS = {2: np.dtype(np.int16), 4: np.dtype(np.int32), 8: np.dtype(np.int64)}
 
 
-@opframe.jit(_nrt=False, forceinline=True)
+@subroutine
 def key_of(bits: Any, infinity: int, itemsize: int) -> Any:
     """For a single element or a vector."""
     if not infinity:
@@ -35,7 +34,7 @@ def key_of(bits: Any, infinity: int, itemsize: int) -> Any:
     return simd.where(magnitude > infinity, top, key)
 
 
-@opframe.jit(_nrt=False)
+@loop
 def last_position(row: np.ndarray, key: int, infinity: int) -> int:
     """Where `key`, which must be in `row`, last occurs."""
     lanes, size, end = simd.lanes(row), simd.itemsize(row), len(row)

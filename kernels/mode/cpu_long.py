@@ -12,9 +12,10 @@ import numpy as np
 import opframe
 
 from ..common import half, simd
+from ..common.loops import loop
 from .cpu_keys import key_of, last_position
 from .cpu_rows import contiguous_rows
-from .cpu_table import Table, best, count_row, merge, new_table
+from .cpu_table import TOO_MANY, best_of_parts, merge, new_table
 
 # Buckets are used once a table outgrows the caches, or one element in this many is a new key.
 MAX_DISTINCT = 1 << 17
@@ -51,15 +52,20 @@ def merge_tables(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: in
     capacity = min(MAX_DISTINCT, sum(map(len, pieces)) // MIN_ELEMENTS_PER_KEY)
     tables = [new_table(capacity) for _ in pieces]
 
-    def count(start: int, stop: int) -> bool:
-        return all(count_row(tables[k], pieces[k], infinity) for k in range(start, stop))
+    def count(start: int, stop: int) -> list[tuple[int, int]]:
+        return [
+            best_of_parts(tables[k], pieces[k], np.array([0, len(pieces[k])]), infinity)
+            for k in range(start, stop)
+        ]
 
-    if not all(ctx.parallel_for(count, len(pieces))):
+    found = list(itertools.chain(*ctx.parallel_for(count, len(pieces))))
+    if any(count == TOO_MANY for count, _ in found):
         return None
-    total, *others = tables
-    if not all(merge(total, table) for table in others):
-        return None
-    return best(total, infinity)[1]
+    for table in tables[1:]:
+        found[0] = merge(tables[0], table, infinity)
+        if found[0][0] == TOO_MANY:
+            return None
+    return found[0][1]
 
 
 def count_buckets(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: int) -> int | None:
@@ -68,7 +74,7 @@ def count_buckets(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: i
     bits = min(max(length // BUCKET_LENGTH, 2).bit_length() - 1, MAX_BUCKET_BITS)
     hashing = infinity, randbits(63) | 1, 64 - bits
     cursors = np.zeros((len(pieces), 1 << bits), np.int64)
-    buckets = ctx.empty(length, pieces[0].dtype).data
+    buckets = ctx.empty(length, pieces[0].dtype).data[:]
 
     def distribute(start: int, stop: int, target: np.ndarray) -> None:
         for k in range(start, stop):
@@ -79,10 +85,12 @@ def count_buckets(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: i
     cursors[:] = (sizes.cumsum() - sizes).reshape(-1, len(pieces)).T
     edges = np.append(cursors[0], length)
     ctx.parallel_for(distribute, len(pieces), buckets)
+    # Numba would compile the table again for an array that differs from the pieces in this.
+    buckets.flags.writeable = pieces[0].flags.writeable
 
     def count(start: int, stop: int) -> tuple[int, int]:
         table = new_table(4 * (length >> bits))
-        return best_of_buckets(buckets, edges[start : stop + 1], infinity, table)
+        return best_of_parts(table, buckets, edges[start : stop + 1], infinity)
 
     found = ctx.parallel_for(count, 1 << bits, grain=(1 << bits) // len(pieces))
     if any(count == TOO_MANY for count, _ in found):
@@ -90,10 +98,7 @@ def count_buckets(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: i
     return min((-count, key) for count, key in found)[1]
 
 
-TOO_MANY = -2
-
-
-@opframe.jit(_nrt=False)
+@loop
 def fill_buckets(
     piece: np.ndarray,
     infinity: int,
@@ -110,17 +115,3 @@ def fill_buckets(
         cursors[bucket] = cursor + 1
         if len(buckets):
             half.store(buckets, cursor, piece[i])
-
-
-@opframe.jit(_nrt=False)
-def best_of_buckets(
-    buckets: np.ndarray, edges: np.ndarray, infinity: int, table: Table
-) -> tuple[int, int]:
-    best_count, best_key = -1, 0
-    for i in range(len(edges) - 1):
-        if not count_row(table, buckets[edges[i] : edges[i + 1]], infinity):
-            return TOO_MANY, 0
-        count, key = best(table, infinity)
-        if count > best_count or (count == best_count and key < best_key):
-            best_count, best_key = count, key
-    return best_count, best_key

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-import opframe
-
+from ..common.loops import loop
 from .cpu_keys import last_position
 from .cpu_rows import contiguous_rows
 from .cpu_table import Table, best, count_row, new_table
@@ -18,12 +17,13 @@ def medium_rows(
         count_rows(rows, infinity, table, out[first:], indices[first:])
 
 
-@opframe.jit(_nrt=False)
+@loop
 def count_rows(
     rows: np.ndarray, infinity: int, table: Table, out: np.ndarray, indices: np.ndarray
 ) -> None:
     for i in range(len(rows)):
         row = rows[i]
         count_row(table, row, infinity)
-        indices[i] = last_position(row, best(table, infinity)[1], infinity)
+        _, key = best(table, infinity, np.int64(-1), np.int64(0))
+        indices[i] = last_position(row, key, infinity)
         out[i] = row[indices[i]]

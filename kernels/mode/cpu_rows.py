@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-import opframe
-
 from ..common import half, simd
+from ..common.loops import loop
 
 # The copies stay in the L2 cache, unless a cache line's worth of rows is more than this.
 BATCH_BYTES = 1 << 18
-# Each row is written this many elements at a time, while their source lines stay in the L1 cache.
-STEP = 64
+# Each row is written this many elements at a time. Their source lines stay in the L1 cache even if
+# a power-of-two stride puts them all in one set.
+STEP = 8
 
 
 def contiguous_rows(x: np.ndarray, start: int, stop: int) -> Iterator[tuple[int, np.ndarray]]:
@@ -28,20 +28,23 @@ def contiguous_rows(x: np.ndarray, start: int, stop: int) -> Iterator[tuple[int,
         yield first, rows
 
 
-@opframe.jit(_nrt=False)
+@loop
 def gather(x: np.ndarray, inner: int, first: int, rows: np.ndarray) -> None:
     count, length = rows.shape
     done = 0
     while done < count:
         slab, column = divmod(first + done, inner)
-        width = min(count - done, inner - column, simd.lanes(x))
+        width = min(count - done, inner - column)
         origin = slab * length * inner + column
-        for step in range(0, length, STEP):
-            end = min(step + STEP, length)
-            for j in range(end, end + STEP):
-                simd.prefetch(x, origin + j * inner + width - 1)
+        for step in range(0, length - STEP + 1, STEP):
             for k in range(width):
-                row = rows[done + k]
-                for j in range(step, end):
-                    half.store(row, j, half.load(x, origin + j * inner + k))
+                if not k % simd.lanes(x):
+                    for j in range(step + 2 * STEP, step + 3 * STEP):
+                        simd.prefetch(x, origin + j * inner + k)
+                for j in range(STEP):
+                    value = half.load(x, origin + (step + j) * inner + k)
+                    half.store(rows[done + k], step + j, value)
+        for j in range(length - length % STEP, length):
+            for k in range(width):
+                rows[done + k, j] = x[origin + j * inner + k]
         done += width

@@ -6,9 +6,8 @@ and no branch depends on the data.
 
 import numpy as np
 
-import opframe
-
 from ..common import half, simd
+from ..common.loops import loop, subroutine
 from .cpu_keys import key_of
 
 
@@ -21,7 +20,7 @@ def short_rows(
     compare_rows(start, stop, x.ravel(), length, inner, infinity, tile, out, indices)
 
 
-@opframe.jit(_nrt=False)
+@loop
 def compare_rows(
     start: int,
     stop: int,
@@ -56,7 +55,7 @@ def compare_rows(
             half.store(indices, first + lane, half.load(tile, (length + 1) * lanes + lane))
 
 
-@opframe.jit(_nrt=False, forceinline=True)
+@subroutine
 def compare_lanes(tile: np.ndarray, length: int, infinity: int) -> None:
     """After the `length` vectors of `tile`, put one of modes and one of their positions."""
     lanes = simd.lanes(tile)

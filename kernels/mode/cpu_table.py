@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-import opframe
-
 from ..common import half, simd
+from ..common.loops import loop, subroutine
 from .cpu_keys import key_of
 
 # Elements turned into keys at a time.
@@ -27,6 +26,10 @@ FIRST_MULTIPLIER = 0x9E3779B97F4A7C15 - 2**64
 # The words of `Table.state`. A slot that holds BASE + i points at entry i, and any other is free.
 # CREDIT is how many more collisions to put up with, and SECRET is where new hashes come from.
 DISTINCT, BASE, SHIFT, MULTIPLIER, CREDIT, SECRET = range(6)
+# Slots are wiped before BASE gets this far. A new table starts here, so its first use wipes them.
+SLOT_LIMIT = 1 << 32
+# In place of a count, when a table has too many distinct keys.
+TOO_MANY = -2
 
 
 class Table(NamedTuple):
@@ -40,14 +43,34 @@ class Table(NamedTuple):
 def new_table(capacity: int) -> Table:
     """A table for up to `capacity` distinct keys. Memory that it does not need is not touched."""
     slots = max(MIN_SLOTS, 1 << (SLOTS_PER_KEY // 2 * capacity - 1).bit_length())
-    state = np.array([0, 0, 0, FIRST_MULTIPLIER, 0, secrets.randbits(63)], np.int64)
+    state = np.array([0, SLOT_LIMIT, 64, FIRST_MULTIPLIER, 0, secrets.randbits(63)], np.int64)
     keys, counts = np.empty(capacity + BLOCK, np.int64), np.empty(capacity + BLOCK, np.int64)
-    table = Table(state, np.empty(slots, np.uint32), keys, counts, np.empty(BLOCK, np.int64))
-    rebuild(table, MIN_SLOTS)
-    return table
+    return Table(state, np.empty(slots, np.uint32), keys, counts, np.empty(BLOCK, np.int64))
 
 
-@opframe.jit(_nrt=False)
+@loop
+def best_of_parts(
+    table: Table, x: np.ndarray, edges: np.ndarray, infinity: int
+) -> tuple[int, int]:
+    """The highest count, and the smallest key that has it, in parts of `x` that share no key."""
+    best_count, best_key = np.int64(-1), np.int64(0)
+    for i in range(len(edges) - 1):
+        if not count_row(table, x[edges[i] : edges[i + 1]], infinity):
+            return TOO_MANY, 0
+        best_count, best_key = best(table, infinity, best_count, best_key)
+    return best_count, best_key
+
+
+@loop
+def merge(table: Table, other: Table, infinity: int) -> tuple[int, int]:
+    """Add the counts of `other` to `table`, and give its highest count and that count's key."""
+    for entry in range(other.state[DISTINCT]):
+        if not add(table, other.keys[entry : entry + 1], other.counts[entry]):
+            return TOO_MANY, 0
+    return best(table, infinity, np.int64(-1), np.int64(0))
+
+
+@subroutine
 def count_row(table: Table, row: np.ndarray, infinity: int) -> bool:
     """Empty the table and count `row` in it. False if it has too many distinct keys."""
     clear(table)
@@ -64,16 +87,7 @@ def count_row(table: Table, row: np.ndarray, infinity: int) -> bool:
     return True
 
 
-@opframe.jit(_nrt=False)
-def merge(table: Table, other: Table) -> bool:
-    """Add the counts of `other`. False if there are too many distinct keys."""
-    for entry in range(other.state[DISTINCT]):
-        if not add(table, other.keys[entry : entry + 1], other.counts[entry]):
-            return False
-    return True
-
-
-@opframe.jit(_nrt=False, forceinline=True)
+@subroutine
 def add(table: Table, keys: np.ndarray, times: int) -> bool:
     """Count up to BLOCK keys, so many times each. False if the table is over its capacity."""
     state = table.state
@@ -89,7 +103,7 @@ def add(table: Table, keys: np.ndarray, times: int) -> bool:
     return distinct + BLOCK <= len(table.keys)
 
 
-@opframe.jit(_nrt=False)
+@subroutine
 def insert(
     state: np.ndarray,
     slots: np.ndarray,
@@ -120,7 +134,7 @@ def insert(
     return collisions
 
 
-@opframe.jit(_nrt=False)
+@subroutine
 def rebuild(table: Table, size: int) -> None:
     """Point the first `size` slots, a power of two, at the keys afresh."""
     state, slots, shift = table.state, table.slots, 64
@@ -136,21 +150,21 @@ def rebuild(table: Table, size: int) -> None:
         slots[slot] = 1 + entry
 
 
-@opframe.jit(_nrt=False)
+@subroutine
 def clear(table: Table) -> None:
     """Raising the base frees every slot at no cost."""
     state = table.state
     size, distinct = 1 << 64 - state[SHIFT], state[DISTINCT]
     state[BASE] += distinct
     state[DISTINCT] = 0
-    if size > max(MIN_SLOTS, 8 * SLOTS_PER_KEY * distinct) or state[BASE] + size >= 1 << 32:
+    too_sparse = size > max(MIN_SLOTS, 8 * SLOTS_PER_KEY * distinct)
+    if too_sparse or state[BASE] + len(table.slots) >= SLOT_LIMIT:
         rebuild(table, max(MIN_SLOTS, size // 4))
 
 
-@opframe.jit(_nrt=False)
-def best(table: Table, infinity: int) -> tuple[int, int]:
-    """The highest count and the smallest key that has it. NaN has a count of 0."""
-    best_count, best_key = -1, 0
+@subroutine
+def best(table: Table, infinity: int, best_count: int, best_key: int) -> tuple[int, int]:
+    """Improve on a count and its key. The smaller key wins a tie, and NaN has a count of 0."""
     for entry in range(table.state[DISTINCT]):
         count, key = table.counts[entry], table.keys[entry]
         if count >= best_count:

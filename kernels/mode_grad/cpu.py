@@ -2,6 +2,7 @@ import numpy as np
 
 import opframe
 
+from ..common.loops import loop
 from ..mode.meta import split_shape
 from .meta import BAD_INDEX
 
@@ -33,7 +34,7 @@ def mode_grad(
     return x_grad
 
 
-@opframe.jit(_nrt=False)
+@loop
 def scatter(
     start: int, stop: int, indices: np.ndarray, out_grad: np.ndarray, x_grad: np.ndarray
 ) -> int:

@@ -5,6 +5,7 @@ import numpy as np
 import opframe
 
 from ..common import simd
+from ..common.loops import loop
 from .meta import OUT_OF_RANGE
 
 # Elements that are worth waking a thread for.
@@ -35,7 +36,7 @@ def shard_index(
     return out
 
 
-@opframe.jit(_nrt=False)
+@loop
 def shard_range(
     start: int,
     stop: int,

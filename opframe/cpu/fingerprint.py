@@ -16,116 +16,102 @@ import numba
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
-from numba.core.registry import cpu_target
+from numba.core.typing.templates import builtin_registry
 
 from opframe import cache
 
 # Their versions are in every key, so a name says all there is to say about their contents.
 LIBRARIES = frozenset({"llvmlite", "numba", "numpy", *sys.stdlib_module_names})
 LITERALS = (type(None), type(...), bool, int, float, complex, str, bytes, range, slice, np.dtype)
-RECURSION = "being described"
 
 
 class OpaqueError(Exception):
     """The function uses a value whose changes we could not see."""
 
 
-def fingerprint(value: object) -> str:
-    """A digest that changes whenever code compiled from `value` could."""
-    walk = _Walk()
-    return walk.once(value) if isinstance(value, Dispatcher) else walk.digest(value)
+class Fingerprint:
+    """`digest` changes whenever code compiled from the value could. `helpers` are compiled too."""
 
+    def __init__(self, value: object) -> None:
+        # Each callable is described once and then known by its number, which ends any recursion.
+        self._numbers: dict[int, int] = {}
+        self._callables: list[Any] = []
+        parts = [self._describe(value)]
+        parts += [self._callable(found) for found in self._callables]  # The list grows meanwhile.
+        self.digest = cache.key(parts)
+        self.helpers = [c for c in self._callables if isinstance(c, Dispatcher) and c is not value]
 
-class _Walk:
-    def __init__(self) -> None:
-        self.digests: dict[int, str] = {}
-
-    def digest(self, value: object) -> str:
-        return cache.key(self.describe(value, ()))
-
-    def describe(self, value: Any, names: tuple[str, ...]) -> object:
+    def _describe(self, value: Any, names: tuple[str, ...] = ()) -> object:
         """`value` as plain data. `names` are the attributes that its user may read."""
         if isinstance(value, enum.Enum):
-            return value.name, self.describe(value.value, names)
+            return value.name, self._describe(value.value)
         if isinstance(value, np.ndarray | np.generic):
             return repr(value.dtype), value.shape, cache.key(value.tobytes())
         if isinstance(value, LITERALS):
             return repr(value)
         if isinstance(value, tuple | list):
-            return getattr(value, "_fields", ()), [self.describe(item, names) for item in value]
+            return getattr(value, "_fields", ()), [self._describe(item, names) for item in value]
         if isinstance(value, set | frozenset):
-            return sorted(self.digest(item) for item in value)
+            return self._describe(sorted(value, key=repr))
         if isinstance(value, dict):
-            return self.describe(list(value.items()), names)
+            return self._describe(list(value.items()), names)
         if isinstance(value, numba.types.Type):
-            return repr(value), self.describe(value.key, names)
+            return repr(value), self._describe(value.key)
         if isinstance(value, types.CodeType):
             shape = value.co_argcount, value.co_kwonlyargcount, value.co_flags
             body = value.co_code, value.co_names, value.co_varnames, value.co_exceptiontable
-            return shape, body, self.describe(value.co_consts, names)
+            return shape, body, self._describe(value.co_consts)
         if isinstance(value, types.ModuleType):
             return self._module(value, names)
-        if isinstance(value, Dispatcher):
-            if self.digests.get(id(value)) == RECURSION:
-                return value.__qualname__
-            # Signatures compiled before a global was changed keep its old value.
-            return sorted({self.once(value), *getattr(value._cache, "fingerprints", ())})
-        if callable(value):
-            return self.once(value)
-        raise OpaqueError
+        if not callable(value):
+            raise OpaqueError
+        if id(value) not in self._numbers:
+            self._numbers[id(value)] = len(self._callables)
+            self._callables.append(value)
+        return self._numbers[id(value)]
 
     def _module(self, module: types.ModuleType, names: tuple[str, ...]) -> object:
-        if module.__name__.partition(".")[0] in LIBRARIES:
+        if _is_library(module.__name__):
             return module.__name__
         return [
-            (name, self.describe(vars(module)[name], names[:i] + names[i + 1 :]))
+            (name, self._describe(vars(module)[name], names[:i] + names[i + 1 :]))
             for i, name in enumerate(names)
             if name in vars(module)
         ]
 
-    def once(self, value: Any) -> str:
-        if id(value) not in self.digests:
-            self.digests[id(value)] = RECURSION
-            self.digests[id(value)] = cache.key(self._callable(value))
-        return self.digests[id(value)]
-
     def _callable(self, value: Any) -> object:
         if isinstance(value, Dispatcher):
-            return self.describe((value.py_func, value.targetoptions, value.locals), ())
+            return self._describe((value.py_func, value.targetoptions, value.locals))
         if isinstance(value, _Intrinsic):
-            return self.once(value._defn)
+            return self._describe(value._defn)
         if isinstance(value, functools.partial):
-            return self.describe((value.func, value.args, value.keywords), ())
+            return self._describe((value.func, value.args, value.keywords))
         if isinstance(value, types.FunctionType):
-            if value.__globals__.get("__name__", "").partition(".")[0] not in LIBRARIES:
-                return self._function(value)
-            # A library's wrapper around a user's function, as `register_jitable` makes.
-            wrapped = [v for v in _closure(value) if isinstance(v, types.FunctionType)]
-            return value.__module__, value.__qualname__, self.describe(wrapped, ())
+            return self._function(value)
         if isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value:
             return value.__name__
-        module = getattr(value, "__module__", None) or ""
-        if module.partition(".")[0] in LIBRARIES and hasattr(value, "__qualname__"):
-            return module, value.__qualname__
-        if isinstance(value, enum.EnumType):
-            return self.describe(list(value), ())
-        if isinstance(value, type) and issubclass(value, tuple | BaseException):
-            layout = getattr(value, "_fields", ()), getattr(value, "_field_defaults", {})
-            return module, value.__qualname__, self.describe(layout, ())
-        if isinstance(value, type) and issubclass(value, numba.types.Type):
-            # A new Numba type's operators are registered by the functions beside it.
-            beside = vars(sys.modules[module]).values()
-            members = [*vars(value).values(), *beside]
-            return [self.once(member) for member in members if inspect.isfunction(member)]
         if hasattr(value, "cache_info"):
-            return self.once(inspect.unwrap(value))
+            return self._describe(value.__wrapped__)
+        if _is_library(getattr(value, "__module__", None)) and hasattr(value, "__qualname__"):
+            return value.__module__, value.__qualname__
+        if isinstance(value, type):
+            return value.__module__, value.__qualname__, self._describe(_layout(value))
         raise OpaqueError
 
     def _function(self, fn: types.FunctionType) -> object:
+        closure = [cell.cell_contents for cell in fn.__closure__ or ()]
+        if _is_library(fn.__globals__.get("__name__")):
+            # It may wrap a user's function, as those made by `register_jitable` do.
+            wrapped = list(filter(inspect.isfunction, closure))
+            return fn.__module__, fn.__qualname__, self._describe(wrapped)
         names = tuple(dict.fromkeys(_names(fn.__code__)))
         used = {name: fn.__globals__[name] for name in names if name in fn.__globals__}
-        parts = fn.__code__, fn.__defaults__, fn.__kwdefaults__, _closure(fn), used, _overloads(fn)
-        return self.describe(parts, names)
+        parts = fn.__code__, fn.__defaults__, fn.__kwdefaults__, closure, used, _overloads(fn)
+        return self._describe(parts, names)
+
+
+def _is_library(module: str | None) -> bool:
+    return (module or "").partition(".")[0] in LIBRARIES
 
 
 def _names(code: types.CodeType) -> Iterator[str]:
@@ -135,13 +121,23 @@ def _names(code: types.CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def _closure(fn: types.FunctionType) -> list[Any]:
-    return [cell.cell_contents for cell in fn.__closure__ or ()]
+def _layout(kind: type) -> object:
+    """What compiled code knows of a class."""
+    if isinstance(kind, enum.EnumType):
+        return list(kind)
+    if issubclass(kind, tuple | BaseException):
+        return getattr(kind, "_fields", ()), getattr(kind, "_field_defaults", {})
+    if issubclass(kind, numba.types.Type):
+        # A new Numba type's operators are registered by the functions beside it.
+        members = *vars(kind).values(), *vars(sys.modules[kind.__module__]).values()
+        return list(filter(inspect.isfunction, members))
+    raise OpaqueError
 
 
 def _overloads(fn: types.FunctionType) -> list[Any]:
     """What `numba.extending.overload` has registered to stand for `fn` in compiled code."""
-    templates = getattr(cpu_target.typing_context._lookup_global(fn), "templates", ())
+    kinds = [kind for value, kind in builtin_registry.globals if value is fn]
+    templates = [template for kind in kinds for template in getattr(kind, "templates", [kind])]
     if not all(hasattr(template, "_overload_func") for template in templates):
         raise OpaqueError
     return [(template._overload_func, template._jit_options) for template in templates]

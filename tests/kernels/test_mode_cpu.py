@@ -93,13 +93,14 @@ def test_keys_chosen_to_collide_make_the_table_change_its_hash():
     row = (np.arange(5000, dtype=np.uint64) % np.uint64(4000) * np.uint64(inverse)).view(np.int64)
     CPU.check("mode", row)
     table = cpu_table.new_table(len(row))
-    assert cpu_table.count_row(table, row, 0)
+    assert cpu_table.best_of_parts(table, row, np.array([0, len(row)]), 0)[0] == 2
     assert table.state[cpu_table.MULTIPLIER] != cpu_table.FIRST_MULTIPLIER
 
 
 def test_slots_are_wiped_before_their_numbers_wrap():
     table, row = cpu_table.new_table(100), np.arange(100) % 60
-    table.state[cpu_table.BASE] = 2**32 - 2 * cpu_table.MIN_SLOTS
+    edges = np.array([0, len(row)])
+    cpu_table.best_of_parts(table, row, edges, 0)
+    table.state[cpu_table.BASE] = cpu_table.SLOT_LIMIT - 2 * cpu_table.MIN_SLOTS
     for _ in range(200):
-        assert cpu_table.count_row(table, row, 0)
-        assert cpu_table.best(table, 0) == (2, 0)
+        assert cpu_table.best_of_parts(table, row, edges, 0) == (2, 0)

@@ -1,0 +1,135 @@
+import os
+import signal
+import threading
+import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from opframe.cpu import pool
+from opframe.cpu.pool import parallel_for, thread_count
+
+
+@pytest.fixture(autouse=True)
+def three_threads(monkeypatch):
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", "3")
+
+
+def span(start, stop):
+    return start, stop
+
+
+def three_at_once():
+    """Fails unless three threads take part."""
+    barrier = threading.Barrier(3, timeout=20)
+    return sorted(parallel_for(lambda start, stop: barrier.wait(), 3)) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("n", "grain", "expected"),
+    [
+        (0, 1, [(0, 0)]),
+        (9, 5, [(0, 9)]),
+        (11, 5, [(0, 5), (5, 11)]),
+        (2, 0, [(0, 1), (1, 2)]),
+        (3 * 2**40, 1, [(0, 2**40), (2**40, 2**41), (2**41, 3 * 2**40)]),
+    ],
+)
+def test_ranges_cover_n_in_order(n, grain, expected):
+    assert parallel_for(span, n, grain=grain) == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_the_thread_count_follows_affinity_unless_it_is_set(monkeypatch):
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert thread_count() == 3
+        monkeypatch.delenv("OPFRAME_NUM_THREADS")
+        assert thread_count() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert thread_count() == len(allowed)
+
+
+@pytest.mark.parametrize("setting", ["0", "-1", "two", "1.5", "99999"])
+def test_a_bad_thread_count_is_named(setting, monkeypatch):
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", setting)
+    with pytest.raises(ValueError, match=f"OPFRAME_NUM_THREADS .* 1 to 1024, got '{setting}'"):
+        thread_count()
+
+
+def test_a_workers_error_reaches_the_caller():
+    barrier = threading.Barrier(3, timeout=20)
+
+    def fail_last(start, stop):
+        barrier.wait()
+        return 1 // (3 - stop)
+
+    with pytest.raises(ZeroDivisionError):
+        parallel_for(fail_last, 3)
+    assert three_at_once()
+
+
+def test_ctrl_c_waits_for_the_workers_however_often_it_comes():
+    barrier, finished = threading.Barrier(2, timeout=20), []
+
+    def interrupt_the_caller(start, stop):
+        barrier.wait()
+        if start:
+            for _ in range(3):
+                time.sleep(0.03)
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.2)
+            finished.append(start)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            parallel_for(interrupt_the_caller, 2)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert finished == [1]
+    assert three_at_once()
+
+
+def test_many_callers_and_nested_calls_share_the_pool():
+    def total(n):
+        def part(start, stop):
+            return sum(parallel_for(lambda a, b: sum(range(start + a, start + b)), stop - start))
+
+        return sum(parallel_for(part, n))
+
+    with ThreadPoolExecutor(8) as callers:
+        assert list(callers.map(total, range(300))) == [sum(range(n)) for n in range(300)]
+
+
+def test_the_caller_works_alone_when_no_thread_can_be_started(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(pool, "_workers", pool._Workers())
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert parallel_for(span, 2) == [(0, 1), (1, 2)]
+
+
+def test_no_argument_or_result_outlives_the_call():
+    array = np.zeros(3)
+    alive = weakref.ref(array)
+    parallel_for(lambda start, stop, array: array, 3, array)
+    del array
+    assert alive() is None
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_gets_workers_of_its_own():
+    assert three_at_once()
+    if not (child := os.fork()):
+        try:
+            os._exit(not three_at_once())
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
