@@ -68,7 +68,7 @@ def sum_weights(
 @loop
 def sum_pieces(
     start: int, stop: int, x: np.ndarray, weights: np.ndarray, tables: np.ndarray, bins: int
-) -> int:
+) -> np.uint64:
     pieces, copies, _ = tables.shape
     spare, largest = np.uint64(bins), np.uint64(0)
     for piece in range(start, stop):
@@ -109,7 +109,7 @@ def sum_own_bins(
 @loop
 def sum_window(
     x: np.ndarray, weights: np.ndarray, table: np.ndarray, low: int, picked: np.ndarray
-) -> int:
+) -> np.uint64:
     largest = np.uint64(0)
     for block in range(0, len(x), BLOCK):
         found = 0
@@ -117,7 +117,7 @@ def sum_window(
             value = half.load(x, i)
             largest = max(largest, np.uint64(value))
             half.store(picked, found, i)
-            found += np.uint64(value - low) < np.uint64(len(table))
+            found += int(np.uint64(value - low) < np.uint64(len(table)))
         for j in range(found):
             simd.prefetch(table, half.load(x, picked[j]) - low)
         for j in range(found):

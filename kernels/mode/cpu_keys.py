@@ -20,7 +20,7 @@ INFINITY = {
     "int32": 0,
     "int64": 0,
 }
-BITS = {2: np.dtype(np.int16), 4: np.dtype(np.int32), 8: np.dtype(np.int64)}
+BITS: dict[int, np.dtype] = {2: np.dtype(np.int16), 4: np.dtype(np.int32), 8: np.dtype(np.int64)}
 
 
 @subroutine
@@ -32,6 +32,12 @@ def key_of(bits: Any, infinity: int, itemsize: int) -> Any:
     magnitude = bits & top
     key = simd.where(bits < 0, (bits & 0) - magnitude, magnitude)
     return simd.where(magnitude > infinity, top, key)
+
+
+@subroutine
+def hash_of(key: int, multiplier: int, shift: int) -> Any:
+    """The top `64 - shift` bits of the product, which depend on every bit of the key."""
+    return np.int64(np.uint64(key * multiplier) >> np.uint64(shift))
 
 
 @loop

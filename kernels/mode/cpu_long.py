@@ -13,7 +13,7 @@ import opframe
 
 from ..common import half, simd
 from ..common.loops import loop
-from .cpu_keys import key_of, last_position
+from .cpu_keys import hash_of, key_of, last_position
 from .cpu_rows import contiguous_rows
 from .cpu_table import TOO_MANY, best_of_parts, merge, new_table
 
@@ -110,7 +110,7 @@ def fill_buckets(
     """Move each bucket's cursor past its elements, and write them there if `buckets` has room."""
     for i in range(len(piece)):
         key = key_of(np.int64(piece[i]), infinity, simd.itemsize(piece))
-        bucket = np.uint64(key * multiplier) >> np.uint64(shift)
+        bucket = np.uint64(hash_of(key, multiplier, shift))
         cursor = cursors[bucket]
         cursors[bucket] = cursor + 1
         if len(buckets):

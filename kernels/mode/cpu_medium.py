@@ -24,6 +24,6 @@ def count_rows(
     for i in range(len(rows)):
         row = rows[i]
         count_row(table, row, infinity)
-        _, key = best(table, infinity, np.int64(-1), np.int64(0))
+        _, key = best(table, infinity, -1, 0)
         indices[i] = last_position(row, key, infinity)
         out[i] = row[indices[i]]

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..common import half, simd
 from ..common.loops import loop, subroutine
-from .cpu_keys import key_of
+from .cpu_keys import hash_of, key_of
 
 # Elements turned into keys at a time.
 BLOCK = 256
@@ -49,11 +49,9 @@ def new_table(capacity: int) -> Table:
 
 
 @loop
-def best_of_parts(
-    table: Table, x: np.ndarray, edges: np.ndarray, infinity: int
-) -> tuple[int, int]:
+def best_of_parts(table: Table, x: np.ndarray, edges: np.ndarray, infinity: int) -> tuple[int, int]:
     """The highest count, and the smallest key that has it, in parts of `x` that share no key."""
-    best_count, best_key = np.int64(-1), np.int64(0)
+    best_count, best_key = -1, 0
     for i in range(len(edges) - 1):
         if not count_row(table, x[edges[i] : edges[i + 1]], infinity):
             return TOO_MANY, 0
@@ -67,7 +65,7 @@ def merge(table: Table, other: Table, infinity: int) -> tuple[int, int]:
     for entry in range(other.state[DISTINCT]):
         if not add(table, other.keys[entry : entry + 1], other.counts[entry]):
             return TOO_MANY, 0
-    return best(table, infinity, np.int64(-1), np.int64(0))
+    return best(table, infinity, -1, 0)
 
 
 @subroutine
@@ -114,10 +112,10 @@ def insert(
 ) -> int:
     """Give the number of collisions."""
     distinct, base, multiplier = state[DISTINCT], state[BASE], state[MULTIPLIER]
-    shift, collisions = np.uint64(state[SHIFT]), 0
+    shift, collisions = state[SHIFT], 0
     for i in range(len(keys)):
         key = keys[i]
-        slot = np.int64(np.uint64(key * multiplier) >> shift)
+        slot = hash_of(key, multiplier, shift)
         entry = half.load(slots, slot) - base
         while entry >= 0 and half.load(known, entry) != key:
             slot = slot + 1 & (1 << 64 - state[SHIFT]) - 1
@@ -144,7 +142,7 @@ def rebuild(table: Table, size: int) -> None:
     for slot in range(size):
         slots[slot] = 0
     for entry in range(state[DISTINCT]):
-        slot = np.int64(np.uint64(table.keys[entry] * state[MULTIPLIER]) >> np.uint64(shift))
+        slot = hash_of(table.keys[entry], state[MULTIPLIER], shift)
         while slots[slot]:
             slot = slot + 1 & size - 1
         slots[slot] = 1 + entry

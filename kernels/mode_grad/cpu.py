@@ -3,17 +3,15 @@ import numpy as np
 import opframe
 
 from ..common.loops import loop
+from ..mode.cpu_keys import BITS, INFINITY
 from ..mode.meta import split_shape
 from .meta import BAD_INDEX
-
-DTYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
-BITS = {2: np.int16, 4: np.int32, 8: np.int64}
 
 # Gradients that are worth waking a thread for: each may miss the cache.
 GRAIN = 1 << 14
 
 
-@opframe.register_kernel("mode_grad", backend="cpu", dtypes=DTYPES)
+@opframe.register_kernel("mode_grad", backend="cpu", dtypes=list(INFINITY))
 def mode_grad(
     ctx: opframe.CPUContext,
     x: opframe.Tensor,

@@ -88,7 +88,7 @@ class Fingerprint:
             return self._describe((value.func, value.args, value.keywords))
         if isinstance(value, types.FunctionType):
             return self._function(value)
-        if isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value:
+        if isinstance(value, np.ufunc) and value.__name__ in vars(np):
             return value.__name__
         if hasattr(value, "cache_info"):
             return self._describe(value.__wrapped__)

@@ -66,7 +66,7 @@ def test_code_is_reused_until_a_helper_changes():
         "def g(): pass\noverload(g)(lambda: lambda: {})\ndef f(): return g()",
         "g = intrinsic(lambda typing: {})\ndef f(): return g()",
         "def g(): return f() + {}\ndef f(): return g()",
-        "class T(numba.types.Type): size = lambda: {}\ndef f(): return T",
+        "class T(numba.types.Type): __module__ = 'math'; n = lambda: {}\ndef f(): return T",
     ],
 )
 def test_whatever_is_compiled_in_is_part_of_the_key(text):

@@ -61,7 +61,9 @@ def test_float16_on_a_cpu_without_instructions_for_it():
         "    test_every_half_and_every_tie_converts_as_in_numpy(np.float16, copy)"
     )
     plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-    subprocess.run([sys.executable, "-c", script], env=plain, cwd=Path(__file__).parents[2], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script], env=plain, cwd=Path(__file__).parents[2], check=True
+    )
 
 
 def test_bounds_checks_cover_both_ends_of_a_vector():
