@@ -88,7 +88,7 @@ class Fingerprint:
             return self._describe((value.func, value.args, value.keywords))
         if isinstance(value, types.FunctionType):
             return self._function(value)
-        if isinstance(value, np.ufunc) and value.__name__ in vars(np):
+        if isinstance(value, np.ufunc) and id(value) in map(id, vars(np).values()):
             return value.__name__
         if hasattr(value, "cache_info"):
             return self._describe(value.__wrapped__)

@@ -66,12 +66,15 @@ def test_code_is_reused_until_a_helper_changes():
         "def g(): pass\noverload(g)(lambda: lambda: {})\ndef f(): return g()",
         "g = intrinsic(lambda typing: {})\ndef f(): return g()",
         "def g(): return f() + {}\ndef f(): return g()",
-        "class T(numba.types.Type): __module__ = 'math'; n = lambda: {}\ndef f(): return T",
+        "class T(numba.types.Type): n = lambda: {}\ndef f(): return T",
     ],
 )
-def test_whatever_is_compiled_in_is_part_of_the_key(text):
-    first, same, edited = (Fingerprint(cell(text.format(k)).f).digest for k in (1, 1, 2))
-    assert first == same != edited
+def test_whatever_is_compiled_in_is_part_of_the_key(text, monkeypatch):
+    def digest(value):
+        monkeypatch.setitem(sys.modules, "notebook", types.ModuleType("notebook"))
+        return Fingerprint(cell(text.format(value), sys.modules["notebook"]).f).digest
+
+    assert digest(1) == digest(1) != digest(2)
 
 
 def test_a_function_that_uses_what_cannot_be_described_is_not_cached(cache_folder):
