@@ -175,3 +175,107 @@ ops:
       y_grad: {}
       weights_grad: {optional: true}
     tags: [backward]
+
+  histogram:
+    doc: Count the values, or sum their weights, in bins of equal width between min and max.
+    inputs:
+      input: {dtypes: [float32, float64, int32, int64], legacy: X}
+      weight: {dtypes: [float32, float64, int32, int64], optional: true, legacy: Weight}
+    attrs:
+      bins: {type: int, default: 100, ge: 1}
+      min: {type: float, default: 0.0, doc: "If min equals max, the range is that of the data."}
+      max: {type: float, default: 0.0}
+      density: {type: bool, default: false, doc: Scale the bins so that their area is 1.}
+    outputs:
+      out: {legacy: Out}
+    order: [input, bins, min, max, weight, density]
+    tags: [nondeterministic]
+
+  repeat_interleave:
+    doc: Repeat each slice along an axis, or each element of the flattened x.
+    inputs:
+      x: {dtypes: &repeatable [bool, uint8, float16, bfloat16, float32, float64, int32, int64], legacy: X}
+    attrs:
+      repeats: {type: int, ge: 1, legacy: Repeats, if_array: repeat_interleave_with_tensor_index}
+      axis: {type: int, nullable: true, default: null, legacy: dim}
+      output_size: {type: int, nullable: true, default: null, ge: 0}
+    outputs:
+      out: {legacy: Out}
+    backward: repeat_interleave_grad
+
+  repeat_interleave_grad:
+    doc: The gradient of repeat_interleave.
+    inputs:
+      x: {dtypes: &floating [float16, bfloat16, float32, float64], no_need_buffer: true}
+      out_grad: {dtypes: *floating}
+    attrs:
+      repeats: {type: int, ge: 1}
+      axis: {type: int, nullable: true, default: null}
+    outputs:
+      x_grad: {}
+    tags: [backward]
+
+  repeat_interleave_with_tensor_index:
+    doc: Repeat each slice along an axis as often as its own count says.
+    inputs:
+      x: {dtypes: *repeatable, legacy: X}
+      repeats: {dtypes: [int32, int64], legacy: RepeatTensor}
+    attrs:
+      axis: {type: int, nullable: true, default: null, legacy: dim}
+      output_size: {type: int, nullable: true, default: null, ge: 0, doc: "The sum of repeats, so that nothing is read back from the GPU."}
+    outputs:
+      out: {legacy: Out}
+    tags: [dynamic_shape]
+    backward: repeat_interleave_with_tensor_index_grad
+
+  repeat_interleave_with_tensor_index_grad:
+    doc: The gradient of repeat_interleave_with_tensor_index.
+    inputs:
+      x: {dtypes: *floating, no_need_buffer: true}
+      repeats: {dtypes: [int32, int64]}
+      out_grad: {dtypes: *floating}
+    attrs:
+      axis: {type: int, nullable: true, default: null}
+    outputs:
+      x_grad: {}
+    tags: [backward]
+
+  unique_consecutive:
+    doc: Keep the first of each run of equal elements, or of equal slices along an axis.
+    inputs:
+      x: {dtypes: *real, legacy: X}
+    attrs:
+      return_inverse: {type: bool, default: false}
+      return_counts: {type: bool, default: false}
+      axis: {type: int, nullable: true, default: null, legacy: dim}
+      dtype: {type: dtype, default: int64, doc: "Of index and counts: int32 or int64."}
+    outputs:
+      out: {legacy: Out}
+      index: {optional: true, legacy: Index, doc: "Each element's run, if return_inverse."}
+      counts: {optional: true, legacy: Counts, doc: "Each run's length, if return_counts."}
+    tags: [dynamic_shape]
+
+  segment_pool:
+    doc: Reduce the rows of x that share a sorted segment id. A segment with no rows gives zeros.
+    inputs:
+      x: {dtypes: *real, legacy: X}
+      segment_ids: {dtypes: [int32, int64], legacy: SegmentIds}
+    attrs:
+      pooltype: {type: str, default: SUM, doc: "SUM, MEAN, MAX or MIN."}
+    outputs:
+      out: {legacy: Out}
+    tags: [dynamic_shape]
+    backward: segment_pool_grad
+
+  segment_pool_grad:
+    doc: The gradient of segment_pool.
+    inputs:
+      x: {dtypes: *floating}
+      segment_ids: {dtypes: [int32, int64]}
+      out: {dtypes: *floating}
+      out_grad: {dtypes: *floating}
+    attrs:
+      pooltype: {type: str, default: SUM}
+    outputs:
+      x_grad: {}
+    tags: [backward]

@@ -1,0 +1,74 @@
+"""Reduce the rows that share a sorted id, on the GPU."""
+
+import numpy as np
+
+import opframe
+
+from .pools import POOLS
+
+DTYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64")
+REDUCE = opframe.CudaKernel(
+    "reduce.cu",
+    "reduce_segments",
+    DTYPES,
+    ("int32", "int64"),
+    range(len(POOLS)),
+    (4, 1, 4, 2, 1, 1),
+    (False, False, False, False, True, True),
+)
+INT64 = np.dtype(np.int64)
+
+# As in reduce.cu.
+THREADS = 256
+ROWS_PER_THREAD = 8
+# A tile is one cache line wide: reads stay whole, and tall tiles leave the least to carry.
+LINE_BYTES = 128
+# More columns than this to a thread, or more bytes, would not stay in registers.
+MAX_PACK, MAX_PACK_BYTES = 4, 16
+
+
+def reduce_segments(
+    ctx: opframe.CUDAContext,
+    x: opframe.Tensor,
+    ids: opframe.Tensor | None,
+    out: opframe.Tensor,
+    shape: tuple[int, int, int],
+    segments: int,
+    pool: int,
+    unsorted: int | None = None,
+) -> None:
+    """Reduce `x`, of `shape` (outer, length, width), into `out`, (outer, segments, width).
+
+    Row j goes to segment `ids[j]`, or 0 with no ids. A segment with no rows is not written.
+    An id that is negative or less than the one before is reported to the verdict `unsorted`.
+    """
+    outer, length, width = shape
+    itemsize = x.dtype.itemsize
+    pack = min(MAX_PACK, MAX_PACK_BYTES // itemsize)
+    if width % pack or (x.ptr | out.ptr) % (pack * itemsize):
+        pack = 1
+    kernel = REDUCE[x.dtype, INT64 if ids is None else ids.dtype, pool, pack, False]
+    source = x.ptr, 0 if ids is None else ids.ptr, 0
+    scratch = []
+    while outer * length:
+        groups, threads = tile_shape(outer * length, width // pack, pack * itemsize)
+        tiles = -(-outer * length // (threads[1] * ROWS_PER_THREAD))
+        carried, carry = 0, (0, 0, 0)
+        if tiles > 1:  # Room for two rows a tile: their values, then their ids, then their counts.
+            carried = 2 * tiles
+            scratch.append(ctx.empty(carried * (width + 2), INT64))
+            start, step = scratch[-1].ptr, carried * INT64.itemsize
+            carry = start, start + step * width, start + step * (width + 1)
+        sizes = outer, length, segments, width, groups
+        ctx.launch(kernel, tiles * groups, threads, *source, *sizes, out, *carry, unsorted)
+        kernel, source, unsorted = REDUCE[x.dtype, INT64, pool, 1, True], carry, None
+        outer, length, segments, pack, itemsize = 1, carried, outer * segments, 1, INT64.itemsize
+
+
+def tile_shape(rows: int, packs: int, pack_bytes: int) -> tuple[int, tuple[int, int]]:
+    """How many blocks lie side by side, and the threads of one across and down."""
+    threads_down = -(-rows // ROWS_PER_THREAD)
+    widest = max(LINE_BYTES // pack_bytes, THREADS // threads_down)
+    groups = max(-(-packs // widest), 1)
+    across = max(-(-packs // groups), 1)
+    return groups, (across, THREADS // across)

@@ -1,0 +1,125 @@
+"""The CPU kernel of histogram.
+
+Each thread finds the bins of a chunk in a vectorised loop, and then adds them to its own table.
+Floats take the steps that Paddle does, in the same precision. Integers are binned exactly.
+"""
+
+from typing import Any
+
+import numpy as np
+
+import opframe
+
+from ..common import counting
+from ..common.half import load, store
+from .meta import INFINITE, bounds
+
+DTYPES = ["float32", "float64", "int32", "int64"]
+# A chunk's bins stay in the second-level cache, and calls from Python are few.
+CHUNK = 1 << 15
+
+
+@opframe.register_kernel("histogram", backend="cpu", dtypes=DTYPES)
+def histogram(
+    ctx: opframe.CPUContext,
+    input: opframe.Tensor,
+    weight: opframe.Tensor | None,
+    bins: int,
+    min: float,
+    max: float,
+    density: bool,
+) -> opframe.Tensor:
+    x = input.data.reshape(-1)
+    out = ctx.output(zero=True)
+    if not x.size:
+        return out
+    low, high = bounds(x.dtype, min, max)
+    if low == high:
+        low, high = extremes(ctx, x)
+        if low == -np.inf or high == np.inf:
+            ctx.report(INFINITE)
+            return out
+    with np.errstate(all="ignore"):
+        make = integer_binning if x.dtype.kind == "i" else float_binning
+        binning, bins_per_unit = make(low, high, bins)
+        weights = None if weight is None else weight.data.reshape(-1)
+        grain = counting.GRAIN + 4 * bins
+        parts = ctx.parallel_for(add_range, x.size, x, weights, binning, bins, grain=grain)
+        sums = sum(parts[1:], parts[0])
+        out.data[:] = sums / sums.sum() * bins_per_unit if density else sums
+    return out
+
+
+def extremes(ctx: opframe.CPUContext, x: np.ndarray) -> tuple[Any, Any]:
+    """The least and the greatest value, NaN aside. Both are NaN if all values are."""
+
+    def of_range(start: int, stop: int) -> np.ndarray:
+        chunks = [x[i : min(i + 4 * CHUNK, stop)] for i in range(start, stop, 4 * CHUNK)]
+        return np.array([(np.fmin.reduce(chunk), np.fmax.reduce(chunk)) for chunk in chunks])
+
+    found = np.concatenate(ctx.parallel_for(of_range, x.size, grain=4 * counting.GRAIN))
+    return np.fmin.reduce(found[:, 0]), np.fmax.reduce(found[:, 1])
+
+
+def float_binning(low: Any, high: Any, bins: int) -> tuple[tuple[Any, ...], float]:
+    number = type(low)
+    if low == high:
+        low, high = low - 1, high + 1
+    # Scaling by a power of two changes no rounding, and keeps a very wide range from overflowing.
+    scale = number(1 if (high - low) * bins < np.inf else 2.0**-34)
+    width = (high * scale - low * scale) or number(1)
+    return (low, high, scale, width, number(bins)), bins * float(scale) / float(width)
+
+
+def integer_binning(low: Any, high: Any, bins: int) -> tuple[tuple[Any, ...], float]:
+    low, width = (int(low) - 1, 2) if low == high else (int(low), int(high) - int(low))
+    words = map(np.uint64, (low % 2**64, width, *divmod(width, bins)))
+    return (*words, bins / width * (1 - 2.0**-48)), bins / width
+
+
+def add_range(
+    start: int, stop: int, x: np.ndarray, weights: np.ndarray | None, binning: Any, bins: int
+) -> np.ndarray:
+    """The counts or weights of a range of x. A value in no bin goes to a spare one at the end."""
+    find_bins = find_integer_bins if x.dtype.kind == "i" else find_float_bins
+    tables = np.zeros(counting.copies_and_stride(bins), np.int64 if weights is None else np.float64)
+    buffer = np.empty(min(CHUNK, stop - start), np.int32)
+    for first in range(start, stop, CHUNK):
+        ids = buffer[: stop - first]
+        find_bins(x[first : first + len(ids)], binning, bins, ids)
+        if weights is None:
+            counting.count_range(ids, tables, bins)
+        else:
+            add_weights(ids, weights[first : first + len(ids)], tables)
+    return tables[0, :bins] if len(tables) == 1 else tables[:, :bins].sum(0)
+
+
+@opframe.jit(error_model="numpy")
+def find_float_bins(x: np.ndarray, binning: tuple[Any, ...], bins: int, ids: np.ndarray) -> None:
+    low, high, scale, width, count = binning
+    for i in range(len(x)):
+        value = load(x, i)
+        place = np.float64((value * scale - low * scale) * count / width)
+        inside = (value >= low) & (value <= high)
+        store(ids, i, np.int32(min(place, bins - 1.0) if inside else np.float64(bins)))
+
+
+@opframe.jit
+def find_integer_bins(x: np.ndarray, binning: tuple[Any, ...], bins: int, ids: np.ndarray) -> None:
+    """The estimate is right or one too low. The test, offset * bins >= next * width, is split up so
+    that no product passes 64 bits."""
+    low, width, whole, rest, estimate = binning
+    count, one = np.uint64(bins), np.uint64(1)
+    for i in range(len(x)):
+        offset = np.uint64(np.int64(load(x, i))) - low
+        guess = np.uint64(min(offset, width) * estimate)
+        edge = (guess + one) * whole
+        reached = (offset >= edge) & (min(offset - edge, count) * count >= (guess + one) * rest)
+        store(ids, i, min(guess + np.uint64(reached), count - one) if offset <= width else count)
+
+
+@opframe.jit
+def add_weights(ids: np.ndarray, weights: np.ndarray, tables: np.ndarray) -> None:
+    last_copy = len(tables) - 1
+    for i in range(len(ids)):
+        tables[np.uintp(i & last_copy), np.uintp(load(ids, i))] += load(weights, i)

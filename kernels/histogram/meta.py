@@ -1,0 +1,39 @@
+"""The shape and dtype of the output of histogram, and the range that its bounds stand for."""
+
+import numpy as np
+
+import opframe
+
+INFINITE = "input holds an infinity, so it has no range to cut into bins; give min and max"
+# Bins are numbered in 32 bits.
+MAX_BINS = 2**31 - 1
+LARGEST = {
+    np.dtype(np.float32): float(np.finfo(np.float32).max),
+    np.dtype(np.float64): float(np.finfo(np.float64).max),
+}
+
+
+def histogram(
+    input: opframe.TensorMeta,
+    weight: opframe.TensorMeta | None,
+    bins: int,
+    min: float,
+    max: float,
+    density: bool,
+) -> opframe.TensorMeta:
+    if weight is not None and weight.shape != input.shape:
+        raise ValueError(f"weight must have the shape of input, {input.shape}, got {weight.shape}")
+    largest = LARGEST.get(input.dtype, 2**63 - 1)
+    if not -largest <= min <= max <= largest:
+        raise ValueError(
+            f"min and max must be in order and within ±{largest:.4g}, got min={min} and max={max}"
+        )
+    if bins > MAX_BINS:
+        raise MemoryError(f"bins must be at most {MAX_BINS}, got {bins}")
+    return opframe.TensorMeta((bins,), np.float32 if density or weight is not None else np.int64)
+
+
+def bounds(dtype: np.dtype, low: float, high: float) -> tuple[float, float]:
+    """`min` and `max` as input's kind of number. If they are equal, the data's range is meant."""
+    convert = int if dtype.kind == "i" else dtype.type
+    return convert(low), convert(high)

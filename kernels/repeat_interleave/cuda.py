@@ -1,0 +1,21 @@
+"""The CUDA kernel of repeat_interleave."""
+
+import opframe
+
+from ..common.axis import split
+from ..common.take.cuda import take
+
+DTYPES = ["bool", "uint8", "float16", "bfloat16", "float32", "float64", "int32", "int64"]
+
+
+@opframe.register_kernel("repeat_interleave", backend="cuda", dtypes=DTYPES)
+def repeat_interleave(
+    ctx: opframe.CUDAContext,
+    x: opframe.Tensor,
+    repeats: int,
+    axis: int | None,
+    output_size: int | None,
+) -> opframe.Tensor:
+    out = ctx.output()
+    take(ctx, x, None, out, length=1, rows=repeats, inner=split(x.shape, axis)[2])
+    return out

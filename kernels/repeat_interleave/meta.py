@@ -1,0 +1,14 @@
+"""The shape and dtype of the output of repeat_interleave."""
+
+import opframe
+
+from ..common.axis import split, with_length
+
+
+def repeat_interleave(
+    x: opframe.TensorMeta, repeats: int, axis: int | None, output_size: int | None
+) -> opframe.TensorMeta:
+    total = split(x.shape, axis)[1] * repeats
+    if output_size is not None and output_size != total:
+        raise ValueError(f"output_size must be None or {total}, got {output_size}")
+    return opframe.TensorMeta(with_length(x.shape, axis, total), x.dtype)

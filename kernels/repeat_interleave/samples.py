@@ -1,0 +1,19 @@
+"""Valid calls of repeat_interleave, for `opframe check`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+
+def repeat_interleave(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    a, b, c = (int(size) for size in rng.integers(1, [5, 40, 9]))
+    for shape, axis in [
+        ((a, 30 * b), None),
+        ((a, b, c), 1),
+        ((b, 8), 0),
+        ((b, c), -1),
+        ((0, a), 0),
+    ]:
+        x = rng.integers(0, 2 if dtype.kind == "b" else 200, shape).astype(dtype)
+        yield {"x": x, "repeats": int(rng.integers(1, 6)), "axis": axis}

@@ -1,0 +1,113 @@
+"""The CPU kernel of repeat_interleave_with_tensor_index."""
+
+import numpy as np
+
+import opframe
+
+from ..common.axis import split, with_length
+from ..common.half import load, store
+from ..common.take.cpu import GRAIN, as_bits, take
+from ..repeat_interleave.cpu import DTYPES
+from .meta import NEGATIVE, TOO_MANY, WRONG_TOTAL, checked_total
+
+# Only each tile's place in the output is stored. A thread walks from there to its own.
+TILE = 4096
+# Writing this many copies, needed or not, is cheaper than a mispredicted loop over a small count.
+FEW = 8
+
+
+@opframe.register_kernel("repeat_interleave_with_tensor_index", backend="cpu", dtypes=DTYPES)
+def repeat_interleave_with_tensor_index(
+    ctx: opframe.CPUContext,
+    x: opframe.Tensor,
+    repeats: opframe.Tensor,
+    axis: int | None,
+    output_size: int | None,
+) -> opframe.Tensor:
+    outer, length, inner = split(x.shape, axis)
+    offsets, rows = add_up(ctx, repeats, output_size)
+    out = ctx.output(shape=with_length(x.shape, axis, rows))
+    if out.size and outer == inner == 1:
+        expand(ctx, x, repeats, offsets, out)
+    elif out.size:
+        sources = ctx.empty(rows, "int64")
+        expand(ctx, None, repeats, offsets, sources)
+        take(ctx, x, sources, out, length, rows, inner)
+    return out
+
+
+def add_up(
+    ctx: opframe.CPUContext, repeats: opframe.Tensor, rows: int | None
+) -> tuple[np.ndarray, int]:
+    """Where each tile of `repeats` starts in the output, and its rows: the total if not given."""
+    counts = repeats.data.reshape(-1)
+    tiles = -(-counts.size // TILE)
+    offsets = np.zeros(tiles + 1, np.int64)
+    lowest = min(ctx.parallel_for(add_up_tiles, tiles, counts, offsets[1:], grain=GRAIN // TILE))
+    if lowest < 0:
+        ctx.report(NEGATIVE, lowest)
+    total = accumulate(offsets)
+    if rows is not None and total != rows:
+        ctx.report(WRONG_TOTAL, total, rows)
+    return offsets, checked_total(total if rows is None else rows)
+
+
+def expand(
+    ctx: opframe.CPUContext,
+    x: opframe.Tensor | None,
+    repeats: opframe.Tensor,
+    offsets: np.ndarray,
+    out: opframe.Tensor,
+) -> None:
+    """Fill `out` with the repeated elements of `x`, or with no `x` with their positions."""
+    arrays = None if x is None else as_bits(x), repeats.data.reshape(-1), offsets, as_bits(out)
+    ctx.parallel_for(expand_range, out.size, *arrays, grain=GRAIN)
+
+
+@opframe.jit
+def add_up_tiles(start: int, stop: int, counts: np.ndarray, sums: np.ndarray) -> int:
+    """Fill in each tile's sum, and return the lowest count if one is negative."""
+    lowest = 0
+    for tile in range(start, stop):
+        total = 0
+        for i in range(tile * TILE, min((tile + 1) * TILE, len(counts))):
+            lowest = min(lowest, load(counts, i))
+            total += max(min(load(counts, i), TOO_MANY), 0)
+        sums[tile] = total
+    return lowest
+
+
+@opframe.jit
+def accumulate(sums: np.ndarray) -> int:
+    for i in range(1, len(sums)):
+        sums[i] = min(sums[i - 1] + sums[i], TOO_MANY)
+    return sums[-1]
+
+
+@opframe.jit
+def expand_range(
+    start: int,
+    stop: int,
+    x: np.ndarray | None,
+    counts: np.ndarray,
+    offsets: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """If the counts add up to too few, which is an error, the last source fills the rest."""
+    tile, above = 0, len(offsets) - 1
+    while above - tile > 1:
+        middle = (tile + above) // 2
+        tile, above = (middle, above) if offsets[middle] <= start else (tile, middle)
+    position, end = start, offsets[tile]
+    for i in range(tile * TILE, len(counts)):
+        end = stop if i == len(counts) - 1 else end + max(min(load(counts, i), TOO_MANY), 0)
+        value = np.uint64(i) if x is None else load(x, i)
+        if end <= position + FEW <= stop:
+            for k in range(FEW):
+                store(out, position + k, value)
+        else:
+            for j in range(position, min(end, stop)):
+                store(out, j, value)
+        position = max(position, end)
+        if position >= stop:
+            break

@@ -1,0 +1,71 @@
+"""The CUDA kernel of repeat_interleave_with_tensor_index."""
+
+import opframe
+
+from ..common.axis import split, with_length
+from ..common.take.cuda import take
+from ..repeat_interleave.cuda import DTYPES
+from .meta import NEGATIVE, WRONG_TOTAL, checked_total
+
+COUNTS = ("int32", "int64")
+BITS = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64"}
+ADD_UP_TILES = opframe.CudaKernel("offsets.cu", "add_up_tiles", COUNTS)
+SCAN_TILES = opframe.CudaKernel("offsets.cu", "scan_tiles")
+EXPAND = opframe.CudaKernel("expand.cu", "expand", tuple(BITS.values()), COUNTS)
+
+# As in tile.cuh.
+THREADS = 256
+TILE = 1024
+# The scan is one block, so it is as large as can be.
+SCAN_THREADS = 1024
+
+
+@opframe.register_kernel("repeat_interleave_with_tensor_index", backend="cuda", dtypes=DTYPES)
+def repeat_interleave_with_tensor_index(
+    ctx: opframe.CUDAContext,
+    x: opframe.Tensor,
+    repeats: opframe.Tensor,
+    axis: int | None,
+    output_size: int | None,
+) -> opframe.Tensor:
+    outer, length, inner = split(x.shape, axis)
+    offsets, rows = add_up(ctx, repeats, output_size)
+    out = ctx.output(shape=with_length(x.shape, axis, rows))
+    if out.size and outer == inner == 1:
+        expand(ctx, x, repeats, offsets, out)
+    elif out.size:
+        sources = ctx.empty(rows, "int64")
+        expand(ctx, None, repeats, offsets, sources)
+        take(ctx, x, sources, out, length, rows, inner)
+    return out
+
+
+def add_up(
+    ctx: opframe.CUDAContext, repeats: opframe.Tensor, rows: int | None
+) -> tuple[opframe.Tensor, int]:
+    """Where each tile of `repeats` starts in the output, and its rows: read back if not given."""
+    box = ctx.mailbox("pass output_size") if rows is None else None
+    length, tiles = repeats.size, -(-repeats.size // TILE)
+    offsets = ctx.empty(tiles + 1, "int64")
+    kernel, blocks = ADD_UP_TILES[repeats.dtype], ctx.blocks(tiles, 1)
+    ctx.launch(kernel, blocks, THREADS, repeats, length, offsets, ctx.verdict(NEGATIVE))
+    if box is None:
+        ctx.launch(SCAN_TILES, 1, SCAN_THREADS, offsets, tiles, rows, 0, ctx.verdict(WRONG_TOTAL))
+    else:
+        ctx.launch(SCAN_TILES, 1, SCAN_THREADS, offsets, tiles, 0, box.ptr, 0)
+        ctx.synchronize()  # A sync, for the size of the output.
+        rows = int(box.words[0])
+    return offsets, checked_total(rows or 0)
+
+
+def expand(
+    ctx: opframe.CUDAContext,
+    x: opframe.Tensor | None,
+    repeats: opframe.Tensor,
+    offsets: opframe.Tensor,
+    out: opframe.Tensor,
+) -> None:
+    """Fill `out` with the repeated elements of `x`, or with no `x` with their positions."""
+    kernel = EXPAND[BITS[out.dtype.itemsize], repeats.dtype]
+    blocks = ctx.blocks(out.size + repeats.size, TILE)
+    ctx.launch(kernel, blocks, THREADS, x, repeats, repeats.size, offsets, out, out.size)

@@ -1,0 +1,11 @@
+"""What repeat_interleave_with_tensor_index_grad means, in NumPy: slow and obviously right."""
+
+import numpy as np
+
+
+def repeat_interleave_with_tensor_index_grad(
+    x: np.ndarray, repeats: np.ndarray, out_grad: np.ndarray, axis: int | None
+) -> np.ndarray:
+    sources = np.repeat(np.arange(x.size).reshape(x.shape), repeats, axis)
+    sums = np.bincount(sources.ravel(), out_grad.ravel().astype(np.float64), x.size)
+    return sums.reshape(x.shape).astype(x.dtype)

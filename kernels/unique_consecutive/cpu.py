@@ -1,0 +1,111 @@
+"""The CPU kernel of unique_consecutive.
+
+Mark where runs start, count the marks in each chunk, and then let each chunk write its own runs.
+"""
+
+import numpy as np
+
+import opframe
+
+from ..common import half
+from ..common.axis import split, with_length
+from ..common.half import load, store
+from ..common.take.cpu import GRAIN, as_bits, take
+
+DTYPES = ["float16", "bfloat16", "float32", "float64", "int32", "int64"]
+# The places where a chunk's runs start stay in the first-level cache.
+CHUNK = 2048
+
+
+@opframe.register_kernel("unique_consecutive", backend="cpu", dtypes=DTYPES)
+def unique_consecutive(
+    ctx: opframe.CPUContext,
+    x: opframe.Tensor,
+    return_inverse: bool,
+    return_counts: bool,
+    axis: int | None,
+    dtype: np.dtype,
+) -> tuple[opframe.Tensor, opframe.Tensor | None, opframe.Tensor | None]:
+    outer, length, inner = split(x.shape, axis)
+    flat = outer == inner == 1
+    chunks, grain = -(-length // CHUNK), GRAIN // CHUNK
+    starts = ctx.zeros(length, "uint8").data
+    if x.size:
+        values = half.view(x.data.reshape(-1))
+        slices = -(-GRAIN // (outer * inner))
+        ctx.parallel_for(mark_runs, length, values, starts, inner, grain=slices)
+    starts[:1] = 1
+    before = np.zeros(chunks + 1, np.int64)
+    ctx.parallel_for(count_runs, chunks, starts, before[1:], grain=8 * grain)
+    runs = int(np.cumsum(before, out=before)[-1])
+
+    out = ctx.output(0, with_length(x.shape, axis, runs))
+    index = ctx.output(1) if return_inverse else None
+    counts = ctx.output(2, (runs,)) if return_counts else None
+    firsts = out if flat else ctx.empty(runs, "int64")
+    extras = [np.empty(0, dtype) if tensor is None else tensor.data for tensor in (index, counts)]
+    source = as_bits(x) if flat else None
+    ctx.parallel_for(
+        write_runs, chunks, source, starts, before, as_bits(firsts), *extras, grain=grain
+    )
+    if not flat:
+        take(ctx, x, firsts, out, length, runs, inner)
+    return out, index, counts
+
+
+@opframe.jit
+def mark_runs(start: int, stop: int, x: np.ndarray, starts: np.ndarray, inner: int) -> None:
+    length = len(starts)
+    for base in range(0, len(x), length * inner):
+        if inner == 1:
+            for row in range(max(start, 1), stop):
+                differs = load(x, base + row) != load(x, base + row - 1)
+                store(starts, row, load(starts, row) | differs)
+            continue
+        for row in range(max(start, 1), stop):
+            differs = False
+            for i in range(base + row * inner, base + (row + 1) * inner):
+                differs |= load(x, i) != load(x, i - inner)
+            starts[row] |= differs
+
+
+@opframe.jit
+def count_runs(start: int, stop: int, starts: np.ndarray, runs: np.ndarray) -> None:
+    for chunk in range(start, stop):
+        count = 0
+        for i in range(chunk * CHUNK, min((chunk + 1) * CHUNK, len(starts))):
+            count += load(starts, i)
+        runs[chunk] = count
+
+
+@opframe.jit
+def write_runs(
+    start: int,
+    stop: int,
+    x: np.ndarray | None,
+    starts: np.ndarray,
+    before: np.ndarray,
+    out: np.ndarray,
+    index: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """`out` gets each run's first element, or its position. `index` and `counts` may be empty."""
+    length = len(starts)
+    places = np.empty(CHUNK + 1, np.int64)
+    previous = start * CHUNK - 1
+    while len(counts) and previous > 0 and not load(starts, previous):
+        previous -= 1
+    for chunk in range(start, stop):
+        first, found = before[chunk], 0
+        for i in range(chunk * CHUNK, min((chunk + 1) * CHUNK, length)):
+            store(places, found, i)  # Kept only if a run starts here, with no branch to mispredict.
+            found += load(starts, i)
+            if len(index):
+                store(index, i, first + found - 1)
+        for k in range(found):
+            store(out, first + k, np.uint64(places[k]) if x is None else load(x, places[k]))
+            if len(counts) and first + k:
+                store(counts, first + k - 1, places[k] - previous)
+            previous = places[k]
+    if len(counts) and stop * CHUNK >= length:
+        counts[-1] = length - previous

@@ -1,0 +1,144 @@
+import numpy as np
+import pytest
+
+import opframe
+from tests.support import assert_same
+
+POOLS = ["SUM", "MEAN", "MAX", "MIN"]
+NAN, INF = np.nan, np.inf
+
+
+def segment_ids(kind, rows):
+    rng = np.random.default_rng(0)
+    if kind == "skewed":  # Single rows and gaps around one segment with most of the rows.
+        return np.cumsum(rng.integers(0, 3, rows) * (abs(np.linspace(-1, 1, rows)) > 0.97))
+    return np.sort(rng.integers(0, {"one": 1, "few": 9, "many": min(rows, 700)}[kind], rows))
+
+
+def whole_numbers(shape, dtype):
+    """Their sums are exact in any order."""
+    return np.random.default_rng(1).integers(-99, 99, shape).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("x", "ids", "pooltype", "expected"),
+    [
+        ([1.0, 2, 3], [1, 1, 3], "SUM", [0.0, 3, 0, 3]),
+        ([1.0, 2, 3], [[0], [0], [1]], "MEAN", [1.5, 3]),
+        ([-1.0, -2, -3], [1, 1, 3], "MAX", [0.0, -1, 0, -3]),
+        ([1.0, 2, 3], [1, 1, 3], "MIN", [0.0, 1, 0, 3]),
+        ([-INF, -INF], [0, 0], "MAX", [-INF]),
+        ([NAN, 1, 1, NAN, 2], [0, 0, 1, 1, 2], "MIN", [NAN, NAN, 2]),
+        ([1, 2, -3, -4], [0, 0, 1, 1], "MEAN", [1, -3]),
+        ([-(2**63), -(2**63)], [0, 0], "MAX", [-(2**63)]),
+        (np.int32([2**31 - 1] * 2), [0, 0], "MEAN", np.int32([2**31 - 1])),
+        (np.float32([2**24, 1, 1, 1, 1]), [0] * 5, "SUM", np.float32([2**24 + 4])),
+        (np.float16([60000, 60000, -60000]), [0] * 3, "SUM", np.float16([60000])),
+        (np.zeros((0, 2)), np.zeros(0, int), "SUM", np.zeros((0, 2))),
+        (np.zeros((2, 0)), [0, 3], "SUM", np.zeros((4, 0))),
+    ],
+)
+def test_examples(backend, x, ids, pooltype, expected):
+    out = backend.check("segment_pool", np.array(x), np.array(ids), pooltype)
+    assert_same(out, np.array(expected))
+
+
+@pytest.mark.parametrize("kind", ["one", "few", "many", "skewed"])
+@pytest.mark.parametrize(
+    "shape", [(2048,), (2049,), (140_001,), (3000, 3), (17_000, 8), (300, 37), (9, 2, 1030)]
+)
+@pytest.mark.usefixtures("low_shared_memory")
+def test_segments_of_any_length_and_width(backend, kind, shape):
+    x, ids = whole_numbers(shape, "float32"), segment_ids(kind, shape[0])
+    for pooltype in ("MEAN", "MAX"):
+        out = backend.check("segment_pool", x, ids, pooltype)
+        out_grad = whole_numbers(out.shape, "float32")
+        backend.check("segment_pool_grad", x, ids, out, out_grad, pooltype)
+
+
+def test_carried_rows_are_carried_again(backend):
+    x = whole_numbers((20_000, 32), "float32")
+    backend.check("segment_pool", x, segment_ids("skewed", len(x)), "MEAN")
+
+
+def test_every_row_that_ties_for_the_maximum_gets_the_gradient(backend):
+    x, ids, out_grad = np.float32([1, 3, 3, 2]), np.array([0, 0, 0, 2]), np.float32([5, 6, 7])
+    x_grad = backend.run("segment_pool_grad", x, ids, np.float32([3, 0, 2]), out_grad, "MAX")
+    assert_same(x_grad, np.float32([0, 5, 5, 7]))
+
+
+def test_sums_have_the_same_bits_on_every_run(backend):
+    x = backend.tensor(np.random.default_rng(0).normal(size=2100))
+    ids = backend.tensor(segment_ids("few", 2100))
+    assert len({opframe.run("segment_pool", x, ids).numpy().tobytes() for _ in range(100)}) == 1
+
+
+@pytest.mark.parametrize(
+    ("ids", "pooltype", "error", "message"),
+    [
+        ([0, 0, 1], "sum", ValueError, "one of SUM, MEAN, MAX, MIN, got 'sum'"),
+        ([0, 0], "SUM", ValueError, r"must have shape \(3,\)"),
+        ([5, 2, 9], "SUM", opframe.DataError, "but 2 is out of place"),
+        ([-4, 0, 1], "SUM", opframe.DataError, "but -4 is out of place"),
+        ([-4, -4, -4], "SUM", opframe.DataError, "but -4 is out of place"),
+        ([0, 1, 10**12], "SUM", MemoryError, "1000000000001"),
+        ([0, 1, 2**63 - 1], "SUM", MemoryError, "needs"),
+    ],
+)
+def test_errors(backend, ids, pooltype, error, message):
+    with pytest.raises(error, match=message):
+        backend.run("segment_pool", np.ones(3, "float32"), np.array(ids), pooltype)
+
+
+@pytest.mark.parametrize("place", [7, 8, 2048, 4999])
+def test_one_descent_is_found_anywhere(backend, place):
+    ids = np.where(np.arange(5000) < place, 1, 0)
+    with pytest.raises(opframe.DataError, match="but 0 is out of place"):
+        backend.run("segment_pool", np.ones(5000, "float32"), ids, "MEAN")
+
+
+def test_deferred_wild_ids_stay_in_bounds(backend):
+    ids = np.random.default_rng(0).choice([-(2**63), -1, 0, 3, 4, 2**40], 5000)
+    ids[-1] = 3
+    x = np.ones((5000, 4), "float32")
+    with pytest.raises(opframe.DataError, match="out of place"), opframe.deferred_checks():
+        out = backend.run("segment_pool", x, ids, "MEAN")
+        x_grad = backend.run("segment_pool_grad", x, ids, out, out, "MEAN")
+    assert (out.shape, x_grad.shape) == ((4, 4), x.shape)
+
+
+def test_the_gradient_refuses_what_does_not_match_the_forward_call(backend):
+    x, out = np.ones(2, "float32"), np.ones(3, "float32")
+    with pytest.raises(opframe.DataError, match=r"in \[0, 3\), but 3"):
+        backend.run("segment_pool_grad", x, np.array([0, 3]), out, out, "MEAN")
+    with pytest.raises(ValueError, match=r"out_grad must have shape \(3,\), got \(2,\)"):
+        backend.run("segment_pool_grad", x, np.array([0, 2]), out, x)
+
+
+@pytest.mark.parametrize("pooltype", POOLS)
+def test_values_and_gradients_are_paddles(pooltype):
+    paddle = pytest.importorskip("paddle")
+    pool = getattr(paddle.geometric, f"segment_{pooltype.lower()}")
+    ids, integers = segment_ids("many", 900), whole_numbers((900, 5), "int64")
+    expected = pool(paddle.to_tensor(integers), paddle.to_tensor(ids)).numpy()
+    assert_same(opframe.run("segment_pool", integers, ids, pooltype), expected)
+    x = (integers // 30).astype("float32")
+    theirs = paddle.to_tensor(x, stop_gradient=False)
+    out = pool(theirs, paddle.to_tensor(ids))
+    assert_same(opframe.run("segment_pool", x, ids, pooltype), out.numpy(), rtol=1e-6)
+    out_grad = whole_numbers(out.shape, "float32")
+    out.backward(paddle.to_tensor(out_grad))
+    x_grad = opframe.run("segment_pool_grad", x, ids, out.numpy(), out_grad, pooltype)
+    assert_same(x_grad, theirs.grad.numpy(), rtol=1e-6)
+
+
+@pytest.mark.large
+def test_more_than_2_to_the_31_rows(cuda):
+    import cupy
+
+    x, ids = cupy.ones(2**31 + 7, "float16"), cupy.zeros(2**31 + 7, "int32")
+    x[-2:], ids[-3:] = 4, 2
+    out = opframe.run("segment_pool", x, ids, "MEAN")
+    assert out.tolist() == [1, 0, 3]
+    x_grad = opframe.run("segment_pool_grad", x, ids, out, out, "MEAN")
+    assert x_grad[-4:].tolist() == [0, 1, 1, 1]

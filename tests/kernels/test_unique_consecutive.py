@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+import opframe
+from tests.support import assert_same
+
+NAN = np.nan
+
+
+def runs(length, mean_run, dtype="int64"):
+    steps = np.random.default_rng(0).random(length) < 1 / mean_run
+    return (np.cumsum(steps) % 3).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("x", "axis", "out", "index", "counts"),
+    [
+        ([[1, 1], [1, 2]], None, [1, 2], [0, 0, 0, 1], [3, 1]),
+        ([NAN, NAN, -0.0, 0.0, 1], None, [NAN, NAN, -0.0, 1], [0, 1, 2, 2, 3], [1, 1, 2, 1]),
+        ([[1, 1], [1, 1], [1, 2]], 0, [[1, 1], [1, 2]], [0, 0, 1], [2, 1]),
+        ([[1, 1, 2], [1, 1, 3]], -1, [[1, 2], [1, 3]], [0, 0, 1], [2, 1]),
+        ([[NAN, 1], [NAN, 1]], 0, [[NAN, 1], [NAN, 1]], [0, 1], [1, 1]),
+        (3, None, [3], [0], [1]),
+        ([], None, [], [], []),
+        (np.zeros((0, 2)), 0, np.zeros((0, 2)), [], []),
+        (np.zeros((3, 0)), 0, np.zeros((1, 0)), [0, 0, 0], [3]),
+    ],
+)
+def test_examples(backend, x, axis, out, index, counts):
+    result = backend.run("unique_consecutive", np.array(x, "float32"), True, True, axis)
+    assert_same(result, (np.array(out, "float32"), np.array(index, int), np.array(counts, int)))
+
+
+def test_outputs_that_are_not_asked_for_are_none(backend):
+    x = np.array([4, 4, 5])
+    assert_same(backend.run("unique_consecutive", x), (x[1:], None, None))
+    result = backend.run("unique_consecutive", x, return_counts=True, dtype="int32")
+    assert_same(result, (x[1:], None, np.int32([2, 1])))
+
+
+@pytest.mark.parametrize("length", [1, 255, 256, 257, 2048, 2049, 280_001])
+@pytest.mark.parametrize("mean_run", [1, 3, 5000, 10**9])
+@pytest.mark.usefixtures("low_shared_memory")
+def test_runs_of_any_length(backend, length, mean_run):
+    backend.check("unique_consecutive", runs(length, mean_run), True, True)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "int64"])
+@pytest.mark.parametrize(("shape", "axis"), [((3000, 3), 0), ((4, 70, 33), 1), ((50, 600), 1)])
+def test_slices_that_differ_in_one_element(backend, dtype, shape, axis):
+    x = np.zeros(shape, dtype)
+    x.flat[np.random.default_rng(0).integers(0, x.size, shape[axis] // 4)] = 1
+    backend.check("unique_consecutive", x, True, True, axis)
+
+
+def test_errors(backend):
+    with pytest.raises(TypeError, match="dtype must be int32 or int64, got float32"):
+        backend.run("unique_consecutive", np.ones(2), dtype="float32")
+    with pytest.raises(ValueError, match=r"axis must be None for x of shape \(\)"):
+        backend.run("unique_consecutive", np.array(1), axis=0)
+
+
+def test_counts_that_int32_may_not_hold_are_refused():
+    x = np.broadcast_to(np.float32(1), 2**31)
+    with pytest.raises(ValueError, match="dtype must be int64"):
+        opframe.run("unique_consecutive", x, return_counts=True, dtype="int32")
+
+
+@pytest.mark.parametrize("axis", [None, 0, -1])
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_all_outputs_are_paddles(axis, dtype):
+    paddle = pytest.importorskip("paddle")
+    x = np.add.outer(runs(40, 3), runs(30, 4)).astype(dtype)
+    expected = paddle.unique_consecutive(paddle.to_tensor(x), True, True, axis)
+    result = opframe.run("unique_consecutive", x, True, True, axis)
+    assert_same(result, [tensor.numpy() for tensor in expected])
+
+
+@pytest.mark.large
+def test_a_run_of_more_than_2_to_the_32(cuda):
+    import cupy
+
+    x = cupy.zeros(2**32 + 9, "float16")
+    x[-3:-1] = 1
+    out, _, counts = opframe.run("unique_consecutive", x, return_counts=True)
+    assert (out.tolist(), counts.tolist()) == ([0, 1, 0], [2**32 + 6, 2, 1])
