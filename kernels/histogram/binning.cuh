@@ -39,7 +39,8 @@ struct Binning {
   T low, high, scale = 1, width;
   uint32_t bins;
 
-  __device__ Binning(Extremes<T> range, uint32_t bins) : low(range.low), high(range.high), bins(bins) {
+  __device__ Binning(Extremes<T> range, uint32_t bins)
+      : low(range.low), high(range.high), bins(bins) {
     if (low == high) low -= 1, high += 1;
     // Scaling by a power of two changes no rounding, and keeps a very wide range from overflowing.
     if (!((high - low) * T(bins) < Extremes<T>::none().low)) scale = 0x1p-34;
@@ -83,7 +84,8 @@ struct Binning<T, false> {
   __device__ double bins_per_unit() const { return bins / double(width); }
 };
 
-// The bins over [low, high], or over the data if `parts` of its extremes were found. Whole warps call.
+// The bins over [low, high], or over the data if `parts` of its extremes were found.
+// Whole warps must call it.
 template <typename T>
 __device__ Binning<T> make_binning(Bound<T> low, Bound<T> high, const Extremes<T>* found, int parts,
                                    uint32_t bins) {

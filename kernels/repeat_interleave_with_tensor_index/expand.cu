@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(THREADS)
            const int64_t* __restrict__ offsets, T* __restrict__ out, int64_t rows) {
   __shared__ int64_t ends[TILE];
   const int64_t tiles = (length + TILE - 1) / TILE;
-  const auto start_of = [=](int64_t tile) { return tile < tiles ? min(offsets[tile], rows) : rows; };
+  const auto start_of = [=](int64_t t) { return t < tiles ? min(offsets[t], rows) : rows; };
   const int64_t share = (rows + tiles * TILE + gridDim.x - 1) / gridDim.x;
   const int64_t low = blockIdx.x * share, high = low + share;
 

@@ -65,7 +65,7 @@ __device__ inline Runs runs_before(const Summary* summaries) {
   __shared__ uint64_t last;
   if (threadIdx.x == 0) last = 0;
   Runs own{0, 0}, runs;
-  for (int block = threadIdx.x; block < blockIdx.x; block += THREADS) own.add(summaries[block].block);
+  for (int b = threadIdx.x; b < blockIdx.x; b += THREADS) own.add(summaries[b].block);
   block_exclusive_sum(own.count, runs.count);
   if (own.count) atomicMax(&last, uint64_t(own.last));
   __syncthreads();  // every thread has had its say
