@@ -1,4 +1,4 @@
-"""The `opframe` command. Each subcommand imports what it needs when it runs."""
+"""The `opframe` command. The backends are imported only by the subcommands that use them."""
 
 import faulthandler
 import os
@@ -11,7 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from . import registry
+from .describe import page, table
+from .dtypes import as_dtype
 from .errors import OpError
+from .loader import load_ops
+from .port.command import port
 
 if TYPE_CHECKING:
     from .testing.checker import Outcome
@@ -37,8 +41,6 @@ Sources = Annotated[
 
 def load(sources: list[Path] | None) -> list[str]:
     """The names of the ops that the sources add; with no sources, of all ops."""
-    from .loader import load_ops
-
     if not sources:
         return registry.list_ops()
     before = dict(registry.all_ops())
@@ -57,16 +59,12 @@ def load(sources: list[Path] | None) -> list[str]:
 @app.command("list")
 def list_command(sources: Sources = None) -> None:
     """List ops, with the dtypes of their kernels on each backend."""
-    from .describe import table
-
     typer.echo(table([registry.find(name) for name in load(sources)]))
 
 
 @app.command()
 def show(op: Annotated[str, typer.Argument(metavar="OP")], sources: Sources = None) -> None:
     """Show an op's signature, its declaration and where its kernels are."""
-    from .describe import page
-
     load(sources)
     typer.echo(page(registry.find(op)))
 
@@ -98,7 +96,6 @@ def check(
     ] = None,
 ) -> None:
     """Test each kernel against its op's reference. Exits with 1 if any fails."""
-    from .dtypes import as_dtype
     from .testing.checker import check_kernels
 
     faulthandler.enable(sys.__stderr__ or 2)  # A kernel that crashes the process is named.
@@ -119,6 +116,9 @@ def check(
             skipped += bool(outcome.skipped)
     typer.echo(f"{passed} passed, {failed} failed, {skipped} skipped in whole or in part")
     raise typer.Exit(1 if failed else 0)
+
+
+app.command()(port)
 
 
 def command_to_repeat(outcome: "Outcome", sources: list[Path]) -> str:

@@ -1,11 +1,14 @@
 """Ops as text, for `opframe list` and `opframe show`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from .dtypes import DTYPES
 from .op import BACKENDS, Op
+
+Row = tuple[str, ...]
 
 
 def spell(dtypes: Iterable[np.dtype]) -> str:
@@ -14,7 +17,7 @@ def spell(dtypes: Iterable[np.dtype]) -> str:
     return " ".join(name for name, dtype in DTYPES.items() if dtype in given)
 
 
-def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
+def columns(rows: Sequence[Row], indent: str = "") -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
@@ -32,30 +35,35 @@ def table(ops: Iterable[Op]) -> str:
     return columns(rows)
 
 
+def signature(op: Op) -> str:
+    defaults: dict[str, Any] = {spec.name: None for spec in op.inputs if spec.optional}
+    for name, field in op.schema.model.model_fields.items():
+        if not field.is_required():
+            defaults[name] = field.get_default(call_default_factory=True)
+    parameters = [f"{n}={defaults[n]!r}" if n in defaults else n for n in op.schema.names]
+    return f"{op.name}({', '.join(parameters)}) -> {', '.join(op.output_names)}"
+
+
+def declared(specs: Mapping[str, Any]) -> list[Row]:
+    return [(name, traits(spec.model_dump(exclude_defaults=True))) for name, spec in specs.items()]
+
+
+def kernel_rows(op: Op) -> Iterator[Row]:
+    for backend in BACKENDS:
+        kernels = op.kernels_of(backend)
+        for origin in dict.fromkeys(kernel.origin for kernel in kernels.values()):
+            yield backend, spell(d for d, k in kernels.items() if k.origin == origin), origin
+
+
 def page(op: Op) -> str:
     entry = op.entry
-    fields = op.schema.model.model_fields
-    defaults = {name: None for name, spec in entry.inputs.items() if spec.optional}
-    defaults |= {
-        name: field.get_default(call_default_factory=True)
-        for name, field in fields.items()
-        if not field.is_required()
-    }
-    parameters = [f"{n}={defaults[n]!r}" if n in defaults else n for n in op.schema.names]
-    signature = f"{op.name}({', '.join(parameters)}) -> {', '.join(op.output_names)}"
-    declared = {"inputs": entry.inputs, "attributes": entry.attrs, "outputs": entry.outputs}
+    fields = op.model.model_fields if op.model else {}
     sections = {
-        title: [(name, traits(spec.model_dump(exclude_defaults=True))) for name, spec in of.items()]
-        for title, of in declared.items()
+        "inputs": declared(entry.inputs),
+        "attributes": declared(entry.attrs) or [(n, str(field)) for n, field in fields.items()],
+        "outputs": declared(entry.outputs),
+        "kernels": list(kernel_rows(op)),
     }
-    if op.model is not None:
-        sections["attributes"] = [(name, str(field)) for name, field in fields.items()]
-    sections["kernels"] = [
-        (backend, spell(d for d, k in kernels.items() if k.origin == origin), origin)  # type: ignore[misc]
-        for backend in BACKENDS
-        for kernels in [op.kernels_of(backend)]
-        for origin in dict.fromkeys(kernel.origin for kernel in kernels.values())
-    ]
     facts = {
         "dispatch": op.dispatch,
         "tags": ", ".join(entry.tags),
@@ -63,7 +71,7 @@ def page(op: Op) -> str:
         "legacy name": entry.legacy,
         "declared in": op.origin,
     }
-    parts = [f"{signature}\n{entry.doc}".strip()]
+    parts = [f"{signature(op)}\n{entry.doc}".strip()]
     parts += [f"{title}:\n{columns(rows, '  ')}" for title, rows in sections.items() if rows]
     parts.append(columns([(f"{key}:", value) for key, value in facts.items() if value]))
     return "\n\n".join(parts)

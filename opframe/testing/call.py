@@ -35,7 +35,7 @@ def map_arrays(function: Callable[[Any], Any], values: Mapping[str, Any]) -> dic
 
 def as_arrays(specs: Mapping[str, Any], values: Sequence[Any]) -> dict[str, Any]:
     """Inputs or outputs by name, each a NumPy array, a list of them, or None."""
-    named = {}
+    named: dict[str, Any] = {}
     for (name, spec), value in zip(specs.items(), values, strict=True):
         if value is not None and spec.list:
             named[name] = list(value) if isinstance(value, (list, tuple)) else [value]
@@ -107,13 +107,9 @@ class Call:
             with guarded(poison), deferred_checks():
                 results = self.execute(backend, arena.arrays, targets)
         finally:
-            number = arena.damaged(list(targets.values()))
-            if number in targets.values():
-                raise FaultError(f"the kernel wrote outside {names[number]}")
-            if number is not None:
-                raise FaultError(
-                    f"the kernel changed its input {names[number]}, or wrote beside it"
-                )
+            if (number := arena.damaged(list(targets.values()))) is not None:
+                verb = "wrote outside" if number in targets.values() else "changed its input"
+                raise FaultError(f"the kernel {verb} {names[number]}")
         if "view" not in self.op.entry.tags:
             for name, result in leaves(results):
                 if name not in targets and overlap(wrap(result), arena.memory):

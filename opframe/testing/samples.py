@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ def generator(op: Op, dtype: np.dtype, seed: int) -> np.random.Generator:
 
 def draw_samples(op: Op, dtype: np.dtype, rng: np.random.Generator) -> list[Call]:
     """The op's samples for a dtype. Those given as a plain list are cast to it."""
-    samples = op.function("samples")
+    samples: Any = op.function("samples")
     if callable(samples):
         return [Call.bind(op, arguments) for arguments in samples(dtype, rng)]
     return [recast(Call.bind(op, arguments), dtype) for arguments in samples or ()]
@@ -53,7 +54,7 @@ def emptied(call: Call) -> Iterator[Call]:
     for size in dict.fromkeys(n for _, array in leaves(call.inputs) for n in array.shape):
 
         def cut(array: np.ndarray, size: int = size) -> np.ndarray:
-            return array[(*(slice(0 if n == size else n) for n in array.shape), ...)]
+            return np.resize(array, [0 if n == size else n for n in array.shape])
 
         if is_valid(empty := call.map(cut)):
             yield empty
