@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import checks
-from .dtypes import as_dtype
+from .dtypes import DTYPES, as_dtype
 from .place import Place
 from .tensor import Tensor
 
@@ -40,7 +40,7 @@ class DeviceContext:
         Give `shape` where the meta function left a size unknown.
         """
         meta = self._metas[index]
-        shape = meta.shape if shape is None else tuple(map(int, shape))
+        shape = meta.shape if shape is None else tuple(shape)
         tensor = self._targets.get(index) if self._targets else None
         if tensor is None or tensor.shape != shape:
             tensor = self._allocate(shape, meta.dtype)
@@ -50,8 +50,10 @@ class DeviceContext:
 
     def empty(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
         """Uninitialised memory from the caller's allocator."""
-        sizes = tuple(map(int, shape)) if isinstance(shape, (tuple, list)) else (int(shape),)  # type: ignore[arg-type]
-        return self._allocate(sizes, dtype if isinstance(dtype, np.dtype) else as_dtype(dtype))
+        sizes = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
+        if not isinstance(dtype, np.dtype):
+            dtype = DTYPES[dtype] if dtype in DTYPES else as_dtype(dtype)
+        return self._allocate(sizes, dtype)  # type: ignore[arg-type]
 
     def zeros(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
         """Zeroed memory from the caller's allocator."""
@@ -75,10 +77,13 @@ class DeviceContext:
         ledger.errors.setdefault((self._op_name, message), error)
 
     def _allocate(self, shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
-        try:
-            size = math.prod(shape)
-        except TypeError:
-            raise TypeError(f"ctx.output needs shape=, as the meta function gave {shape}") from None
+        size = 1
+        for length in shape:
+            if type(length) is not int:  # NumPy's integers would overflow.
+                if length is None:
+                    raise TypeError(f"ctx.output needs shape=, as the meta function gave {shape}")
+                return self._allocate(tuple(map(operator.index, shape)), dtype)
+            size *= length
         try:
             # An allocator may promise memory that it does not have, or overflow, so ask first.
             if size * dtype.itemsize <= self._capacity:

@@ -14,6 +14,7 @@ from .libraries import load
 from .outputs import Destinations, deliver, split
 from .place import CPU, as_place
 from .registry import LEGACY_PREFIX, OPS, find
+from .tensor import Tensor
 
 if TYPE_CHECKING:
     from .op import Op
@@ -55,14 +56,14 @@ def run(op: str, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def execute(
-    op: Op, arrays: list[Any], attrs: dict[str, Any], out: Any = None, place: Any = CPU
+    op: Op, arrays: Sequence[Any], attrs: dict[str, Any], out: Any = None, place: Any = CPU
 ) -> Any:
     """Run an op on bound arguments. `place` is for a call that has no array to take one from."""
     inputs, library, first, plain = wrap_inputs(op, arrays)
     if not plain and (autograd := check_inputs(op, inputs)) is not None:
         if out is not None:
             raise ValueError("out= cannot record a gradient, and an input requires one")
-        return autograd.differentiate(op, arrays, attrs)
+        return autograd.differentiate(op, list(arrays), attrs)
     if first is None:
         allocator = default_allocator(place)
     else:
@@ -71,30 +72,29 @@ def execute(
     metas = op.meta(*inputs, **attrs)
     metas = (metas,) if op.single_output else split(op, metas, "meta function")
 
-    key = place.backend, dispatch_dtype(op, inputs, attrs, metas)
-    kernel = op.ready.get(key) or op.find_kernel(*key)
+    backend, dtype = place.backend, dispatch_dtype(op, inputs, attrs, metas)
+    kernel = op.ready[backend].get(dtype) or op.find_kernel(backend, dtype)
 
     destinations = None if out is None else Destinations(op, out, metas, inputs, place)
-    ctx = CONTEXTS[place.backend](op.name, allocator, place, metas)
+    ctx = CONTEXTS[backend](op.name, allocator, place, metas)
     try:
         if not plain:
             inputs = prepare_inputs(ctx, op, inputs, kernel.strided)
         if destinations is not None:
             destinations.attach(ctx)
         results = kernel.function(ctx, *inputs, **attrs)
-
-        outputs = []
-        for index, result in enumerate(split(op, results, "kernel")):
-            name = op.output_names[index]
-            if destinations is not None and index in destinations.tensors:
-                outputs.append(destinations.fill(ctx, index, name, result))
-            else:
-                outputs.append(deliver(ctx, library, name, result, metas[index]))
+        if destinations is not None:
+            results = destinations.deliver(ctx, library, op, results)
+        elif op.single_output:
+            results = deliver(ctx, library, op.output_names[0], results, metas[0])
+        else:
+            named = zip(op.output_names, split(op, results, "kernel"), metas)  # noqa: B905
+            results = tuple([deliver(ctx, library, name, part, meta) for name, part, meta in named])
     except BaseException:
         ctx._close(True)
         raise
     ctx._close(False)
-    return outputs[0] if op.single_output else tuple(outputs)
+    return results
 
 
 def dispatch_dtype(
@@ -106,8 +106,10 @@ def dispatch_dtype(
         dtype = attrs.get(op.dispatch or "")
         if dtype is not None:
             return dtype
-    elif inputs[index]:
-        return (inputs[index][0] if op.inputs[index].is_list else inputs[index]).dtype
+    elif type(value := inputs[index]) is Tensor:
+        return value.dtype
+    elif value:
+        return value[0].dtype
     for meta in metas:
         for part in meta if isinstance(meta, (list, tuple)) else (meta,):
             if part is not None:

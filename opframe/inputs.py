@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .op import InputSpec, Op
 
 
-def wrap_inputs(op: Op, arrays: list[Any]) -> tuple[list[Any], Library, Tensor | None, bool]:
+def wrap_inputs(op: Op, arrays: Sequence[Any]) -> tuple[list[Any], Library, Tensor | None, bool]:
     """View each input as a `Tensor`, a `TensorList` or None.
 
     Also returns the library of the first array, that array's tensor, and whether the inputs are
@@ -27,7 +27,8 @@ def wrap_inputs(op: Op, arrays: list[Any]) -> tuple[list[Any], Library, Tensor |
     inputs: list[Any] = []
     library = first = None
     plain = True
-    for spec, array in zip(op.inputs, arrays):  # noqa: B905 (the keyword costs 0.2 µs)
+    for spec in op.inputs:
+        array = arrays[spec.index]
         try:
             if array is None:
                 if not spec.optional:
@@ -41,9 +42,10 @@ def wrap_inputs(op: Op, arrays: list[Any]) -> tuple[list[Any], Library, Tensor |
                 if not tensors:
                     continue
                 plain = plain and alike
-                array, tensor = array[0], tensors[0]
+                source, tensor = LIBRARY_OF[type(array[0])], tensors[0]
             else:
-                tensor = LIBRARY_OF[type(array)].wrap(array)
+                source = LIBRARY_OF[type(array)]
+                tensor = source.wrap(array)
                 if not tensor.size and isinstance(array, (list, tuple, range)):
                     tensor = typed_empty(op, spec, tensor)
                 inputs.append(tensor)
@@ -51,7 +53,7 @@ def wrap_inputs(op: Op, arrays: list[Any]) -> tuple[list[Any], Library, Tensor |
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{spec.name} {error}") from None
         if first is None:
-            library, first = LIBRARY_OF[type(array)], tensor
+            library, first = source, tensor
         elif tensor.place is not first.place or tensor._library is not first._library:
             plain = False
         if tensor._strides is not None or tensor._tracked or tensor.dtype not in spec.dtypes:

@@ -6,6 +6,7 @@ import functools
 import importlib
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,16 +25,19 @@ if TYPE_CHECKING:
 BACKENDS = ("cpu", "cuda")
 
 
-class Kernel(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Kernel:
     function: Callable[..., Any]
     strided: bool
     # The file and line that registered it.
     origin: str
 
 
-class InputSpec(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class InputSpec:
     """An input's declaration, in the form that each call reads fastest."""
 
+    index: int
     name: str
     dtypes: frozenset[np.dtype]
     optional: bool
@@ -69,8 +73,8 @@ class Op:
         self.functions = functions or {}
         self.model = model
         self.inputs = tuple(
-            InputSpec(n, frozenset(spec.dtypes or DTYPES.values()), spec.optional, spec.list)
-            for n, spec in entry.inputs.items()
+            InputSpec(i, n, frozenset(spec.dtypes or DTYPES.values()), spec.optional, spec.list)
+            for i, (n, spec) in enumerate(entry.inputs.items())
         )
         self.output_names = tuple(entry.outputs)
         self.single_output = len(entry.outputs) == 1
@@ -80,8 +84,8 @@ class Op:
             (i for i, name in enumerate(entry.inputs) if name == self.dispatch), None
         )
         self.kernels: dict[str, dict[np.dtype, Kernel]] = {backend: {} for backend in BACKENDS}
-        # The kernels that calls have found, by (backend, dtype): read with no lock.
-        self.ready: dict[tuple[str, np.dtype], Kernel] = {}
+        # The kernels that calls have found, to be read with no lock.
+        self.ready: dict[str, dict[np.dtype, Kernel]] = {backend: {} for backend in BACKENDS}
         self.lock = threading.RLock()
         self.imported: set[str] = set()
 
@@ -139,7 +143,7 @@ class Op:
                         f"{kernels[dtype].origin} and at {kernel.origin}; override=True replaces it"
                     )
             kernels.update(dict.fromkeys(dtypes, kernel))
-            self.ready.clear()
+            self.ready[backend].clear()
 
     def check_declared(self, dtype: np.dtype, kernel: Kernel) -> None:
         spec = self.entry.inputs.get(self.dispatch or "")
@@ -153,7 +157,7 @@ class Op:
         with self.lock:
             kernels = self.kernels_of(backend)
             if dtype in kernels:
-                return self.ready.setdefault((backend, dtype), kernels[dtype])
+                return self.ready[backend].setdefault(dtype, kernels[dtype])
         if kernels:
             there = f"it has {names(kernels)}"
         else:

@@ -19,9 +19,12 @@ if TYPE_CHECKING:
 
 
 def fits(shape: Sequence[int], wanted: Sequence[int | None]) -> bool:
-    return len(shape) == len(wanted) and all(
-        size is None or size == actual for actual, size in zip(shape, wanted, strict=True)
-    )
+    if len(shape) != len(wanted):
+        return False
+    for axis, size in enumerate(wanted):  # noqa: SIM110 (a generator costs 0.5 µs)
+        if size is not None and size != shape[axis]:
+            return False
+    return True
 
 
 def split(op: Op, values: Any, source: str) -> Sequence[Any]:
@@ -38,7 +41,7 @@ def split(op: Op, values: Any, source: str) -> Sequence[Any]:
 def checked(ctx: DeviceContext, name: str, result: Any, meta: Any) -> Tensor:
     """What a kernel returned for an output, provided it is what the meta function promised."""
     try:
-        tensor = wrap(result)
+        tensor = result if type(result) is Tensor else wrap(result)
     except (TypeError, ValueError) as error:
         raise BackendError(f"{ctx._op_name}: the kernel's {name} {error}") from None
     if (
@@ -56,17 +59,22 @@ def checked(ctx: DeviceContext, name: str, result: Any, meta: Any) -> Tensor:
 
 def deliver(ctx: DeviceContext, library: Library, name: str, result: Any, meta: Any) -> Any:
     """One output as the caller's kind of array."""
+    try:
+        ready = result._library is ctx._library and result.shape == meta.shape
+        if ready and result.dtype == meta.dtype:
+            return library.unwrap(result)
+    except AttributeError:  # It is not one `Tensor`.
+        pass
     if meta is None:  # An optional output that this call does not have.
         return None
     if isinstance(meta, (list, tuple)):
         if not isinstance(result, Sequence) or len(result) != len(meta):
             raise BackendError(f"{ctx._op_name}: the kernel's {name} must be {len(meta)} arrays")
         return [deliver(ctx, library, name, *pair) for pair in zip(result, meta, strict=True)]
-    if type(result) is not Tensor or result.shape != meta.shape or result.dtype != meta.dtype:
-        result = checked(ctx, name, result, meta)
-    if result._library is not ctx._library:  # The kernel allocated it with NumPy or CuPy.
-        result = ctx._contiguous(checked(ctx, name, result, meta))
-    return library.unwrap(result)
+    tensor = checked(ctx, name, result, meta)
+    if tensor._library is not ctx._library:  # The kernel allocated it with NumPy or CuPy.
+        tensor = ctx._contiguous(tensor)
+    return library.unwrap(tensor)
 
 
 class Destinations:
@@ -112,6 +120,16 @@ class Destinations:
             tensor._library.mark_written(tensor)
             if tensor._library is not ctx._library:
                 ctx._join(tensor._library)
+
+    def deliver(self, ctx: DeviceContext, library: Library, op: Op, results: Any) -> Any:
+        """What the call returns: the `out=` arrays, and new ones for the other outputs."""
+        outputs = [
+            self.fill(ctx, index, op.output_names[index], result)
+            if index in self.tensors
+            else deliver(ctx, library, op.output_names[index], result, ctx._metas[index])
+            for index, result in enumerate(split(op, results, "kernel"))
+        ]
+        return outputs[0] if op.single_output else tuple(outputs)
 
     def fill(self, ctx: DeviceContext, index: int, name: str, result: Any) -> Any:
         """Put a result in its `out=` array, unless the kernel wrote it there."""

@@ -1,6 +1,8 @@
 """Binds a call's arguments to an op's inputs, and validates its attributes with pydantic."""
 
+import functools
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,10 @@ from .errors import Redirect, did_you_mean
 CONFIG = pydantic.ConfigDict(
     strict=True, frozen=True, extra="forbid", validate_default=True, protected_namespaces=()
 )
+
+# A training loop repeats its attributes, and validating them is a tenth of a small call.
+REMEMBERED_TYPES = ("int", "bool", "str", "dtype")
+REMEMBERED_CALLS = 64
 
 
 def build_model(op_name: str, entry: Entry) -> type[pydantic.BaseModel]:
@@ -44,33 +50,58 @@ class Schema:
         self.name_set = frozenset(self.names)
         parts = (*entry.inputs.items(), *entry.attrs.items())
         self.legacy = {spec.legacy: name for name, spec in parts if spec.legacy}
+        self.attr_names = self.names[len(entry.inputs) :]
+        self.attr_set = frozenset(self.attr_names)
+        self.input_count = len(entry.inputs)
+        self.absent = (None,) * self.input_count
         self.validate = self.model.__pydantic_validator__.validate_python
+        # Equal floats may differ (0.0 and -0.0), and a user's own validators may have state.
+        exact = model is None and all(a.type in REMEMBERED_TYPES for a in entry.attrs.values())
+        remember = functools.lru_cache(REMEMBERED_CALLS, typed=True)
+        self.quick_attributes = remember(self.attributes) if exact else self.attributes
 
     def bind(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[list[Any], dict[str, Any], Any]:
-        """The inputs in order (None where absent), the attributes by name, and `out=`."""
-        out = None
-        if not self.name_set.issuperset(kwargs):
-            kwargs, out = self.translate(kwargs)
-        count = len(self.input_names)
-        if len(args) > count:
-            if len(args) > len(self.names):
-                raise TypeError(f"takes at most {self.signature()}, got {len(args)} arguments")
-            for name, value in zip(self.names[count:], args[count:], strict=False):
-                if name in kwargs:
-                    raise TypeError(f"{name} was given twice")
-                kwargs[name] = value
-        inputs = list(args[:count])
-        for name in self.input_names[len(args) :]:
-            inputs.append(kwargs.pop(name, None))
-        if kwargs and not kwargs.keys().isdisjoint(self.input_names):
-            raise TypeError(f"{next(n for n in self.input_names if n in kwargs)} was given twice")
+    ) -> tuple[Sequence[Any], dict[str, Any], Any]:
+        """The inputs in order (None where absent), the attributes by name, and `out=`.
+
+        Calls with equal attributes may get the same dict, so it must not be changed.
+        """
+        out, count = None, self.input_count
+        if kwargs and not self.attr_set.issuperset(kwargs):
+            args, kwargs, out = self.rearrange(args, kwargs)
+        inputs = args[:count] if len(args) >= count else args + self.absent[len(args) :]
         try:
-            attrs = self.validate(kwargs).__dict__
-        except pydantic.ValidationError:
-            attrs = self.convert(kwargs, inputs, out)
-        return inputs, attrs, out
+            return inputs, self.quick_attributes(*args[count:], **kwargs), out
+        except (pydantic.ValidationError, TypeError):  # An array cannot be hashed.
+            pass
+        return inputs, self.convert(self.by_name(args[count:], kwargs), inputs, out), out
+
+    def attributes(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return self.validate(self.by_name(args, kwargs) if args else kwargs).__dict__
+
+    def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Attributes that were given by position and by name, all by name."""
+        given = dict(zip(self.attr_names, args, strict=False), **kwargs)
+        if len(given) < len(args) + len(kwargs):
+            raise self.surplus(self.absent + args, kwargs)
+        return given
+
+    def rearrange(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any], Any]:
+        """The same call with its inputs by position, only attributes by name, and `out=` apart."""
+        named, out = self.translate(kwargs)
+        rest = tuple(named.pop(name, None) for name in self.input_names[len(args) :])
+        if not self.attr_set.issuperset(named):
+            raise self.surplus(args, named)
+        return args + rest, named, out
+
+    def surplus(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> TypeError:
+        for name in self.names[: len(args)]:
+            if name in kwargs:
+                return TypeError(f"{name} was given twice")
+        return TypeError(f"takes at most {self.signature()}, got {len(args)} arguments")
 
     def signature(self) -> str:
         return f"({', '.join(self.names)})"
@@ -100,7 +131,7 @@ class Schema:
             out = tuple(by_legacy_name.get(name or "") for name in outputs)
         return named, out
 
-    def convert(self, given: dict[str, Any], inputs: list[Any], out: Any) -> dict[str, Any]:
+    def convert(self, given: dict[str, Any], inputs: Sequence[Any], out: Any) -> dict[str, Any]:
         """Validate attributes that are not plain Python values, or say what is wrong with them."""
         values = {}
         for name, value in given.items():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -15,17 +14,10 @@ from ..tensor import Tensor
 from . import driver, pinned
 from .copy import copy
 from .device import DEVICES
-from .kernel import CudaKernel, Function, Variant
+from .kernel import FIRST_ARGUMENT, CudaKernel, Function, Variant
 
 if TYPE_CHECKING:
     from ..libraries.base import Library
-
-
-@functools.cache
-def cupy_library() -> Any:
-    from ..libraries import cupy
-
-    return cupy
 
 
 class CUDAContext(DeviceContext):
@@ -38,23 +30,30 @@ class CUDAContext(DeviceContext):
     __slots__ = ("_caller", "_capacity", "_undo", "_verdicts", "device", "stream")
 
     def __init__(self, op_name: str, library: Library, place: Place, metas: Sequence[Any]) -> None:
-        DeviceContext.__init__(self, op_name, library, place, metas)
+        self._op_name, self._library, self._metas = op_name, library, metas
+        self.place, self._targets = place, None
         self.device = device = DEVICES[place.index]
         self.stream = stream = library.stream(place)
         self._capacity = device.memory
-        self._verdicts: list[pinned.Verdict] = []
-        self._undo: list[tuple[Any, ...]] = []
-        self._caller = driver.THREAD.caller
-        cupy = cupy_library()
-        previous = self._caller.current_context()
+        self._verdicts: tuple[pinned.Verdict, ...] = ()
+        # What `_close` must call, latest first: each is a function and its arguments.
+        self._undo: tuple[tuple[Any, ...], ...] = ()
+        self._caller = caller = driver.THREAD.caller
+        if caller.only_device is not device:
+            self._select_device()
+        previous = device._cupy.current_stream()
+        if previous.ptr != stream:
+            device._cupy.as_stream(stream).use()
+            self._undo = ((previous.use,), *self._undo)
+
+    def _select_device(self) -> None:
+        device, previous = self.device, self._caller.current_context()
         if previous != device._context:
             driver.set_context(device._context)
-            if previous or place.index:  # A thread with no context yet is on device 0 already.
-                self._undo.append((driver.set_context, previous))
-        previous_stream = cupy.current_stream()
-        if previous_stream.ptr != stream:
-            cupy.as_stream(stream).use()
-            self._undo.append((previous_stream.use,))
+            if previous or device.index:  # A thread with no context yet is on device 0 already.
+                self._undo = ((driver.set_context, previous),)
+        if device._alone:
+            self._caller.only_device = device
 
     def launch(
         self,
@@ -69,12 +68,15 @@ class CUDAContext(DeviceContext):
         Arguments are packed as the kernel declares them: a `Tensor`, an address or None for a
         pointer, a number for a number (one that does not fit is an error), bytes for a struct.
         """
-        grid = (*blocks, 1, 1)[:3] if isinstance(blocks, tuple) else (blocks, 1, 1)
-        block = (*threads, 1, 1)[:3] if isinstance(threads, tuple) else (threads, 1, 1)
-        if 0 in grid:
+        grid_y = grid_z = block_y = block_z = 1
+        if type(blocks) is tuple:
+            blocks, grid_y, grid_z = (*blocks, 1, 1)[:3]
+        if type(threads) is tuple:
+            threads, block_y, block_z = (*threads, 1, 1)[:3]
+        if not (blocks and grid_y and grid_z):
             return
-        variant = kernel if isinstance(kernel, Variant) else kernel[()]
-        device = self.device
+        variant = kernel if type(kernel) is Variant else kernel[()]  # type: ignore[index]
+        device, caller = self.device, self._caller
         function = variant.functions.get(device)
         if function is None or (function.watched and function.edited()):
             function = variant.load(device)
@@ -83,20 +85,27 @@ class CUDAContext(DeviceContext):
                 f"{self._op_name}: {variant.expression} needs {shared + function.static_shared} "
                 f"bytes of shared memory, and a block may have {device.shared_memory}"
             )
-        values = [a._ptr if type(a) is Tensor else 0 if a is None else a for a in arguments]
-        caller = self._caller
+        values = [
+            caller.buffer, 0, blocks, grid_y, grid_z, threads, block_y, block_z, shared,
+            self.stream, function.parameter_bytes, *arguments,
+        ]  # fmt: skip
         try:
-            function.pack_into(
-                caller.buffer, 0, *grid, *block, shared, self.stream, function.parameter_bytes,
-                *values,
-            )  # fmt: skip
-        except (struct.error, TypeError, OverflowError) as error:
-            raise misfit(variant, function, values, error) from None
-        caller.launch(function.handle, variant.expression)
+            for at in function.pointers:
+                value = values[at]
+                if type(value) is Tensor:
+                    values[at] = value._ptr
+                elif value is None:
+                    values[at] = 0
+            function.pack_into(*values)
+        except (struct.error, TypeError, OverflowError, IndexError) as error:
+            raise misfit(variant, function, values[FIRST_ARGUMENT:], error) from None
+        if status := caller.launch_kernel(caller.buffer, function.handle, None, caller.extra):
+            raise driver.failure(driver.api(), f"{self._op_name}: {variant.expression}", status)
 
     def blocks(self, items: int, per_block: int, per_sm: int = 8) -> int:
         """Blocks for a grid-stride loop: enough for `items`, up to `per_sm` a multiprocessor."""
-        return min(-(-items // per_block), per_sm * self.device.sm_count)
+        needed, most = -(-items // per_block), per_sm * self.device.sm_count
+        return needed if needed < most else most
 
     def verdict(self, message: str, wait: bool = True) -> int:
         """An `opframe::Verdict*` for kernels to report an error in the data to.
@@ -112,7 +121,7 @@ class CUDAContext(DeviceContext):
             verdicts = ledger.verdicts
             ledger.devices.add(self.device)
         else:
-            self._verdicts.append(pinned.acquire_verdict(self._op_name, message))
+            self._verdicts += (pinned.acquire_verdict(self._op_name, message),)
             return self._verdicts[-1].ptr
         key = (self._op_name, message)
         return (verdicts.get(key) or verdicts.setdefault(key, pinned.acquire_verdict(*key))).ptr
@@ -142,7 +151,7 @@ class CUDAContext(DeviceContext):
 
     def zero(self, tensor: Tensor) -> None:
         if tensor.size:
-            driver.zero(tensor.ptr, tensor.nbytes, self.stream)
+            driver.zero(tensor._ptr, tensor.size * tensor.dtype.itemsize, self.stream)
 
     def _copy(self, target: Tensor, source: Tensor) -> None:
         copy(self, target, source)
@@ -151,17 +160,18 @@ class CUDAContext(DeviceContext):
         other = library.stream(self.place)
         if other != self.stream:
             driver.wait_for(self.stream, other)
-            self._undo.append((driver.wait_for, other, self.stream))
+            self._undo = ((driver.wait_for, other, self.stream), *self._undo)
 
     def _close(self, failed: bool) -> None:
+        if not (self._verdicts or self._undo):
+            return
         errors = None
         try:
             if self._verdicts:
                 driver.synchronize_stream(self.stream)  # A sync, to read the verdicts.
                 errors = [error for verdict in self._verdicts if (error := verdict.release())]
         finally:
-            while self._undo:
-                step, *arguments = self._undo.pop()
+            for step, *arguments in self._undo:
                 step(*arguments)
         if errors and not failed:
             checks.raise_first(errors)

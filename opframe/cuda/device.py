@@ -64,6 +64,8 @@ class Device:
         self._real_shared_memory = attribute(SHARED_BYTES_PER_BLOCK)
         self.shared_memory = shared_memory_cap(self._real_shared_memory)
         self._context = driver.primary_context(index)
+        self._alone = driver.device_count() == 1
+        self._cupy = importlib.import_module("..libraries.cupy", __package__)
 
     @contextlib.contextmanager
     def _current(self) -> Iterator[None]:

@@ -112,7 +112,7 @@ def wait_for(stream: int, other: int) -> None:
         call("cuEventDestroy_v2", event)
 
 
-def zero(ptr: int, nbytes: int, stream: int) -> None:
+def zero(ptr: int | None, nbytes: int, stream: int) -> None:
     if status := api().cuMemsetD8Async(ptr, 0, nbytes, stream):
         raise failure(api(), "cuMemsetD8Async", status)
 
@@ -155,19 +155,18 @@ class Caller:
     def __init__(self) -> None:
         self._api = api()
         self._context = (c_void_p * 1)()
+        # On a machine with one GPU, that GPU once it is current: it cannot change again.
+        self.only_device: Any = None
+        # It takes `buffer`, a function, None and `extra`.
+        self.launch_kernel = self._api.cuLaunchKernelEx
         self.buffer = ctypes.create_string_buffer(LAUNCH_HEADER_BYTES + MAX_PARAMETER_BYTES)
         parameters = ctypes.addressof(self.buffer) + LAUNCH_HEADER_BYTES
         # CU_LAUNCH_PARAM_BUFFER_POINTER and CU_LAUNCH_PARAM_BUFFER_SIZE, each with its address.
-        self._extra = (c_void_p * 5)(1, parameters, 2, parameters - ctypes.sizeof(c_size_t), 0)
+        self.extra = (c_void_p * 5)(1, parameters, 2, parameters - ctypes.sizeof(c_size_t), 0)
 
     def current_context(self) -> int | None:
         self._api.cuCtxGetCurrent(self._context)
         return self._context[0]
-
-    def launch(self, function: Any, name: str) -> None:
-        """Launch what has been packed into `buffer`."""
-        if status := self._api.cuLaunchKernelEx(self.buffer, function, None, self._extra):
-            raise failure(self._api, f"launching {name}", status)
 
 
 class ThreadState(threading.local):

@@ -25,6 +25,8 @@ C_TYPES = {
     "complex64": "opframe::complex<float>",
     "complex128": "opframe::complex<double>",
 }
+# `pack_into` takes a buffer, an offset and the nine numbers of the header before the kernel's own.
+FIRST_ARGUMENT = 11
 # Files here are not edited under a running program, so launches skip the look at their dates.
 UNWATCHED = (
     Path(sysconfig.get_path("purelib")).resolve(),
@@ -66,6 +68,7 @@ class Function:
             self.codes.append(f"{size}s" if size else chr(code))
             padding = -struct.calcsize(layout) % alignment if size else 0
             layout += f"{padding}x{self.codes[-1]}"
+        self.pointers = [i for i, code in enumerate(self.codes, FIRST_ARGUMENT) if code == "P"]
         self.pack_into = struct.Struct(layout).pack_into
         self.parameter_bytes = struct.calcsize(layout) - driver.LAUNCH_HEADER_BYTES
 
