@@ -26,10 +26,12 @@ template <class W> __global__ void find_range(const W* weights, int64_t n, Expon
   atomicMax(&found->depth, depth);
 }
 
+// Completes `found` from the `range` that find_range gave, which may be `found` itself.
 template <class T, class W>
-__global__ void find_bin_tops(const T* x, const W* weights, int64_t n, Exponents* found,
-                              int64_t bins) {
-  if (!Scale(found, n, bins).spread) return;
+__global__ void find_bin_tops(const T* x, const W* weights, int64_t n, const Exponents* range,
+                              Exponents* found, int64_t bins) {
+  if (range != found && !opframe::thread_index()) found->top = range->top, found->depth = range->depth;
+  if (!Scale(range, n, bins).spread) return;
   for_each_value(x, n, [&](T bin, int64_t i) {
     if (bin < 0 || bin >= bins) return;
     const double weight = opframe::accumulator_t<W>(weights[i]);

@@ -1,19 +1,21 @@
 import opframe
 from opframe import CUDAContext, Tensor
 
-from ..common.histogram.launch import IDS, Histogram, counts_like
+from ..common.histogram.launch import COUNT32, COUNT64, IDS, count, finish, new_table
 from .meta import OVERFLOW
 
 
 @opframe.register_kernel("number_count", backend="cuda", dtypes=IDS)
 def number_count(ctx: CUDAContext, numbers: Tensor, upper_range: int) -> Tensor:
-    n = numbers.size
+    out, n = ctx.output(), numbers.size
     if not n or not upper_range:
-        return ctx.output(zero=True)
-    may_overflow = n >= 2**31 and numbers.dtype.itemsize == 4
-    histogram = Histogram(
-        ctx, numbers, upper_range, counts_like(ctx, numbers.dtype, n, upper_range)
-    )
-    return histogram.into_output(
-        overflow=ctx.verdict(OVERFLOW, wait=False) if may_overflow else None
-    )
+        ctx.zero(out)
+    elif numbers.dtype.itemsize == 8:
+        count(ctx, numbers, None, None, COUNT64, out, upper_range, may_group=False)
+    elif n < 2**31:
+        count(ctx, numbers, None, None, COUNT32, out, upper_range, may_group=False)
+    else:  # A count may not fit int32.
+        table = new_table(ctx, COUNT64, upper_range)
+        count(ctx, numbers, None, None, COUNT64, table, upper_range, may_group=False)
+        finish(ctx, out, COUNT64, table, n, overflow=ctx.verdict(OVERFLOW, wait=False))
+    return out

@@ -4,8 +4,9 @@ from opframe import CUDAContext, Tensor
 from .meta import OUT_OF_RANGE
 
 DTYPES = ("int32", "int64")
-THREADS, IN_FLIGHT = 256, 2
-SHARD_INDEX = opframe.CudaKernel("shard_index.cu", "shard_index", DTYPES, [IN_FLIGHT])
+# Each thread takes 16 bytes.
+THREADS = 256
+SHARD_INDEX = opframe.CudaKernel("shard_index.cu", "shard_index", DTYPES)
 
 
 @opframe.register_kernel("shard_index", backend="cuda", dtypes=DTYPES)
@@ -18,9 +19,9 @@ def shard_index(
     limit = min(index_num, 1 << (8 * itemsize - 1))
     size = -(-index_num // nshards)
     first = min(shard_id * size, limit)
-    blocks = -(-input.size * itemsize // (16 * THREADS * IN_FLIGHT))
+    blocks = -(-input.size * itemsize // (16 * THREADS))
     ctx.launch(
-        SHARD_INDEX[input.dtype, IN_FLIGHT], blocks, THREADS, input, out, input.size, first,
+        SHARD_INDEX[input.dtype], blocks, THREADS, input, out, input.size, first,
         min(size, limit - first), limit, ignore_value, index_num, ctx.verdict(OUT_OF_RANGE),
     )  # fmt: skip
     return out

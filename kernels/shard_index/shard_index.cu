@@ -2,7 +2,7 @@
 // do the work of the division.
 #include "../common/stream.cuh"
 
-template <class T, int IN_FLIGHT>
+template <class T>
 __global__ void shard_index(const T* input, T* out, int64_t n, opframe::bits_t<T> first,
                             opframe::bits_t<T> size, opframe::bits_t<T> limit, T ignore_value,
                             int64_t index_num, opframe::Verdict* verdict) {
@@ -15,7 +15,7 @@ __global__ void shard_index(const T* input, T* out, int64_t n, opframe::bits_t<T
   };
   const int64_t head = unaligned_head(out, n);
   const bool aligned = pack_aligned<N>(input + head);
-  for_each_pack<N, IN_FLIGHT>(
+  for_each_pack<N, 1>(
       n, head, blockIdx.x, gridDim.x, [&](int64_t i) { return load_pack<N>(input + i, aligned); },
       [&](opframe::Pack<T, N> pack, int64_t i) {
 #pragma unroll

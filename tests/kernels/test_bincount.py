@@ -96,7 +96,7 @@ def test_deterministic_sums_are_accurate_and_repeatable(backend, bins, spread):
 @given(
     seed=st.integers(0, 2**32),
     n=st.sampled_from([1, 5, 4099, 2**15, 2**15 + 1, 150_001]),
-    bins=st.sampled_from([1, 2, 300, 4096, 4097, 13_000, 60_000, 400_000]),
+    bins=st.sampled_from([1, 2, 300, 3000, 3001, 13_000, 60_000, 400_000]),
     kind=st.sampled_from(["uniform", "sorted", "constant", "skewed", "outlier"]),
     dtype=st.sampled_from(IDS),
     weights=st.sampled_from([None, None, "bfloat16", "float32", "float64", "int64"]),
@@ -113,15 +113,20 @@ def test_matches_the_reference(backend, seed, n, bins, kind, dtype, weights, fix
 
 @pytest.mark.parametrize("limited", [False, True])
 @pytest.mark.parametrize("kind", ["uniform", "skewed", "sorted", "outlier"])
-@pytest.mark.parametrize("bins", [5, 20_000, 70_000, 3_000_000])
-def test_inputs_that_are_sampled_first_and_counted_in_parts(cuda, request, limited, kind, bins):
+@pytest.mark.parametrize("bins", [5, 15_000, 70_000, 3_000_000])
+def test_long_inputs_in_windows_and_in_buckets(cuda, request, limited, kind, bins):
     if limited:
         request.getfixturevalue("low_shared_memory")
     rng = np.random.default_rng(bins)
-    x = draw_ids(rng, kind, 10_000_019, bins, "int32" if limited else "int64")
+    x = draw_ids(rng, kind, 2_200_019, bins, "int32" if limited else "int64")
     weights = rng.integers(-99, 99, x.size, "int8").astype("float32")
     cuda.check("bincount", x)
-    cuda.check("bincount", x, weights, deterministic=limited)
+    cuda.check("bincount", x, weights, deterministic=not limited)
+    cuda.check("bincount", x, weights.astype("float64"), length=bins, deterministic=limited)
+    x[-5] = -2
+    for size in ({}, {"length": bins}):
+        with pytest.raises(ValueError, match=r"got -2$"):
+            cuda.run("bincount", x, **size)
 
 
 @pytest.mark.parametrize(("x_offset", "weights_offset"), [(1, 0), (0, 1), (3, 2)])

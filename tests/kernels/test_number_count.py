@@ -37,7 +37,7 @@ def test_matches_the_reference(backend, low_shared_memory, seed, shape, experts,
 def test_a_bad_range_is_an_error(backend):
     with pytest.raises(MemoryError, match=f"number_count: .*{2**40}"):
         backend.run("number_count", np.array([1]), 2**40)
-    with pytest.raises(ValueError, match="number_count: upper_range .* got -1"):
+    with pytest.raises(ValueError, match=r"number_count: upper_range .* got -1"):
         backend.run("number_count", np.array([1]), -1)
 
 

@@ -1,6 +1,6 @@
-// A histogram with more bins than shared memory holds: atomics on the table, in the L2 cache. Those
-// take turns on one address, so each block first samples x and keeps the ids it meets, among them
-// any frequent ones, in shared memory. Blocks along y take successive spans of a very large table.
+// A histogram with many bins and few elements for each: atomics on the table itself. Those take
+// turns on one address, so each block first samples x and keeps the ids that it meets, among them
+// any frequent ones, in shared memory.
 #include "largest.cuh"
 #include "terms.cuh"
 
@@ -10,13 +10,10 @@ template <class T, class W, int SUM>
 __global__ void __launch_bounds__(1024)
     count_through_cache(const T* x, const W* weights, int64_t n, const Exponents* exponents,
                         Total<SUM>* table, int64_t bins, int64_t* mailbox,
-                        opframe::Verdict* verdict, int64_t span, int slots_log2) {
+                        opframe::Verdict* verdict, int slots_log2) {
   using Id = opframe::bits_t<T>;
   constexpr Id FREE = ~Id(0);  // It is -1, which is no bin.
-  const int64_t reachable = min(uint64_t(bins), uint64_t(FREE / 2) + 1);
-  const int64_t start = min(span * blockIdx.y, reachable);
-  const int64_t stop = blockIdx.y + 1 < gridDim.y ? min(start + span, reachable) : reachable;
-  const Id first = start, width = stop - start;
+  const Id limit = past_bins<Id>(bins);
 
   const uint32_t slots = 1 << slots_log2;
   Partial<SUM>* partial = opframe::shared<Partial<SUM>>();
@@ -27,13 +24,13 @@ __global__ void __launch_bounds__(1024)
   for (uint32_t i = threadIdx.x; i < slots / 2; i += blockDim.x) {
     const uint64_t fraction = uint64_t((blockIdx.x * slots + i) * GOLDEN_RATIO) << 32;
     const Id id = x[__umul64hi(fraction, n)];
-    if (id - first < width) atomicCAS(owner + slot_of(id), FREE, id);
+    if (id < limit) atomicCAS(owner + slot_of(id), FREE, id);
   }
   __syncthreads();
 
   const Scale scale(exponents, n, bins);
   const Id largest = for_each_term<SUM>(x, weights, n, scale, [&](Id id, Partial<SUM> term) {
-    if (id - first >= width) return;
+    if (id >= limit) return;
     if (owner[slot_of(id)] == id) add_to(partial + slot_of(id), term);
     else add_to(table + id, term);
   });

@@ -1,5 +1,29 @@
-// Tells the host, or a verdict, the largest id that a block saw.
+// The largest id in x, which gives the number of bins or shows an id outside them. Ids are compared
+// unsigned, so a negative one is the largest of all.
 #pragma once
+
+// The largest `value` of the block, in every thread.
+template <class Id> __device__ Id block_max(Id value) {
+  __shared__ Id of_warp[32];
+  auto warp_max = [&] {
+    for (int step = 16; step; step /= 2) value = max(value, __shfl_xor_sync(~0u, value, step));
+  };
+  warp_max();
+  __syncthreads();  // An earlier call has read `of_warp`.
+  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = value;
+  __syncthreads();
+  value = of_warp[threadIdx.x % 32 % (blockDim.x / 32)];
+  warp_max();
+  return value;
+}
+
+// The largest of one element per thread, spread over x: the same in every block.
+template <class T> __device__ opframe::bits_t<T> sample_largest(const T* x, int64_t n) {
+  // From the last element down, since sorted data has its largest there. An odd step keeps clear of
+  // the periods that data laid out in rows has.
+  const int64_t step = (n / blockDim.x - 1) | 1;
+  return block_max(opframe::bits_t<T>(x[n - 1 - step * threadIdx.x]));
+}
 
 // Every thread of the block calls this. `mailbox` gets one word per block along x, and `verdict`
 // hears of an id that is not below `bins`. Either may be null.
@@ -7,18 +31,13 @@ template <class T>
 __device__ void publish_largest(opframe::bits_t<T> largest, int64_t bins, int64_t* mailbox,
                                 opframe::Verdict* verdict) {
   if (blockIdx.y) return;
-  if (verdict && (T(largest) < 0 || T(largest) >= bins))
-    opframe::report(verdict, T(largest), bins);
+  if (verdict && (T(largest) < 0 || T(largest) >= bins)) opframe::report(verdict, T(largest), bins);
   if (!mailbox) return;
-  __shared__ opframe::bits_t<T> of_warp[32];
-  auto warp_max = [&] {
-    for (int step = 16; step; step /= 2) largest = max(largest, __shfl_xor_sync(~0u, largest, step));
-  };
-  warp_max();
-  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = largest;
-  __syncthreads();
-  if (threadIdx.x >= 32) return;
-  largest = threadIdx.x < blockDim.x / 32 ? of_warp[threadIdx.x] : 0;
-  warp_max();
+  largest = block_max(largest);
   if (threadIdx.x == 0) mailbox[blockIdx.x] = T(largest);
+}
+
+// `bins` as an id, or the first id that is negative if that comes sooner.
+template <class Id> __device__ Id past_bins(int64_t bins) {
+  return min(uint64_t(bins), uint64_t(~Id(0) / 2) + 1);
 }

@@ -10,27 +10,33 @@ COUNT32, COUNT64, FLOAT, EXACT = SUMS = range(4)
 # Bytes of a bin in shared memory and in the table, by way of summing.
 PARTIAL_BYTES = (4, 4, 8, 16)
 TOTAL_BYTES = (4, 8, 8, 16)
+# Scratch is allocated in bytes, and they stand in for the dtype of absent weights.
 BYTE = np.dtype("uint8")
 
 IDS = ("int32", "int64")
-WEIGHTS = ("uint8", "uint8", "float16", "int32", "uint8", "uint8", "bfloat16", "int64")
-WEIGHTS += ("uint8", "uint8", "float32", "float64")
-WINDOW = opframe.CudaKernel("window.cu", "count_in_window", IDS, WEIGHTS, SUMS)
-CACHED = opframe.CudaKernel("cached.cu", "count_through_cache", IDS, WEIGHTS, SUMS)
+WEIGHTS = (BYTE, BYTE, "float16", "int32", "bfloat16", "int64", "float32", "float64")
+WEIGHT_SUMS = (COUNT32, COUNT64, FLOAT, EXACT, FLOAT, EXACT, EXACT, FLOAT)
+WINDOW = opframe.CudaKernel("window.cu", "count_in_window", IDS, WEIGHTS, WEIGHT_SUMS)
+CACHED = opframe.CudaKernel("cached.cu", "count_through_cache", IDS, WEIGHTS, WEIGHT_SUMS)
+GROUP = opframe.CudaKernel(
+    "buckets.cu", "group_by_bucket", IDS, WEIGHTS, [how >= FLOAT for how in WEIGHT_SUMS], (16, 8)
+)
+BUCKETS = opframe.CudaKernel("buckets.cu", "count_buckets", WEIGHTS, WEIGHT_SUMS)
 FINISH = opframe.CudaKernel("finish.cu", "finish", ("int64", "int32", "float32", "float64"), SUMS)
 
 THREADS = 1024
 # One block reads this many elements in less time than the host takes to zero a table for several.
 MAX_LONE_BLOCK = 1 << 15
 ELEMENTS_PER_BLOCK = 1 << 13
-# Room for the kernels' static shared memory.
-RESERVED_SHARED = 512
-# Each window reads x again, from the L2 cache. Past this many bytes per element, atomics on the
-# table are quicker.
-MAX_REREAD_BYTES = 24
-# The part of the L2 cache that a table can stay in while x streams through.
-L2_SHARE = 0.4
-MAX_SPANS = 8
+# Room for the kernels' static shared memory, and for that of group_by_bucket.
+RESERVED_SHARED, GROUP_RESERVED_SHARED = 512, 4608
+# Each window reads x again, from the L2 cache. Past this many, grouping by bucket is quicker.
+MAX_WINDOWS = 2
+# Below this many elements, atomics on the table cost less than the launches that grouping adds.
+MIN_GROUPED = 1 << 21
+GROUP_THREADS, MAX_BUCKETS = 512, 1024
+# An id within its bucket has 16 bits.
+MAX_BUCKET_BINS_LOG2 = 16
 MAX_CACHE_SLOTS_LOG2 = 13
 
 
@@ -39,95 +45,123 @@ def window_bins(ctx: CUDAContext, how: int) -> int:
     return (ctx.device.shared_memory - RESERVED_SHARED) // PARTIAL_BYTES[how]
 
 
-def counts_like(ctx: CUDAContext, out_dtype: np.dtype, n: int, bins: int) -> int:
-    """How to count n elements: in the output's own width, unless that overflows or spills L2."""
-    if out_dtype.itemsize == 4:
-        return COUNT32 if n < 2**31 else COUNT64
-    spills = 8 * bins > L2_SHARE * ctx.device.l2_bytes / 2 and n > bins
-    return COUNT32 if spills and n < 2**32 else COUNT64
+def count(
+    ctx: CUDAContext,
+    x: Tensor,
+    weights: Tensor | None,
+    exponents: Tensor | None,
+    how: int,
+    table: Tensor,
+    bins: int,
+    mailbox: int | None = None,
+    verdict: int | None = None,
+    guess: bool = False,
+    may_group: bool = True,
+) -> int:
+    """Fill `table` with the sums of `weights`, or the counts, of the ids in [0, bins).
 
-
-class Histogram:
-    """The sums of `weights`, or the counts, by id in [0, bins). Other ids are left out."""
-
-    __slots__ = ("bins", "ctx", "exponents", "how", "table", "weights", "x")
-
-    def __init__(
-        self,
-        ctx: CUDAContext,
-        x: Tensor,
-        bins: int,
-        how: int,
-        weights: Tensor | None = None,
-        exponents: Tensor | None = None,
-    ) -> None:
-        self.ctx, self.x, self.bins, self.how = ctx, x, bins, how
-        self.weights, self.exponents = weights, exponents
-
-    def into_output(self, verdict: int | None = None, overflow: int | None = None) -> Tensor:
-        """Count, and give the op's output, which has `bins` elements."""
-        out = self.ctx.output()
-        if out.dtype.itemsize == TOTAL_BYTES[self.how]:
-            self.count(None, verdict, table=out)
-        else:
-            self.count(None, verdict)
-            self.finish(out, overflow)
-        return out
-
-    def count(
-        self,
-        mailbox: int | None,
-        verdict: int | None,
-        likely: int | None = None,
-        table: Tensor | None = None,
-    ) -> int:
-        """Fill the table, and return how many blocks each put their largest id in `mailbox`.
-
-        `verdict` hears of an id outside the bins. Nearly all ids are below `likely`.
-        """
-        ctx, x, bins, how = self.ctx, self.x, self.bins, self.how
-        self.table = table = table or ctx.empty(bins * TOTAL_BYTES[how], BYTE)
-        likely = likely or bins
-        n = x.size
-        blocks = 1 if n <= MAX_LONE_BLOCK else ctx.blocks(n, ELEMENTS_PER_BLOCK, per_sm=1)
-        room = window_bins(ctx, how)
-        overwrites = blocks == 1 and likely == bins <= room
-        if not overwrites:
-            ctx.zero(table)
-        variant = x.dtype, BYTE if self.weights is None else self.weights.dtype, how
-        common = x, self.weights, n, self.exponents, table, bins, mailbox, verdict
-        element_bytes = x.dtype.itemsize + (0 if self.weights is None else variant[1].itemsize)
-
-        windows = -(-likely // room) or 1
-        if windows == 1 or (windows * element_bytes <= MAX_REREAD_BYTES and n > likely * blocks):
-            window = -(-likely // windows)
-            blocks = max(min(blocks, ctx.device.sm_count // windows), (n >> 31) + 1)
-            copies_log2 = 0
-            if how >= FLOAT:  # Zeroing and merging the copies must cost less than counting does.
-                copies = min(THREADS, min(room, n // blocks // 4) // max(window, 1))
-                copies_log2 = max(copies.bit_length() - 1, 0)
-            ctx.launch(
-                WINDOW[variant], (blocks, windows), THREADS, *common, window, copies_log2,
-                overwrites, shared=PARTIAL_BYTES[how] * window << copies_log2,
-            )  # fmt: skip
-            return blocks
-
-        blocks = max(ctx.blocks(n, THREADS, per_sm=1), (n >> 31) + 1)
-        spans = -(-likely * TOTAL_BYTES[how] // int(L2_SHARE * ctx.device.l2_bytes))
-        if spans > MAX_SPANS or n < likely:
-            spans = 1
-        slot_bytes = PARTIAL_BYTES[how] + x.dtype.itemsize
-        slots = min(room * PARTIAL_BYTES[how] // slot_bytes, max(n // blocks // 16, 32))
-        slots_log2 = min(slots.bit_length() - 1, MAX_CACHE_SLOTS_LOG2)
+    x is not empty. `verdict` hears of any other id. Returns how many blocks put the largest id they
+    saw in `mailbox`. With `guess`, `bins` fits one window and the table is left unfilled if a sample
+    shows a larger id. `may_group` allows scratch of the input's size.
+    """
+    n = x.size
+    room = window_bins(ctx, how)
+    variant = x.dtype, BYTE if weights is None else weights.dtype, how
+    if n <= MAX_LONE_BLOCK and bins <= room:
+        room = bins if weights is None else min(room, max(bins, n // 4))
         ctx.launch(
-            CACHED[variant], (blocks, spans), THREADS, *common, -(-likely // spans), slots_log2,
-            shared=slot_bytes << slots_log2,
+            WINDOW[variant], 1, THREADS, x, weights, n, exponents, table, bins, mailbox, verdict,
+            bins, room, False, True, shared=PARTIAL_BYTES[how] * room,
+        )  # fmt: skip
+        return 1
+
+    ctx.zero(table)
+    # A block's own counts have 32 bits.
+    blocks = max(ctx.blocks(n, ELEMENTS_PER_BLOCK, per_sm=1), (n >> 31) + 1)
+    windows = -(-bins // room) or 1
+    if windows == 1 or (windows <= MAX_WINDOWS and n > bins * blocks):
+        window = -(-bins // windows)
+        room = window if weights is None else room
+        blocks = max(blocks // windows, (n >> 31) + 1)
+        ctx.launch(
+            WINDOW[variant], (blocks, windows), THREADS, x, weights, n, exponents, table, bins,
+            mailbox, verdict, window, room, guess, False, shared=PARTIAL_BYTES[how] * room,
         )  # fmt: skip
         return blocks
 
-    def finish(self, out: Tensor, overflow: int | None = None) -> None:
-        """Write the table to `out`, which may have more bins or fewer."""
-        self.ctx.launch(
-            FINISH[out.dtype, self.how], self.ctx.blocks(out.size, 256, per_sm=32), 256,
-            out, out.size, self.table, self.bins, self.exponents, self.x.size, overflow,
-        )  # fmt: skip
+    shift = min(room.bit_length() - 1, MAX_BUCKET_BINS_LOG2)
+    if may_group and max(MIN_GROUPED, bins // 2) <= n and bins <= MAX_BUCKETS << shift:
+        return count_by_bucket(
+            ctx, x, weights, exponents, how, table, bins, mailbox, verdict, shift
+        )
+
+    blocks = max(blocks, ctx.blocks(n, THREADS, per_sm=1))
+    slot_bytes = PARTIAL_BYTES[how] + x.dtype.itemsize
+    slots = min(room * PARTIAL_BYTES[how] // slot_bytes, max(n // blocks // 16, 32))
+    slots_log2 = min(slots.bit_length() - 1, MAX_CACHE_SLOTS_LOG2)
+    ctx.launch(
+        CACHED[variant], blocks, THREADS, x, weights, n, exponents, table, bins, mailbox, verdict,
+        slots_log2, shared=slot_bytes << slots_log2,
+    )  # fmt: skip
+    return blocks
+
+
+def count_by_bucket(
+    ctx: CUDAContext,
+    x: Tensor,
+    weights: Tensor | None,
+    exponents: Tensor | None,
+    how: int,
+    table: Tensor,
+    bins: int,
+    mailbox: int | None,
+    verdict: int | None,
+    shift: int,
+) -> int:
+    """`count`, in buckets of 2^shift bins."""
+    n, device = x.size, ctx.device
+    weight = BYTE if weights is None else weights.dtype
+    element_bytes = 2 + (0 if weights is None else weight.itemsize)
+    roomy = 16 * GROUP_THREADS * element_bytes <= device.shared_memory - GROUP_RESERVED_SHARED
+    items = 16 if roomy else 8
+    tile_size = items * GROUP_THREADS
+    tiles, buckets = -(-n // tile_size), -(-bins >> shift)
+
+    keys = ctx.empty(tiles * tile_size, "uint16")
+    moved = None if weights is None else ctx.empty(tiles * tile_size, weight)
+    starts = ctx.empty(tiles * (buckets + 1), "uint16")
+    loads = ctx.zeros(2 * buckets, "uint64")
+    blocks = ctx.blocks(tiles, 1, per_sm=2)
+    ctx.launch(
+        GROUP[x.dtype, weight, weights is not None, items], blocks, GROUP_THREADS, x, weights, n,
+        bins, mailbox, verdict, shift, buckets, keys, moved, starts, loads,
+        shared=tile_size * element_bytes,
+    )  # fmt: skip
+    # A little over a multiprocessor's share, so that even buckets do not spill into a second wave.
+    quota = min(n // device.sm_count * 9 // 8, 1 << 28)
+    ctx.launch(
+        BUCKETS[weight, how], buckets + n // quota, MAX_BUCKETS, keys, moved, starts, loads, n,
+        tile_size, shift, buckets, quota, exponents, table, bins,
+        shared=PARTIAL_BYTES[how] << shift,
+    )  # fmt: skip
+    return blocks
+
+
+def new_table(ctx: CUDAContext, how: int, bins: int) -> Tensor:
+    return ctx.empty(bins * TOTAL_BYTES[how], BYTE)
+
+
+def finish(
+    ctx: CUDAContext,
+    out: Tensor,
+    how: int,
+    table: Tensor,
+    n: int,
+    exponents: Tensor | None = None,
+    overflow: int | None = None,
+) -> None:
+    """Write the table of n elements' sums to `out`, which may have more bins or fewer."""
+    ctx.launch(
+        FINISH[out.dtype, how], ctx.blocks(out.size, 256, per_sm=32), 256, out, out.size, table,
+        table.size // TOTAL_BYTES[how], exponents, n, overflow,
+    )  # fmt: skip
