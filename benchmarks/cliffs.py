@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
 
 from .results import Row, Run
 
@@ -43,7 +42,9 @@ def find_cliffs(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def find_jumps(line: list[tuple[int, Row]]) -> Iterator[tuple[str, str]]:
-    for (n, small), (m, large) in combinations(line, 2):
-        size, time = m / n, large.us / small.us
-        if size <= MAX_SIZE_RATIO and time > MAX_GROWTH * size:
-            yield large.name, f"{time:.1f} times the time for {size:.1f} times the input"
+    for index, (m, large) in enumerate(line):
+        for n, small in line[:index]:
+            size, time = m / n, large.us / small.us
+            if size <= MAX_SIZE_RATIO and time > MAX_GROWTH * size:
+                yield large.name, f"{time:.1f} times the time for {size:.1f} times the input"
+                break

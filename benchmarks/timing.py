@@ -32,8 +32,7 @@ def time_call(contender: Contender, budget: float) -> float:
         return (time.perf_counter() - start) / count
 
     with contender.scope(), collector_paused():
-        batch(1)  # compiles, and fills the allocator's pool
-        estimate = batch(1)
+        estimate = min(batch(1), batch(1))  # the first may compile, and fills the allocator's pool
         if estimate > budget:
             return estimate
         # One call's time includes the wait, which batches spread out: estimate again.
