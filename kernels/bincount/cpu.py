@@ -4,15 +4,16 @@ import numpy as np
 
 import opframe
 
-from ..common.counting import count
+from ..common.counting import add_counts
 from ..common.loops import loop
 from . import meta
-from .cpu_weighted import sum_weights
+from .cpu_weighted import sum_in_pieces, sum_weights
 
 # A shorter `x` is still in the cache for a second pass.
 MIN_GUESSED = 1 << 18
 SAMPLES = 509
-# Guessed bins are copied to the output, which is worth it while they are few beside `x`.
+# Guessed bins are copied to the output, which is worth it while they are few, and few beside `x`.
+MAX_GUESS = 1 << 18
 MIN_ELEMENTS_PER_BIN = 32
 # Elements that are worth waking a thread for, to find the extremes.
 GRAIN = 1 << 17
@@ -29,23 +30,21 @@ def bincount(
 ) -> opframe.Tensor:
     values = x.data
     if length is not None:
-        out = ctx.output()
-        if weights is None:
-            missed = count(ctx, values, out.data) > 0
-        else:
-            missed = sum_weights(ctx, values, weights.data, out.data, deterministic) > length
-        if missed and (largest := largest_value(ctx, values)) >= length:
-            ctx.report(meta.PAST_LENGTH, largest, length)
-        return out
-    if x.size >= MIN_GUESSED and (bins := in_one_pass(ctx, x, weights, deterministic)) is not None:
-        out = allocate(ctx, len(bins) - 1, minlength, zero=minlength > len(bins))
+        out = ctx.output(zero=True)
+    elif (
+        x.size >= MIN_GUESSED and (bins := in_one_pass(ctx, x, weights, deterministic)) is not None
+    ):
+        out = allocate(ctx, len(bins) - 1, minlength)
         out.data[: len(bins)] = bins
         return out
-    out = allocate(ctx, largest_value(ctx, values), minlength, zero=False)
-    if weights is None:
-        count(ctx, values, out.data)
     else:
-        sum_weights(ctx, values, weights.data, out.data, deterministic)
+        out = allocate(ctx, largest_value(ctx, values), minlength)
+    if weights is None:
+        missed = add_counts(ctx, values, out.data) > 0
+    else:
+        missed = sum_weights(ctx, values, weights.data, out.data, deterministic)
+    if missed and length is not None and (largest := largest_value(ctx, values)) >= length:
+        ctx.report(meta.PAST_LENGTH, largest, length)
     return out
 
 
@@ -56,18 +55,18 @@ def in_one_pass(
     values = x.data
     sampled = int(values[:: -(x.size // SAMPLES)].max())
     guess = sampled + sampled // 2 + 64
-    if not 0 < guess <= x.size // MIN_ELEMENTS_PER_BIN:
+    if not 0 < guess <= min(MAX_GUESS, x.size // MIN_ELEMENTS_PER_BIN):
         return None
-    bins = ctx.empty(guess, meta.bincount(x, weights, 0, guess, deterministic).dtype).data
+    bins = ctx.zeros(guess, meta.bincount(x, weights, 0, guess, deterministic).dtype).data
     if weights is None:
-        return None if count(ctx, values, bins) else bins[: guess - (bins[::-1] > 0).argmax()]
-    needed = sum_weights(ctx, values, weights.data, bins, deterministic)
+        return None if add_counts(ctx, values, bins) else bins[: guess - (bins[::-1] > 0).argmax()]
+    needed = sum_in_pieces(ctx, values, weights.data, bins, deterministic)
     return None if needed > guess else bins[:needed]
 
 
-def allocate(ctx: opframe.CPUContext, largest: int, minlength: int, zero: bool) -> opframe.Tensor:
+def allocate(ctx: opframe.CPUContext, largest: int, minlength: int) -> opframe.Tensor:
     try:
-        return ctx.output(0, (max(largest + 1, minlength),), zero)
+        return ctx.output(0, (max(largest + 1, minlength),), zero=True)
     except MemoryError as error:
         raise meta.too_many_bins(largest, minlength, error) from None
 

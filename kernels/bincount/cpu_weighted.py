@@ -4,19 +4,22 @@ With few bins, each piece of `x` is summed into a table of its own and the table
 order. With many, each thread owns a range of bins and picks its values out of all of `x`.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import overload
 
 import opframe
 
-from ..common import half, simd
-from ..common.counting import COPIES, GRAIN, MAX_WIDE_BINS, copies_and_stride
+from ..common import half
+from ..common.counting import COPIES, GRAIN, MAX_WIDE_BINS, WORD, copies_and_stride, in_range
 from ..common.loops import loop
 
+FLOAT64 = np.dtype(np.float64)
 INT128 = np.dtype([("low", np.uint64), ("high", np.int64)], align=True)
 
 # A deterministic sum is cut into up to this many pieces, however many threads there are.
@@ -25,8 +28,6 @@ MAX_PIECES = 64
 ELEMENTS_PER_SLOT = 8
 # What all tables may take together, unless the input is larger still.
 SCRATCH_BYTES = 1 << 25
-# Elements that an owner of bins looks through before it adds those that are its own.
-BLOCK = 512
 
 
 def sum_weights(
@@ -35,34 +36,44 @@ def sum_weights(
     weights: np.ndarray,
     out: np.ndarray,
     deterministic: bool,
-) -> int:
-    """Set `out[v]` to the sum of the weights of `v`, ignoring values outside `out`.
+) -> bool:
+    """Put the sum of the weights of `v` in `out[v]`, which is zero. True if a value lay outside."""
+    bins = len(out)
+    if bins <= MAX_WIDE_BINS or most_pieces(len(x), bins, sum_dtype(weights)) > 1:
+        return sum_in_pieces(ctx, x, weights, out, deterministic) > bins
+    width = max(SCRATCH_BYTES, 2 * x.nbytes) // (sum_dtype(weights).itemsize * ctx.threads)
+    summed = ctx.parallel_for(sum_own_bins, bins, x, weights, out, width, grain=MAX_WIDE_BINS // 2)
+    return sum(summed) < len(x)
 
-    Give how many bins `x` calls for, which is more than any array has if a value is negative.
-    """
-    n, bins = len(x), len(out)
-    dtype = INT128 if weights.dtype.kind == "i" else np.dtype(np.float64)
-    weights = half.view(weights)
-    copies, stride = copies_and_stride(bins)
-    slots = copies * stride
-    pieces = min(
-        n // max(GRAIN, ELEMENTS_PER_SLOT * slots), SCRATCH_BYTES // (slots * dtype.itemsize)
-    )
-    if pieces < 2 and bins > MAX_WIDE_BINS:
-        width = max(SCRATCH_BYTES, 2 * x.nbytes) // (dtype.itemsize * ctx.threads)
-        arguments = x, weights, out, dtype, width
-        largest = max(ctx.parallel_for(sum_own_bins, bins, *arguments, grain=MAX_WIDE_BINS // 2))
-        return largest + 1
-    if pieces < 2:
-        pieces = 1
-    elif deterministic:  # A power of two, which most thread counts divide.
+
+def sum_dtype(weights: np.ndarray) -> np.dtype:
+    return INT128 if weights.dtype.kind == "i" else FLOAT64
+
+
+def most_pieces(n: int, bins: int, dtype: np.dtype) -> int:
+    slots = math.prod(copies_and_stride(bins))
+    paid_for = n // max(GRAIN, ELEMENTS_PER_SLOT * slots)
+    return max(1, min(paid_for, SCRATCH_BYTES // (slots * dtype.itemsize)))
+
+
+def sum_in_pieces(
+    ctx: opframe.CPUContext,
+    x: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+    deterministic: bool,
+) -> int:
+    """Give how many bins `x` calls for, which is more than any array has if a value is negative."""
+    bins, dtype = len(out), sum_dtype(weights)
+    pieces = most_pieces(len(x), bins, dtype)
+    if deterministic:  # A power of two, which most thread counts divide.
         pieces = min(1 << pieces.bit_length() - 1, MAX_PIECES)
-    else:
+    elif pieces > 1:
         pieces = min(pieces, ctx.threads)
-    tables = np.zeros((pieces, copies, stride), dtype)
-    largest = max(ctx.parallel_for(sum_pieces, pieces, x, weights, tables, bins))
-    ctx.parallel_for(round_totals, bins, tables.reshape(-1, stride), out, grain=GRAIN)
-    return largest + 1 if n else 0
+    tables = np.zeros((pieces, *copies_and_stride(bins)), dtype)
+    largest = max(ctx.parallel_for(sum_pieces, pieces, x, half.view(weights), tables, bins))
+    ctx.parallel_for(round_totals, bins, tables.reshape(-1, tables.shape[2]), out, grain=GRAIN)
+    return largest + 1 if len(x) else 0
 
 
 @loop
@@ -88,41 +99,51 @@ def sum_pieces(
 
 
 def sum_own_bins(
-    start: int,
-    stop: int,
-    x: np.ndarray,
-    weights: np.ndarray,
-    out: np.ndarray,
-    dtype: np.dtype,
-    width: int,
+    start: int, stop: int, x: np.ndarray, weights: np.ndarray, out: np.ndarray, width: int
 ) -> int:
-    """Each bin's weights are added in their order in `x`, wherever the ranges of bins are cut."""
-    picked, largest = np.empty(BLOCK, np.intp), 0
+    """Take `width` bins at a time, and give how many weights were added.
+
+    Each bin's weights are added in their order in `x`, wherever the ranges of bins are cut.
+    """
+    table, summed = np.zeros(min(width, stop - start), sum_dtype(weights)), 0
     for low in range(start, stop, width):
         window = out[low : min(low + width, stop)]
-        table = np.zeros(len(window), dtype)
-        largest = sum_window(x, weights, table, low, picked)
-        round_totals(0, len(window), table[None], window)
-    return largest
+        found = sum_window(x, half.view(weights), table[: len(window)], low)
+        if len(window) > found:
+            move_totals(x, table, low, window)
+        else:
+            round_totals(0, len(window), table[None], window)
+            if low + width < stop:
+                table.view(np.uint8).fill(0)
+        summed += found
+    return summed
 
 
 @loop
-def sum_window(
-    x: np.ndarray, weights: np.ndarray, table: np.ndarray, low: int, picked: np.ndarray
-) -> np.uint64:
-    largest = np.uint64(0)
-    for block in range(0, len(x), BLOCK):
-        found = 0
-        for i in range(block, min(block + BLOCK, len(x))):
-            value = half.load(x, i)
-            largest = max(largest, np.uint64(value))
-            half.store(picked, found, i)
-            found += int(np.uint64(value - low) < np.uint64(len(table)))
-        for j in range(found):
-            simd.prefetch(table, half.load(x, picked[j]) - low)
-        for j in range(found):
-            add(table, np.uint64(half.load(x, picked[j]) - low), half.load(weights, picked[j]))
-    return largest
+def sum_window(x: np.ndarray, weights: np.ndarray, table: np.ndarray, low: int) -> int:
+    summed = 0
+    for word in range(0, len(x), WORD):
+        ours = in_range(x, word, low, low + len(table))
+        while ours:
+            i = word + trailing_zeros(ours)
+            add(table, np.uint64(half.load(x, i) - low), half.load(weights, i))
+            ours &= ours - 1
+            summed += 1
+    return summed
+
+
+@loop
+def move_totals(x: np.ndarray, table: np.ndarray, low: int, window: np.ndarray) -> None:
+    """Empty a sparse table into `window`, visiting only the bins that `x` names."""
+    for word in range(0, len(x), WORD):
+        ours = in_range(x, word, low, low + len(window))
+        while ours:
+            slot = half.load(x, word + trailing_zeros(ours)) - low
+            total = as_float64(half.load(table, slot))
+            if total != 0:
+                half.store(window, slot, total)
+                clear(table, slot)
+            ours &= ours - 1
 
 
 @loop
@@ -157,6 +178,21 @@ def add_for_types(table: Any, slot: Any, term: Any) -> Callable[..., None]:
     if isinstance(term, types.Float):
         return add_float
     return add_integer if isinstance(term, types.Integer) else add_int128
+
+
+def clear(table: np.ndarray, slot: int) -> None:
+    """`table[slot] = 0`, in compiled code."""
+
+
+@overload(clear, strict=False, jit_options={"_nrt": False})
+def clear_for_types(table: Any, slot: Any) -> Callable[..., None]:
+    def clear_float(table: np.ndarray, slot: int) -> None:
+        table[slot] = 0
+
+    def clear_int128(table: np.ndarray, slot: int) -> None:
+        table[slot].low = table[slot].high = 0
+
+    return clear_float if isinstance(table.dtype, types.Float) else clear_int128
 
 
 def as_float64(total: Any) -> Any:

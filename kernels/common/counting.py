@@ -1,11 +1,18 @@
-"""Counting integers on the CPU: each thread fills a table of its own, and the tables are summed."""
+"""Counting integers on the CPU, with no two threads ever writing to one counter.
+
+Each thread fills a table of its own, and the tables are summed. Where bins far outnumber the
+values, each thread owns a range of bins instead, and picks its values out of all of `x`.
+"""
+
+from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 import opframe
 
 from . import half, simd
-from .loops import loop
+from .loops import loop, subroutine
 
 # Elements that are worth waking a thread for.
 GRAIN = 1 << 16
@@ -18,21 +25,44 @@ MAX_WIDE_BINS = 1 << 15
 # With fewer elements than this, or far fewer than bins, private tables cost more than they save.
 MIN_PRIVATE_ELEMENTS = 1 << 14
 MAX_BINS_PER_ELEMENT = 4
+# Elements that an owner of bins tests at once: one for each bit of a word.
+WORD = 64
 
 
-def count(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
-    """Set `out[v]` to how often `v` is in `x`. Give how many values lay outside `out`."""
+def add_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
+    """Add to `out[v]` how often `v` is in `x`. Give how many values lay outside `out`."""
     bins, n = len(out), len(x)
-    if not bins:
-        return n
+    if n < MIN_PRIVATE_ELEMENTS:
+        return count_directly(x, out)
+    if bins > MAX_BINS_PER_ELEMENT * n:
+        return n - sum(ctx.parallel_for(count_own_bins, bins, x, out, grain=4 * GRAIN))
     if bins > MAX_WIDE_BINS:
-        return count_many_bins(ctx, x, out)
-    if n < max(MIN_PRIVATE_ELEMENTS, bins):
-        return count_in_place(x, out, True)
+        grain = max(GRAIN, bins // MAX_BINS_PER_ELEMENT)
+        parts = ctx.parallel_for(count_in_bytes, n, x, bins, grain=grain)
+        ctx.parallel_for(add_tables_of_bytes, bins, [t for t, _ in parts], out, grain=2 * GRAIN)
+        return sum(int(table[bins]) + add_overflows(overflows, out) for table, overflows in parts)
     pieces = max(1, min(ctx.threads, n // max(GRAIN, 4 * bins)))
     tables = np.zeros((pieces, *copies_and_stride(bins)), np.int64)
     ctx.parallel_for(count_pieces, pieces, x, tables, bins)
-    return sum_tables(tables, out)
+    return add_tables(tables.reshape(-1, tables.shape[2]), out)
+
+
+def count(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
+    """`add_counts`, from zero."""
+    out.fill(0)
+    return add_counts(ctx, x, out)
+
+
+@loop
+def count_directly(x: np.ndarray, out: np.ndarray) -> int:
+    outside = 0
+    for i in range(len(x)):
+        value = np.uint64(x[i])
+        if value < np.uint64(len(out)):
+            out[value] += 1
+        else:
+            outside += 1
+    return outside
 
 
 def copies_and_stride(bins: int) -> tuple[int, int]:
@@ -60,53 +90,24 @@ def count_pieces(start: int, stop: int, x: np.ndarray, tables: np.ndarray, bins:
 
 
 @loop
-def sum_tables(tables: np.ndarray, out: np.ndarray) -> int:
+def add_tables(tables: np.ndarray, out: np.ndarray) -> int:
     """Give the count of the spare bin."""
-    pieces, copies, _ = tables.shape
-    totals = tables[0, 0]
-    for row in range(1, pieces * copies):
-        table = tables[row // copies, row % copies]
-        for slot in range(len(out) + 1):
-            totals[slot] += table[slot]
-    for slot in range(len(out)):
-        out[slot] = totals[slot]
-    return totals[len(out)]
-
-
-@loop
-def count_in_place(x: np.ndarray, out: np.ndarray, clear: bool) -> int:
-    if clear:
-        for i in range(len(out)):
-            out[i] = 0
     outside = 0
-    for i in range(len(x)):
-        value = np.uint64(x[i])
-        if value < np.uint64(len(out)):
-            out[value] += 1
-        else:
-            outside += 1
+    for row in range(len(tables)):
+        for slot in range(len(out)):
+            out[slot] += tables[row, slot]
+        outside += tables[row, len(out)]
     return outside
 
 
-def count_many_bins(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
-    """One-byte counters keep eight times as many bins in the cache. Their overflows are listed."""
-    bins = len(out)
-    if bins > MAX_BINS_PER_ELEMENT * len(x):
-        ctx.parallel_for(lambda start, stop: out[start:stop].fill(0), bins, grain=4 * GRAIN)
-        return count_in_place(x, out, False)
-    grain = max(GRAIN, bins // MAX_BINS_PER_ELEMENT)
-    parts = ctx.parallel_for(count_in_bytes, len(x), x, bins, grain=grain)
-    ctx.parallel_for(sum_bytes, bins, [table for table, _ in parts], out, grain=2 * GRAIN)
-    return sum(int(table[bins]) + add_overflows(overflows, out) for table, overflows in parts)
-
-
 def count_in_bytes(start: int, stop: int, x: np.ndarray, bins: int) -> tuple[np.ndarray, ...]:
+    """One-byte counters, eight times as many of which fit the cache, and a list of overflows."""
     table, overflows = np.zeros(bins + 1, np.uint8), np.empty((stop - start) // 256, np.uint64)
-    return table, overflows[: count_range_in_bytes(x[start:stop], table, overflows)]
+    return table, overflows[: fill_bytes(x[start:stop], table, overflows)]
 
 
 @loop
-def count_range_in_bytes(x: np.ndarray, table: np.ndarray, overflows: np.ndarray) -> int:
+def fill_bytes(x: np.ndarray, table: np.ndarray, overflows: np.ndarray) -> int:
     spare, listed = np.uint64(len(table) - 1), 0
     for i in range(len(x)):
         value = np.uint64(x[i])
@@ -118,18 +119,25 @@ def count_range_in_bytes(x: np.ndarray, table: np.ndarray, overflows: np.ndarray
     return listed
 
 
-def sum_bytes(start: int, stop: int, tables: list[np.ndarray], out: np.ndarray) -> None:
+def add_tables_of_bytes(start: int, stop: int, tables: list[np.ndarray], out: np.ndarray) -> None:
     # Block by block, so that `out` goes to memory once however many tables there are.
     for block in range(start, stop, 4 * GRAIN):
         part = slice(block, min(block + 4 * GRAIN, stop))
-        for i, table in enumerate(tables):
-            add_bytes(table[part], out[part], i > 0)
+        for table in tables:
+            add_bytes(table[part], out[part])
 
 
 @loop
-def add_bytes(table: np.ndarray, out: np.ndarray, keep: bool) -> None:
-    for i in range(len(out)):
-        out[i] = out[i] + table[i] if keep else table[i]
+def add_bytes(table: np.ndarray, out: np.ndarray) -> None:
+    """Empty stretches of `out` are left alone: the system may not even have mapped them yet."""
+    lanes = simd.lanes(table)
+    tail = len(out) - len(out) % lanes
+    for line in range(0, tail, lanes):
+        if simd.bitmask(simd.load(table, line) != 0):
+            for i in range(line, line + lanes):
+                half.store(out, i, half.load(out, i) + half.load(table, i))
+    for i in range(tail, len(out)):
+        out[i] += table[i]
 
 
 @loop
@@ -142,3 +150,30 @@ def add_overflows(overflows: np.ndarray, out: np.ndarray) -> int:
         else:
             outside += 256
     return outside
+
+
+@loop
+def count_own_bins(start: int, stop: int, x: np.ndarray, out: np.ndarray) -> int:
+    """Give how many values were counted."""
+    counted = 0
+    for word in range(0, len(x), WORD):
+        ours = in_range(x, word, start, stop)
+        while ours:
+            out[np.uint64(half.load(x, word + trailing_zeros(ours)))] += 1
+            ours &= ours - 1
+            counted += 1
+    return counted
+
+
+@subroutine
+def in_range(x: np.ndarray, first: int, low: int, high: int) -> Any:
+    """A bit for each of the WORD elements from `x[first]` on: whether it is in [low, high)."""
+    found = 0
+    if first + WORD > len(x) or high >> 8 * simd.itemsize(x) - 1:
+        for i in range(min(WORD, len(x) - first)):
+            found |= int(low <= x[first + i] < high) << i
+    else:
+        for i in range(0, WORD, simd.lanes(x)):
+            offsets = simd.unsigned(simd.load(x, first + i) - low)
+            found |= simd.bitmask(offsets < high - low) << i
+    return found

@@ -9,7 +9,7 @@ from .cpu_short import short_rows
 from .meta import split_shape
 
 # Up to this many bytes in a row, comparing all pairs in vectors is quicker than hashing.
-MAX_SHORT_BYTES = 512
+MAX_SHORT_BYTES = 768
 # Up to this length, a table of all of a row's keys stays in the caches.
 MAX_MEDIUM_ROW = 1 << 16
 # Elements that are worth waking a thread for.

@@ -92,9 +92,14 @@ def test_int64_weights_are_summed_exactly_and_rounded_once(bins):
     CPU.check("bincount", draw(LONG, bins), weights >> 62)
 
 
-def test_bins_are_taken_in_turns_when_scratch_is_short(monkeypatch):
+@pytest.mark.parametrize("n", [1000, 2 * BINS[-2]])
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_bins_are_taken_in_turns_when_scratch_is_short(n, dtype, monkeypatch):
     monkeypatch.setattr(cpu_weighted, "SCRATCH_BYTES", 1 << 16)
-    CPU.check("bincount", draw(1000, BINS[-2]), whole_weights(1000, np.float32))
+    bins = BINS[-2] if n < BINS[-2] else 5 * n
+    x = draw(n, bins)
+    x[::2] %= BINS[-2] // 2  # The first bins are dense and the others sparse.
+    CPU.check("bincount", x, whole_weights(n, dtype))
 
 
 @pytest.mark.parametrize("bins", [3, 5000, BINS[-2]])
