@@ -31,9 +31,7 @@ def bincount(
     values = x.data
     if length is not None:
         out = ctx.output(zero=True)
-    elif (
-        x.size >= MIN_GUESSED and (bins := in_one_pass(ctx, x, weights, deterministic)) is not None
-    ):
+    elif (bins := in_one_pass(ctx, x, weights, deterministic)) is not None:
         out = allocate(ctx, len(bins) - 1, minlength)
         out.data[: len(bins)] = bins
         return out
@@ -52,6 +50,8 @@ def in_one_pass(
     ctx: opframe.CPUContext, x: opframe.Tensor, weights: opframe.Tensor | None, deterministic: bool
 ) -> np.ndarray | None:
     """The bins up to the largest value, or None if a sample gave no good guess at it."""
+    if x.size < MIN_GUESSED:
+        return None
     values = x.data
     sampled = int(values[:: -(x.size // SAMPLES)].max())
     guess = sampled + sampled // 2 + 64

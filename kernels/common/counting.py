@@ -47,12 +47,6 @@ def add_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
     return add_tables(tables.reshape(-1, tables.shape[2]), out)
 
 
-def count(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
-    """`add_counts`, from zero."""
-    out.fill(0)
-    return add_counts(ctx, x, out)
-
-
 @loop
 def count_directly(x: np.ndarray, out: np.ndarray) -> int:
     outside = 0
@@ -75,18 +69,21 @@ def copies_and_stride(bins: int) -> tuple[int, int]:
 
 @loop
 def count_pieces(start: int, stop: int, x: np.ndarray, tables: np.ndarray, bins: int) -> None:
-    """Values outside the bins go to the spare one."""
-    pieces, copies, _ = tables.shape
-    spare = np.uint64(bins)
     for piece in range(start, stop):
-        begin, end = len(x) * piece // pieces, len(x) * (piece + 1) // pieces
-        tail = end - (end - begin) % COPIES
-        for i in range(begin, tail, COPIES):
-            for k in range(COPIES):
-                table = tables[piece, k if copies > 1 else 0]
-                table[min(np.uint64(half.load(x, i + k)), spare)] += 1
-        for i in range(tail, end):
-            tables[piece, 0, min(np.uint64(x[i]), spare)] += 1
+        begin, end = len(x) * piece // len(tables), len(x) * (piece + 1) // len(tables)
+        count_range(x[begin:end], tables[piece], bins)
+
+
+@loop
+def count_range(x: np.ndarray, tables: np.ndarray, bins: int) -> None:
+    """Count in one thread's copies of the table. Values outside the bins go to the spare one."""
+    spare, tail = np.uint64(bins), len(x) - len(x) % COPIES
+    for i in range(0, tail, COPIES):
+        for k in range(COPIES):
+            table = tables[k if len(tables) > 1 else 0]
+            table[min(np.uint64(half.load(x, i + k)), spare)] += 1
+    for i in range(tail, len(x)):
+        tables[0, min(np.uint64(x[i]), spare)] += 1
 
 
 @loop
