@@ -41,7 +41,7 @@ ops:
     outputs:
       inputs_grad: {list: true}
     dispatch: out_grad
-    tags: [backward, view]
+    tags: [backward, view, identity]
 
   shard_index:
     doc: Turn global ids into one shard's local ids, and the other shards' into ignore_value.

@@ -9,11 +9,13 @@ from .context import DeviceContext
 from .convert import to_tensor
 from .errors import BackendError, CompileError, DataError, OpError
 from .executor import run
+from .libraries import dynamo
 from .place import CPUPlace, CUDAPlace, Place
 from .registry import list_kernels, list_ops, register_kernel
 from .tensor import Tensor, TensorList, TensorMeta
 
 if TYPE_CHECKING:
+    from . import ops
     from .cpu.context import CPUContext
     from .cpu.jit import jit
     from .cuda.context import CUDAContext
@@ -41,6 +43,7 @@ __all__ = [
     "list_kernels",
     "list_ops",
     "load_ops",
+    "ops",
     "register_kernel",
     "run",
     "synchronize",
@@ -62,8 +65,12 @@ _LAZY = {
 if not os.path.isfile(os.path.join(__path__[0], "registry.yaml")):
     __path__.append(os.path.dirname(__path__[0]))
 
+dynamo.redirect(run)
+
 
 def __getattr__(name: str) -> Any:
+    if name == "ops":
+        return importlib.import_module("opframe.ops")
     if name not in _LAZY:
         raise AttributeError(f"module 'opframe' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f"opframe.{_LAZY[name]}"), name)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .dtypes import DTYPES, as_dtype
 from .errors import blame
-from .libraries import wrap
+from .libraries import LIBRARY_OF, refuse_gradient, wrap
 from .place import CPU, Place, as_place
 from .tensor import Tensor
 
@@ -36,14 +36,17 @@ def to_tensor(data: Any, dtype: Any = None, place: Place | str | None = None) ->
 
 def source(data: Any, dtype: np.dtype | None) -> Tensor:
     """`data` as a tensor. Python's numbers go straight to `dtype`, so none is rounded twice."""
+    try:
+        refuse_gradient(data)
+    except ValueError:
+        message = "requires a gradient, which a Tensor cannot carry; pass its .detach()"
+        raise ValueError(message) from None
     if dtype is not None and isinstance(data, (list, tuple, range, int, float)):
         try:
             data = np.array(data, dtype)
         except (OverflowError, ValueError, TypeError) as error:
             raise ValueError(f"does not fit {dtype}: {error}") from None
-    tensor = wrap(data)
-    if tensor._tracked:
-        raise ValueError("requires a gradient, which a Tensor cannot carry; pass its .detach()")
+    tensor = LIBRARY_OF[type(data)].share(data)
     if dtype is None and tensor.dtype not in DTYPES.values():
         raise TypeError(f"has dtype {tensor.dtype}; give one of {', '.join(DTYPES)} as dtype")
     return tensor

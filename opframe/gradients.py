@@ -82,6 +82,9 @@ class Tape:
         like = wrap(array)
         return Outline(None, like._library, like.place, like.shape, like.dtype, like.size, 0)
 
+    def bind(self, op: Op, given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        return op.schema.bind((), given)[:2]
+
     def run(self, op: Op, arrays: list[Any], attrs: dict[str, Any]) -> Any:
         return execute(op, arrays, attrs)
 
@@ -171,10 +174,18 @@ class Tape:
             **self.inputs.nest(arrays),
             **{f"{name}_grad": grad for name, grad in self.outputs.nest(grads).items()},
         }
+        if "identity" in op.entry.tags:
+            return {name: self.passed_on(offered[name[:-5]], grads[0]) for name in op.entry.outputs}
         given = {name: offered[name] for name in op.schema.names if name in offered}
-        inputs, attrs, _ = op.schema.bind((), given)
         layout = Layout()
-        return layout.nest(self.flat_results(op, self.run(op, inputs, attrs), layout))
+        return layout.nest(self.flat_results(op, self.run(op, *self.bind(op, given)), layout))
+
+    def passed_on(self, outline: Any, grad: Any) -> Any:
+        """What an `identity` op gives. Not running it spares a compiled graph a copy an input, and
+        leaves the gradient differentiable."""
+        if isinstance(outline, list):
+            return [self.passed_on(item, grad) for item in outline]
+        return grad if outline is None or outline.shape == grad.shape else self.zeros(outline)
 
     def no_gradient(self, reason: str, position: int) -> Exception:
         name = next(name for name in self.inputs.spans if position in self.inputs.positions(name))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .dtypes import BFLOAT16
 from .place import CPU, Place
 
 if TYPE_CHECKING:
@@ -109,11 +110,57 @@ class Tensor:
             raise TypeError(f"this Tensor is on {self.place}; copy it with .numpy()")
         return np.array(self.data, dtype=dtype, copy=copy)
 
-    def __dlpack__(self, **options: Any) -> Any:
-        return self.data.__dlpack__(**options)
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        from . import dlpack
+
+        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            raise BufferError(f"this Tensor is on {self.place}; move it with opframe.to_tensor")
+        tensor = self._copy() if copy else self
+        if self.place is not CPU and stream != dlpack.NO_STREAM:
+            from .cuda.transfer import order
+
+            order(self.place, self._library.stream(self.place), stream or 0)
+        return dlpack.export(tensor, max_version)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self.data.__dlpack_device__()
+        from . import dlpack
+
+        return dlpack.device_of(self.place)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if self.place is CPU or self.dtype == BFLOAT16:
+            raise AttributeError(f"{self.dtype} on {self.place} has no __cuda_array_interface__")
+        return {
+            "version": 3,
+            "data": (self.ptr if self.size else 0, not self._library.writable(self)),
+            "shape": self.shape,
+            "strides": self._strides,
+            "typestr": self.dtype.str,
+            "stream": self._library.stream(self.place) or 1,  # 1 names the default stream.
+        }
+
+    def _copy(self) -> Tensor:
+        if self.place is CPU:
+            from .libraries import wrap
+
+            return wrap(self.data.copy())
+        from .cuda.transfer import duplicate
+
+        return duplicate(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickling and copying take the values: an address means nothing without its owner."""
+        from .convert import to_tensor
+
+        return to_tensor, (self.numpy(), None, self.place)
 
     def __repr__(self) -> str:
         values = np.array2string(self.numpy(), separator=", ", prefix="Tensor(")
@@ -160,6 +207,19 @@ class TensorList(Sequence[Tensor]):
 
     def __iter__(self) -> Iterator[Tensor]:
         return iter(self._all())
+
+
+def strides_or_none(
+    shape: tuple[int, ...], dtype: np.dtype, ptr: int, strides: Sequence[int] | None
+) -> tuple[int, ...] | None:
+    """A `Tensor`'s `_strides`, from strides in bytes or from None for a row-major array."""
+    aligned = not ptr % dtype.alignment
+    if (strides is None and aligned) or 0 in shape:
+        return None
+    dense = tuple(step * dtype.itemsize for step in contiguous_strides(shape))
+    strides = dense if strides is None else tuple(strides)
+    in_order = all(n == 1 or a == b for n, a, b in zip(shape, strides, dense, strict=True))
+    return None if aligned and in_order else strides
 
 
 @functools.lru_cache(maxsize=1024)

@@ -3,13 +3,17 @@
 A module is imported when one of its library's arrays is first seen, never before.
 """
 
+import functools
 import importlib
 from typing import Any
 
+from ..place import CPU, Place
 from .base import Library
 
 # The top-level package of an array's class, or of a base class -> the module here that handles it.
-MODULE_OF_PACKAGE = {"numpy": "numpy", "cupy": "cupy", "torch": "torch"}
+MODULE_OF_PACKAGE = {name: name for name in ("numpy", "cupy", "torch", "paddle", "jax")}
+MODULE_OF_PACKAGE["jaxlib"] = "jax"
+NUMBERS = frozenset((bool, int, float, complex))
 
 
 class LibraryOfType(dict[type, Library]):
@@ -22,9 +26,30 @@ class LibraryOfType(dict[type, Library]):
         return library
 
 
+@functools.cache
 def load(module: str) -> Library:
     """The library that a module of this package handles."""
     return importlib.import_module(f"{__name__}.{module}").LIBRARY
+
+
+def default_library(place: Place) -> Library:
+    """Whose allocator and stream serve a call that has no array library's to use."""
+    if place is CPU:
+        return load("numpy")
+    from ..cuda.device import DEVICES
+
+    DEVICES[place.index]  # It says what is missing, so it comes before CuPy's import.
+    return load("cupy")
+
+
+def refuse_gradient(value: Any) -> None:
+    """Raise `ValueError` if a value that is read as plain numbers holds an array that needs one."""
+    if isinstance(value, (list, tuple)):
+        if not NUMBERS.issuperset(map(type, value)):
+            for item in value:
+                refuse_gradient(item)
+    elif hasattr(value, "__dlpack__") and LIBRARY_OF[type(value)].needs_gradient(value):
+        raise ValueError("a tensor in it requires a gradient, which would be lost; .detach() it")
 
 
 def wrap(array: Any) -> Any:

@@ -29,6 +29,10 @@ class Library:
         """View an array without copying it."""
         raise NotImplementedError
 
+    def share(self, array: Any) -> Tensor:
+        """`wrap` for a tensor that outlives the call, by when the array may own other memory."""
+        return self.wrap(array)
+
     def wrap_alike(self, arrays: Sequence[Any]) -> TensorList | None:
         """A shortcut for a list of arrays that differ in their address alone; else None."""
         return None
@@ -60,6 +64,10 @@ class Library:
     def mark_written(self, tensor: Tensor) -> None:
         """Tell the library that an `out=` array has changed."""
 
+    def needs_gradient(self, array: Any) -> bool:
+        """Whether the library's autograd would record an op on the array."""
+        return False
+
     def differentiate(self, op: Op, arrays: list[Any], attrs: dict[str, Any]) -> Any:
         """Run an op inside the library's autograd."""
         raise NotImplementedError("an input requires a gradient, which cannot be computed")
@@ -72,7 +80,7 @@ class Memory:
         self.owner = tensor._owner
         self.__array_interface__ = {
             "version": 3,
-            "data": (tensor.ptr, False),
+            "data": (tensor.ptr, not tensor._library.writable(tensor)),
             "shape": tensor.shape,
             "strides": tensor._strides,
             "typestr": bits_of(tensor.dtype).str,

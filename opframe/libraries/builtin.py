@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 
 from ..tensor import Tensor
+from . import load, refuse_gradient
 from .base import Library
 from .numpy import LIBRARY as NUMPY
 
 
 class Builtin(Library):
     def for_type(self, kind: type) -> Library:
-        if not issubclass(kind, (Tensor, list, tuple, range, int, float, complex)):
-            raise TypeError(f"must be an array or a list of numbers, got {kind.__name__}")
-        return self
+        known = issubclass(kind, (Tensor, list, tuple, range, int, float, complex))
+        return self if known else load("foreign")
 
     def wrap(self, array: Any) -> Tensor:
         if isinstance(array, Tensor):
             return array
         try:
+            refuse_gradient(array)
             values = np.array(array)
         except (ValueError, TypeError, RuntimeError) as error:
             raise ValueError(f"must be a regular list of numbers: {error}") from None

@@ -1,8 +1,9 @@
 """torch tensors, read by address: DLPack would cost more than a small kernel does."""
 
 import functools
+import math
 from collections.abc import Sequence
-from operator import attrgetter
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -24,40 +25,52 @@ ALLOCATE = {"cpu": GUARDS._empty_strided_cpu, "cuda": GUARDS._empty_strided_cuda
 
 
 class Torch(Library):
+    def for_type(self, kind: Any) -> Library:
+        if not issubclass(kind, torch.Tensor):
+            raise TypeError(f"must be an array or a list of numbers, got {kind.__name__}")
+        return self if kind.__torch_dispatch__ is torch.Tensor.__torch_dispatch__ else DISPATCHED
+
     def wrap(self, array: Any) -> Tensor:
-        dtype = FROM_TORCH.get(array.dtype)
         place = place_of(array.get_device()) if array.is_cuda else CPU if array.is_cpu else None
-        if dtype is None or place is None or array.is_neg() or array.is_conj():
-            raise refusal(array)
         try:
-            ptr, shape = array.data_ptr(), tuple(array.shape)
+            dtype, ptr, shape = FROM_TORCH[array.dtype], array.data_ptr(), tuple(array.shape)
             strides = None
             if not array.is_contiguous() or ptr % dtype.alignment:
                 strides = tuple(stride * dtype.itemsize for stride in array.stride())
-        except RuntimeError:
+        except (KeyError, RuntimeError):
             raise refusal(array) from None
-        size = array.numel()
-        if size and not ptr:
+        size = math.prod(shape)
+        if (
+            place is None
+            or type(size) is not int
+            or (size and not ptr)
+            or array.is_neg()
+            or (dtype.kind == "c" and array.is_conj())
+        ):
             raise refusal(array)
-        tracked = array.requires_grad and torch.is_grad_enabled()
-        if forward_ad._current_level >= 0:
-            tracked = tracked or forward_ad.unpack_dual(array).tangent is not None
+        suspect = array.requires_grad or forward_ad._current_level >= 0
+        tracked = suspect and self.needs_gradient(array)
         return Tensor(array, self, place, shape, dtype, size, ptr, None, strides, tracked)
+
+    def share(self, array: Any) -> Tensor:
+        tensor = self.wrap(array)
+        tensor._owner = array.detach()  # An alias keeps its memory if `array.data` is replaced.
+        return tensor
 
     def wrap_alike(self, arrays: Sequence[Any]) -> TensorList | None:
         first = self.wrap(arrays[0])
         if first._tracked or first._strides is not None or forward_ad._current_level >= 0:
             return None
-        kinds = list(map(attrgetter("shape", "dtype", "device", "requires_grad"), arrays))
-        kind = torch.Tensor
-        if (
-            kinds.count(kinds[0]) < len(kinds)
-            or not all(map(kind.is_contiguous, arrays))
-            or any(map(kind.is_neg, arrays))
-            or (first.dtype.kind == "c" and any(map(kind.is_conj, arrays)))
-        ):
+        cell = guard_cell(len(arrays), first.shape, first.dtype, first.place)
+        if not (cell and cell[0].check(*arrays)):
+            models = [arrays[0]] * len(arrays)
+            guard = GUARDS.TensorGuards(*models, dynamic_dims_sizes=None, dynamic_dims_strides=None)
+            cell[:] = [guard]
+            if not guard.check(*arrays):
+                return None
+        pointers = list(map(torch.Tensor.data_ptr, arrays))
+        if not all(pointers) or functools.reduce(or_, pointers) % first.dtype.alignment:
             return None
-        pointers = list(map(kind.data_ptr, arrays))
         return TensorList._like(first, arrays, pointers)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, size: int, place: Place) -> Tensor:
@@ -75,23 +88,72 @@ class Torch(Library):
     def mark_written(self, tensor: Tensor) -> None:
         torch.autograd.graph.increment_version(tensor._owner)
 
+    def needs_gradient(self, array: Any) -> bool:
+        if array.requires_grad and torch.is_grad_enabled():
+            return True
+        return forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None
+
     def differentiate(self, op: Any, arrays: list[Any], attrs: dict[str, Any]) -> Any:
         from .autograd import Opframe, TorchTape
 
         return TorchTape(op, attrs).record(Opframe.apply, arrays)
 
 
+class Dispatched(Torch):
+    """Subclasses whose values only torch's dispatcher can reach, such as a tracer's fake tensors.
+
+    They count as tracked, and so their calls go to `torch.ops.opframe`.
+    """
+
+    def wrap(self, array: Any) -> Tensor:
+        if array.dtype not in FROM_TORCH or array.layout != torch.strided or array.is_nested:
+            raise refusal(array)
+        place = place_of(array.device.index) if array.is_cuda else CPU
+        # The size is left out because testing a symbolic one would narrow what the trace serves.
+        shape, dtype = tuple(array.shape), FROM_TORCH[array.dtype]
+        return Tensor(array, self, place, shape, dtype, -1, 0, None, None, True)
+
+    def share(self, array: Any) -> Tensor:
+        raise refusal(array)
+
+    def wrap_alike(self, arrays: Sequence[Any]) -> None:
+        return None
+
+    def differentiate(self, op: Any, arrays: list[Any], attrs: dict[str, Any]) -> Any:
+        from .operators import call
+
+        return call(op, arrays, attrs)
+
+
+@functools.lru_cache(maxsize=64)
+def guard_cell(count: int, shape: tuple[int, ...], dtype: np.dtype, place: Place) -> list[Any]:
+    """Holds the last guard made for such a list. It refers to no tensor.
+
+    A guard compares class, dtype, device, sizes, strides, `requires_grad` and the lazy flags in one
+    call to C++, where reading them from Python costs ten times as much.
+    """
+    return []
+
+
 def refusal(array: Any) -> TypeError:
     """Why a tensor's memory cannot be read as it lies."""
     if array.dtype not in FROM_TORCH:
         return TypeError(f"has dtype {array.dtype}; opframe knows {', '.join(DTYPES)}")
+    if array.is_nested:
+        return TypeError("is a nested tensor; pass the parts from its .unbind()")
     if array.layout != torch.strided:
         return TypeError(f"has layout {array.layout}; pass its .to_dense()")
     if not (array.is_cuda or array.is_cpu):
         return TypeError(f"is on {array.device}; opframe runs on cpu and cuda")
     if array.is_neg() or array.is_conj():
         return TypeError("is a lazy view; pass its .resolve_conj().resolve_neg()")
+    if torch._C._functorch.is_functorch_wrapped_tensor(array):
+        return TypeError(
+            "belongs to a torch.func transform; use torch.autograd, or a loop for vmap"
+        )
+    if torch.jit.is_tracing():
+        return TypeError("is being traced by torch.jit; call the op as torch.ops.opframe.<op>")
     return TypeError(f"is a {type(array).__name__} with no plain memory behind it")
 
 
-LIBRARY = Torch()
+LIBRARY, DISPATCHED = Torch(), Dispatched()

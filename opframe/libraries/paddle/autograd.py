@@ -1,0 +1,62 @@
+"""A call as a node of Paddle's autograd."""
+
+from typing import Any
+
+import paddle
+
+from ...errors import OpNotImplementedError, OpValueError
+from ...gradients import Tape
+from .arrays import LIBRARY, TO_PADDLE, is_inexact, their_place
+
+
+class PaddleTape(Tape):
+    library = LIBRARY
+    array_type = paddle.Tensor
+
+    def zeros(self, outline: Any) -> Any:
+        dtype, place = TO_PADDLE[outline.dtype], their_place(outline.place)
+        return paddle._C_ops.full(outline.shape, 0, dtype, place)
+
+
+class Opframe(paddle.autograd.PyLayer):
+    """Paddle sees only the inputs that need a gradient, and the outputs that can carry one.
+
+    `call` brings all the inputs in, and takes all the outputs back.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, tape: PaddleTape, call: dict[str, Any], *tracked: Any) -> Any:
+        results = tape.forward(call["inputs"])
+        # The outputs are aliases: Paddle would never free a node that saved its own output, and
+        # takes an output that is an input for a change in place.
+        call["outputs"] = outputs = [y if y is None else y.detach() for y in results]
+        saved = tape.save(call["inputs"], results)
+        ctx.tape, ctx.wanted = tape, call["wanted"]
+        ctx.carries = [y is not None and is_inexact(y) for y in outputs]
+        ctx.reads_output = any(y is kept and is_inexact(y) for y in results for kept in saved)
+        ctx.versions = [array.inplace_version for array in saved]
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*saved)
+        carriers = [y for y, carries in zip(outputs, ctx.carries, strict=True) if carries]
+        return carriers or [paddle.empty([0])]  # Paddle refuses a node with no output.
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        saved, name = ctx.saved_tensor(), ctx.tape.op.name
+        if ctx.versions != [array.inplace_version for array in saved]:
+            raise OpValueError(f"{name}: a tensor that its gradient needs was changed in place")
+        if ctx.reads_output and paddle.is_grad_enabled():
+            raise OpNotImplementedError(
+                f"{name}: its backward op reads its output, so Paddle cannot use create_graph=True"
+            )
+        given = iter(grads)
+        output_grads = [next(given) if carries else None for carries in ctx.carries]
+        input_grads = ctx.tape.backward(saved, output_grads, ctx.wanted)
+        return tuple(grad for grad in input_grads if grad is not None)
+
+
+def apply(tape: PaddleTape, *inputs: Any) -> list[Any]:
+    wanted = [isinstance(x, paddle.Tensor) and LIBRARY.needs_gradient(x) for x in inputs]
+    call: dict[str, Any] = {"inputs": inputs, "wanted": wanted}
+    Opframe.apply(tape, call, *(x for x, needs in zip(inputs, wanted, strict=True) if needs))
+    return call["outputs"]
