@@ -6,7 +6,7 @@ import numpy as np
 
 from .dtypes import DTYPES, as_dtype
 from .errors import blame
-from .libraries import LIBRARY_OF, refuse_gradient, wrap
+from .libraries import LIBRARY_OF, holds_gradient, wrap
 from .place import CPU, Place, as_place
 from .tensor import Tensor
 
@@ -36,11 +36,8 @@ def to_tensor(data: Any, dtype: Any = None, place: Place | str | None = None) ->
 
 def source(data: Any, dtype: np.dtype | None) -> Tensor:
     """`data` as a tensor. Python's numbers go straight to `dtype`, so none is rounded twice."""
-    try:
-        refuse_gradient(data)
-    except ValueError:
-        message = "requires a gradient, which a Tensor cannot carry; pass its .detach()"
-        raise ValueError(message) from None
+    if holds_gradient(data):
+        raise ValueError("requires a gradient, which a Tensor cannot carry; pass its .detach()")
     if dtype is not None and isinstance(data, (list, tuple, range, int, float)):
         try:
             data = np.array(data, dtype)

@@ -15,7 +15,7 @@ class _NoSuchOp(_errors.UnknownOpError, AttributeError):
 def __getattr__(name: str) -> _Any:
     if name == "__all__":
         return _registry.list_ops()
-    if name.startswith("_") or name not in _registry.OPS and name not in _registry.all_ops():
+    if name.startswith("_") or name not in _registry.all_ops():
         hint = _errors.did_you_mean(name, _registry.OPS)
         raise _NoSuchOp(f"there is no op {name!r}{hint}")
     return globals().setdefault(name, _functions.as_function(_registry.OPS[name]))

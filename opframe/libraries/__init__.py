@@ -42,14 +42,11 @@ def default_library(place: Place) -> Library:
     return load("cupy")
 
 
-def refuse_gradient(value: Any) -> None:
-    """Raise `ValueError` if a value that is read as plain numbers holds an array that needs one."""
+def holds_gradient(value: Any) -> bool:
+    """Whether reading a value as plain numbers would cut an array in it off from its autograd."""
     if isinstance(value, (list, tuple)):
-        if not NUMBERS.issuperset(map(type, value)):
-            for item in value:
-                refuse_gradient(item)
-    elif hasattr(value, "__dlpack__") and LIBRARY_OF[type(value)].needs_gradient(value):
-        raise ValueError("a tensor in it requires a gradient, which would be lost; .detach() it")
+        return not NUMBERS.issuperset(map(type, value)) and any(map(holds_gradient, value))
+    return hasattr(value, "requires_grad") and LIBRARY_OF[type(value)].needs_gradient(value)
 
 
 def wrap(array: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..tensor import Tensor
-from . import load, refuse_gradient
+from . import holds_gradient, load
 from .base import Library
 from .numpy import LIBRARY as NUMPY
 
@@ -19,8 +19,9 @@ class Builtin(Library):
     def wrap(self, array: Any) -> Tensor:
         if isinstance(array, Tensor):
             return array
+        if holds_gradient(array):
+            raise ValueError("is a list of tensors that require a gradient; stack them first")
         try:
-            refuse_gradient(array)
             values = np.array(array)
         except (ValueError, TypeError, RuntimeError) as error:
             raise ValueError(f"must be a regular list of numbers: {error}") from None

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import sympy
 import torch
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
@@ -78,16 +79,23 @@ def allocate(meta: Any, device: Any) -> Any:
 def assuming(infer: Callable[[], Any]) -> Any:
     """Run a meta function that may branch on a size that another op takes from the data.
 
-    Each such branch goes the way it does for a typical size, and the compiled code asserts so.
+    Each such branch goes the likely way, and the compiled code asserts so.
     """
     assumed = set()
     while True:
         try:
             return infer()
         except GuardOnDataDependentSymNode as error:
-            if error.cond in assumed or not error.cond.is_Boolean | error.cond.is_Relational:
+            if error.cond in assumed or not (error.cond.is_Boolean or error.cond.is_Relational):
                 raise
             assumed.add(error.cond)
-            holds = error.cond.subs(dict.fromkeys(error.cond.free_symbols, TYPICAL_SIZE))
             shapes = torch._guards.active_fake_mode().shape_env
-            torch._check(shapes.create_symboolnode(error.cond if holds else ~error.cond))
+            torch._check(shapes.create_symboolnode(likely(error.cond)))
+
+
+def likely(condition: Any) -> Any:
+    """A condition or its opposite. A size is taken to equal any other, but not to be 0 or 1."""
+    if isinstance(condition, (sympy.Eq, sympy.Ne)) and not {0, 1} & set(condition.args):
+        return sympy.Eq(*condition.args)
+    holds = condition.subs(dict.fromkeys(condition.free_symbols, TYPICAL_SIZE))
+    return condition if holds else ~condition

@@ -99,9 +99,9 @@ def call(op: Op, arrays: list[Any], attrs: dict[str, Any]) -> Any:
         raise OpNotImplementedError(f"{op.name} is not a torch operator: {REFUSED[op.name]}")
     values = {name: to_torch(value) for name, value in attrs.items()}
     # The kernel validates the values again, so a user's model must leave its own results alone.
-    if op.model is not None and not any(map(fake.is_symbolic, attrs.values())):
-        if fake.bind(op, values)[1] != attrs:
-            raise OpValueError(f"{op.name}: validating {attrs} a second time changes them")
+    concrete = op.model is not None and not any(map(fake.is_symbolic, attrs.values()))
+    if concrete and fake.bind(op, values)[1] != attrs:
+        raise OpValueError(f"{op.name}: validating {attrs} a second time changes them")
     inputs = [
         [array] if spec.is_list and isinstance(array, torch.Tensor) else array
         for spec, array in zip(op.inputs, arrays, strict=True)
@@ -127,24 +127,25 @@ def memory_of(tensor: Any) -> int:
 
 def register(op: Op) -> None:
     """Add or replace an operator. An op that torch cannot express still works without torch."""
-    previous = OPERATORS.pop(op.name, None)
+    previous = OPERATORS.get(op.name)
     if previous is not None and "torch._dynamo" in sys.modules:
         torch.compiler.reset()  # Compiled code has the old op's shapes built in.
     try:
         signature = Signature(op)
         if previous is not None and previous.signature.text == signature.text:
             previous.op, previous.signature = op, signature
-            OPERATORS[op.name], previous = previous, None
-            return
-        if previous is not None:
-            previous.library._destroy()
-            previous = None
-        OPERATORS[op.name] = Operator(op, signature)
+        else:
+            unregister(op.name)
+            OPERATORS[op.name] = Operator(op, signature)
     except (TypeError, RuntimeError, AttributeError) as error:
-        if previous is not None:
-            previous.library._destroy()
+        unregister(op.name)
         REFUSED[op.name] = str(error)
         warnings.warn(f"{op.name} cannot be torch.ops.opframe.{op.name}: {error}", stacklevel=4)
+
+
+def unregister(name: str) -> None:
+    if name in OPERATORS:
+        OPERATORS.pop(name).library._destroy()
 
 
 OPERATORS: dict[str, Operator] = {}

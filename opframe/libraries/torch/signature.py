@@ -1,4 +1,4 @@
-"""An op's declaration as a schema of `torch.library`, and its attributes as that schema's values."""
+"""An op's declaration as a schema of `torch.library`, and its attributes as torch's values."""
 
 import enum
 import math
@@ -21,7 +21,7 @@ TYPE_NAMES: dict[Any, str] = {
 
 
 class Signature:
-    """Inputs, then attributes, as `opframe.run` takes them. An op with no inputs ends in `place`."""
+    """Inputs, then attributes, as in `opframe.run`. An op with no inputs ends in `place`."""
 
     def __init__(self, op: Op) -> None:
         parameters = [

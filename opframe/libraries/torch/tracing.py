@@ -1,4 +1,4 @@
-"""`opframe.run` inside `torch.compile`: an operator in the graph if it can be, else a graph break."""
+"""`opframe.run` inside `torch.compile`: an operator in the graph, or else a graph break."""
 
 from typing import Any
 
@@ -36,7 +36,8 @@ def fits_graph(
     """Whether a call is one of an operator, with tensors for its inputs and for nothing else."""
     try:
         op = registry.find(name)
-        given, out = by_name(op, is_tensor[:count], dict(zip(keywords, is_tensor[count:])))
+        named = dict(zip(keywords, is_tensor[count:], strict=True))
+        given, out = by_name(op, is_tensor[:count], named)
     except (LookupError, TypeError):
         return False  # The real call says what is wrong.
     for key, tensor in given.items():

@@ -1,0 +1,186 @@
+"""Each test queues a slow producer, so work on a wrong stream would read the zeros before it."""
+
+import ctypes
+import threading
+
+import numpy as np
+import pytest
+
+import opframe
+from opframe.cuda import driver
+from tests.libraries.support import CuPy, Jax, Torch, kinds, torch_with_gpu
+
+pytestmark = pytest.mark.cuda
+
+SIZE = 1 << 12
+# About 50 ms: far longer than a call takes on the host.
+CYCLES = 100_000_000
+# The first turn compiles and allocates, which would hide a race.
+TURNS = (1, 2, 3)
+with_streams = pytest.mark.parametrize("arrays", kinds("Torch-cuda", "CuPy-cuda"), indirect=True)
+
+
+@pytest.fixture
+def torch():
+    torch = torch_with_gpu()
+    torch.cuda._sleep(1)
+    return torch
+
+
+def side_stream(arrays):
+    """A stream that does not wait for the default one, to use in `with`, and its handle."""
+    if isinstance(arrays, Torch):
+        stream = arrays.module.cuda.Stream()
+        return arrays.module.cuda.stream(stream), stream.cuda_stream
+    stream = arrays.module.cuda.Stream(non_blocking=True)
+    return stream, stream.ptr
+
+
+def late(torch, x, handle, value):
+    """Zero `x` now, and fill it with `value` on a stream once that has slept."""
+    view = torch.from_dlpack(x).zero_()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.ExternalStream(handle)):
+        torch.cuda._sleep(CYCLES)
+        view.fill_(value)
+    return x
+
+
+@with_streams
+def test_work_goes_to_the_callers_stream_and_the_host_does_not_wait(torch, arrays):
+    x = arrays.make(np.zeros(2 * SIZE, np.float32))
+    stream, handle = side_stream(arrays)
+    with stream:
+        for value in TURNS:
+            total = opframe.run("add_n", [late(torch, x, handle, value)[:SIZE], x[::2]])
+            assert value == 1 or not torch.cuda.ExternalStream(handle).query()
+            assert (arrays.read(total) == 2 * value).all()
+
+
+@with_streams
+def test_a_read_back_waits_for_the_callers_stream(torch, arrays):
+    x = arrays.make(np.zeros(SIZE, np.int64))
+    stream, handle = side_stream(arrays)
+    with stream:
+        for value in TURNS:
+            counts = opframe.run("bincount", late(torch, x, handle, value))
+            assert arrays.read(counts).tolist() == [0] * value + [SIZE]
+            assert opframe.to_tensor(late(torch, x, handle, value)).tolist() == [value] * SIZE
+
+
+@with_streams
+def test_a_users_cupy_kernel_runs_on_the_callers_stream(torch, arrays, scratch_registry):
+    opframe.define_op("double", inputs="x", meta=lambda x: x)
+    opframe.register_kernel("double", "cuda", "float32")(lambda ctx, x: x.data * 2)
+    x = arrays.make(np.zeros(SIZE, np.float32))
+    stream, handle = side_stream(arrays)
+    with stream:
+        for value in TURNS:
+            doubled = opframe.run("double", late(torch, x, handle, value))
+            assert (arrays.read(doubled) == 2 * value).all()
+
+
+@pytest.mark.parametrize("first", [Torch, CuPy, Jax])
+@with_streams
+def test_a_second_librarys_stream_is_waited_for(torch, arrays, first):
+    caller = first("cuda")
+    x, ones = arrays.make(np.zeros(SIZE, np.float32)), caller.make(np.ones(SIZE, np.float32))
+    stream, handle = side_stream(arrays)
+    with stream:
+        for value in TURNS:
+            total = opframe.run("add_n", [ones, late(torch, x, handle, value)])
+            assert (caller.read(total) == value + 1).all()
+
+
+@pytest.mark.parametrize("consumer", [Torch, CuPy, Jax])
+@with_streams
+def test_a_library_that_takes_a_tensor_waits_for_it(torch, arrays, consumer):
+    taker, x = consumer("cuda"), arrays.make(np.zeros(SIZE, np.float32))
+    stream, handle = side_stream(arrays)
+    with stream:
+        for value in TURNS:
+            taken = taker.take(opframe.to_tensor(late(torch, x, handle, value)))
+            assert (taker.read(taken + 0) == value).all()
+
+
+@pytest.mark.parametrize("protocol", ["dlpack", "interface"])
+def test_a_foreign_arrays_stream_is_waited_for(torch, protocol):
+    x, stream = torch.zeros(SIZE, device="cuda"), torch.cuda.Stream()
+
+    class Packed:
+        __dlpack_device__ = x.__dlpack_device__
+
+        def __dlpack__(self, **options):
+            with torch.cuda.stream(stream):
+                return x.__dlpack__(**options)
+
+    class Interfaced:
+        __cuda_array_interface__ = x.__cuda_array_interface__ | {"stream": stream.cuda_stream}
+
+    for value in TURNS:
+        late(torch, x, stream.cuda_stream, value)
+        total = opframe.run("add_n", [Packed() if protocol == "dlpack" else Interfaced()])
+        assert total.tolist() == [value] * SIZE
+
+
+def test_a_backward_pass_runs_on_the_stream_of_its_forward_pass(torch):
+    x = torch.zeros(SIZE, 1, device="cuda", requires_grad=True)
+    grad, stream = torch.zeros(SIZE, device="cuda"), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream), opframe.deferred_checks():
+        for value in TURNS:
+            late(torch, grad, stream.cuda_stream, value)
+            assert (torch.autograd.grad(opframe.run("mode", x)[0], x, grad)[0] == value).all()
+
+
+@with_streams
+def test_outputs_come_from_the_callers_allocator_and_go_back_to_it(torch, arrays):
+    import cupy
+
+    def used():
+        return np.array(
+            [torch.cuda.memory_allocated(), cupy.get_default_memory_pool().used_bytes()]
+        )
+
+    x = arrays.make(np.zeros(SIZE, np.float32))
+    before = used()
+    total = opframe.run("add_n", [x, x])
+    assert (used() - before).tolist() == [4 * SIZE * isinstance(arrays, k) for k in (Torch, CuPy)]
+    del total
+    for _ in range(1000):
+        opframe.run("mode", x)
+    assert (used() == before).all()
+
+
+@pytest.fixture
+def other_device():
+    """A context to stand for another current device: a second GPU's, or a second one on this."""
+    if driver.device_count() > 1:
+        yield driver.primary_context(1)
+        return
+    previous = driver.query("cuCtxGetCurrent", ctypes.c_void_p)
+    context = driver.query("cuCtxCreate_v2", ctypes.c_void_p, 0, 0)
+    driver.set_context(previous)
+    yield context
+    driver.call("cuCtxDestroy_v2", ctypes.c_void_p(context))
+
+
+@with_streams
+def test_an_op_runs_on_its_inputs_device_and_leaves_the_current_one(arrays, other_device):
+    good, bad = arrays.make(np.int64([1, 1])), arrays.make(np.int64([-1]))
+    seen = []
+
+    def work():
+        driver.set_context(other_device)
+        seen.append(opframe.run("bincount", good))
+        seen.append(driver.query("cuCtxGetCurrent", ctypes.c_void_p))
+        with pytest.raises(opframe.DataError):
+            opframe.run("bincount", bad)
+        seen.append(driver.query("cuCtxGetCurrent", ctypes.c_void_p))
+        driver.set_context(None)
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+    assert arrays.read(seen[0]).tolist() == [0, 2]
+    assert seen[1:] == [other_device] * 2
