@@ -111,7 +111,7 @@ def read(capsule: Any) -> Contents:
     dtype = DTYPE_OF.get((struct.code, struct.bits, struct.lanes))
     if dtype is None:
         raise TypeError(
-            f"has a {struct.bits}-bit dtype with DLPack code {struct.code}; "
+            f"has a dtype of {struct.bits} bits with DLPack code {struct.code}; "
             f"opframe knows {', '.join(DTYPES)}"
         )
     steps = struct.strides[: struct.ndim] if struct.strides else None

@@ -78,8 +78,6 @@ class AnyDevice(Library):
     def wrap(self, array: Any) -> Tensor:
         if array.is_deleted():
             raise ValueError("has been deleted or donated")
-        if not isinstance(array.dtype, np.dtype):
-            raise TypeError(f"has dtype {array.dtype}, which does not hold numbers")
         device, *others = array.devices()
         if others:
             raise ValueError(

@@ -68,7 +68,7 @@ class Torch(Arrays):
     def make(self, values):
         if values.dtype == BFLOAT16:
             return self.make(values.view(np.int16)).view(self.module.bfloat16)
-        return self.module.from_numpy(values.copy()).to(self.place)
+        return self.module.from_numpy(np.array(values)).to(self.place)
 
     def read(self, array):
         if array.dtype == self.module.bfloat16:

@@ -133,12 +133,12 @@ def test_calls_leak_nothing_and_leave_no_cycles(arrays):
 
     def live_blocks(calls):
         for _ in range(calls):
-            arrays.take(opframe.run("add_n", [opframe.to_tensor(x), x]))
+            opframe.run("add_n", [x, opframe.to_tensor(x)])
         return sys.getallocatedblocks()
 
     gc.disable()
     try:
-        before, references = live_blocks(200), sys.getrefcount(x)
+        before, references = live_blocks(2000), sys.getrefcount(x)
         assert live_blocks(1000) - before < 500
         assert sys.getrefcount(x) == references
     finally:

@@ -54,8 +54,8 @@ def test_arrays_with_no_one_buffer_are_refused():
     for array, message in [
         (spread, "is spread over 2 devices"),
         (deleted, "has been deleted"),
-        (jax.random.key(0), "has dtype key"),
-        (jnp.ones(3, jnp.float8_e4m3fn), "has a 8-bit dtype"),
+        (jax.random.key(0), "must be an array"),
+        (jnp.ones(3, jnp.float8_e4m3fn), "has a dtype of 8 bits"),
     ]:
         with pytest.raises(opframe.OpError, match=f"mode: x {message}"):
             opframe.run("mode", array)

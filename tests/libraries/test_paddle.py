@@ -87,7 +87,7 @@ def test_a_gradient_is_never_dropped(user_ops):
 def test_a_saved_tensor_that_changed_is_noticed(user_ops):
     y = opframe.run("exp", leaf([1, 2]))
     opframe.run("add_n", [paddle.ones([2], "float64")], out=y.detach())
-    with pytest.raises(OSError, match="changed in place|modified by an inplace"):
+    with pytest.raises(OSError, match=r"changed in place|modified by an inplace"):
         y.sum().backward()
 
 

@@ -41,8 +41,7 @@ class Paddle(Library):
 
     def share(self, array: Any) -> Tensor:
         tensor = self.wrap(array)
-        if tensor.size:  # A view keeps its memory if the array is given other memory.
-            tensor._owner = array.as_strided(array.shape, array.strides, array.offset)
+        tensor._owner = alias(array)
         return tensor
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, size: int, place: Place) -> Tensor:
@@ -64,6 +63,13 @@ class Paddle(Library):
         from .autograd import PaddleTape, apply
 
         return PaddleTape(op, attrs).record(apply, arrays)
+
+
+def alias(array: Any) -> Any:
+    """A tensor over the same memory that, unlike `detach()`, Paddle takes for another tensor."""
+    if 0 in array.shape:
+        return array.detach().clone()
+    return array.detach().as_strided(array.shape, array.strides, array.offset)
 
 
 def is_inexact(array: Any) -> bool:

@@ -6,7 +6,7 @@ import paddle
 
 from ...errors import OpNotImplementedError, OpValueError
 from ...gradients import Tape
-from .arrays import LIBRARY, TO_PADDLE, is_inexact, their_place
+from .arrays import LIBRARY, TO_PADDLE, alias, is_inexact, their_place
 
 
 class PaddleTape(Tape):
@@ -29,7 +29,7 @@ class Opframe(paddle.autograd.PyLayer):
         results = tape.forward(call["inputs"])
         # The outputs are aliases: Paddle would never free a node that saved its own output, and
         # takes an output that is an input for a change in place.
-        call["outputs"] = outputs = [y if y is None else y.detach() for y in results]
+        call["outputs"] = outputs = [y if y is None else alias(y) for y in results]
         saved = tape.save(call["inputs"], results)
         ctx.tape, ctx.wanted = tape, call["wanted"]
         ctx.carries = [y is not None and is_inexact(y) for y in outputs]
@@ -52,7 +52,13 @@ class Opframe(paddle.autograd.PyLayer):
         given = iter(grads)
         output_grads = [next(given) if carries else None for carries in ctx.carries]
         input_grads = ctx.tape.backward(saved, output_grads, ctx.wanted)
-        return tuple(grad for grad in input_grads if grad is not None)
+        # Paddle accumulates into a gradient in place, so none may share another's memory.
+        taken = {grad.data_ptr() for grad in grads if grad is not None}
+        owned = []
+        for grad in (grad for grad in input_grads if grad is not None):
+            owned.append(grad.clone() if grad.data_ptr() in taken else grad)
+            taken.add(grad.data_ptr())
+        return tuple(owned)
 
 
 def apply(tape: PaddleTape, *inputs: Any) -> list[Any]:

@@ -2,8 +2,9 @@
 
 import functools
 import math
+import struct
 from collections.abc import Sequence
-from operator import or_
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ place_of = functools.cache(CUDAPlace)
 # The entry points that torch.compile's generated code uses; the public ones cost 1 to 5 µs more.
 GUARDS = torch._C._dynamo.guards
 ALLOCATE = {"cpu": GUARDS._empty_strided_cpu, "cuda": GUARDS._empty_strided_cuda}
+IS_NESTED = attrgetter("is_nested")
+ALIGNED_BYTES = {step: bytes(range(0, 256, step)) for step in (1, 2, 4, 8, 16)}
 
 
 class Torch(Library):
@@ -61,6 +64,13 @@ class Torch(Library):
         first = self.wrap(arrays[0])
         if first._tracked or first._strides is not None or forward_ad._current_level >= 0:
             return None
+        try:
+            pointers = list(map(torch.Tensor.data_ptr, arrays))
+        except RuntimeError:
+            return None
+        # A guard would end the process if it met a nested tensor.
+        if not all_aligned(pointers, first.dtype.alignment) or any(map(IS_NESTED, arrays)):
+            return None
         cell = guard_cell(len(arrays), first.shape, first.dtype, first.place)
         if not (cell and cell[0].check(*arrays)):
             models = [arrays[0]] * len(arrays)
@@ -68,9 +78,6 @@ class Torch(Library):
             cell[:] = [guard]
             if not guard.check(*arrays):
                 return None
-        pointers = list(map(torch.Tensor.data_ptr, arrays))
-        if not all(pointers) or functools.reduce(or_, pointers) % first.dtype.alignment:
-            return None
         return TensorList._like(first, arrays, pointers)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, size: int, place: Place) -> Tensor:
@@ -123,6 +130,12 @@ class Dispatched(Torch):
         from .operators import call
 
         return call(op, arrays, attrs)
+
+
+def all_aligned(pointers: list[int], alignment: int) -> bool:
+    """Whether no address is null or off the alignment, with no loop in Python."""
+    low_bytes = struct.pack(f"<{len(pointers)}Q", *pointers)[::8]
+    return all(pointers) and not low_bytes.translate(None, ALIGNED_BYTES[alignment])
 
 
 @functools.lru_cache(maxsize=64)

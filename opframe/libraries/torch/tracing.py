@@ -45,8 +45,7 @@ def fits_graph(
         if tensor and attr is not None and attr.if_array is not None:
             return fits_graph(attr.if_array, 0, tuple(given), tuple(given.values()))
     return (
-        op.name == name
-        and name in operators.OPERATORS
+        op.name in operators.OPERATORS
         and out is None
         and any(given.values())
         and all(tensor in (None, key in op.entry.inputs) for key, tensor in given.items())
@@ -63,13 +62,13 @@ def by_name(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dic
 
 @torch.compiler.allow_in_graph
 def run_in_graph(name: str, /, *args: Any, **kwargs: Any) -> Any:
-    op = registry.find(name)
+    op = executor.find_for_call(name, args)
     try:
         return operators.call(op, *fake.bind(op, by_name(op, args, kwargs)[0]))
     except Redirect as redirect:
         return run_in_graph(redirect.op_name, **redirect.arguments)
     except Exception as error:
-        raise blame(name, error) from error.__cause__
+        raise blame(op.name, error) from error.__cause__
 
 
 @torch.compiler.disable

@@ -161,7 +161,8 @@ def test_a_saved_tensor_that_out_overwrote_is_noticed():
 def test_a_graph_is_freed_with_no_help_from_the_collector(user_ops):
     gc.disable()
     try:
-        assert weakref.ref(opframe.run("exp", leaf([1])).untyped_storage())() is None
+        alive = weakref.ref(opframe.run("exp", leaf([1])).untyped_storage())
+        assert alive() is None
     finally:
         gc.enable()
 
