@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,8 @@ from ..tensor import Tensor, TensorList
 
 if TYPE_CHECKING:
     from ..op import Op
+
+ALIGNED_BYTES = {step: bytes(range(0, 256, step)) for step in (1, 2, 4, 8, 16)}
 
 
 class Library:
@@ -71,6 +74,23 @@ class Library:
     def differentiate(self, op: Op, arrays: list[Any], attrs: dict[str, Any]) -> Any:
         """Run an op inside the library's autograd."""
         raise NotImplementedError("an input requires a gradient, which cannot be computed")
+
+
+def all_aligned(pointers: list[int], alignment: int) -> bool:
+    """Whether no address is null or off the alignment, with no loop in Python."""
+    low_bytes = struct.pack(f"<{len(pointers)}Q", *pointers)[::8]
+    return all(pointers) and not low_bytes.translate(None, ALIGNED_BYTES[alignment])
+
+
+def if_alike(first: Tensor, arrays: Sequence[Any], traits: Any, address: Any) -> TensorList | None:
+    """`wrap_alike` for arrays that are alike when `traits(array)` is the same for all."""
+    kinds = list(map(traits, arrays))
+    if first._strides is not None or kinds.count(kinds[0]) < len(kinds):
+        return None
+    pointers = list(map(address, arrays))
+    if not all_aligned(pointers, first.dtype.alignment):
+        return None
+    return TensorList._like(first, arrays, pointers)
 
 
 class Memory:

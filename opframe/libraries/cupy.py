@@ -1,6 +1,8 @@
 """CuPy arrays, which are also what a GPU `Tensor` is made of."""
 
 import functools
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import cupy
@@ -8,11 +10,13 @@ import numpy as np
 
 from ..overlap import extent
 from ..place import CUDAPlace, Place
-from ..tensor import Tensor
-from .base import Library
+from ..tensor import Tensor, TensorList
+from .base import Library, if_alike
 
 current_stream = cupy.cuda.get_current_stream
 place_of = functools.cache(CUDAPlace)
+TRAITS = attrgetter("shape", "dtype", "strides", "data.device_id")
+ADDRESS = attrgetter("data.ptr")
 
 
 class CuPy(Library):
@@ -21,6 +25,9 @@ class CuPy(Library):
         ptr, place = memory.ptr, place_of(memory.device_id)
         strides = None if array.flags.c_contiguous and not ptr % dtype.alignment else array.strides
         return Tensor(array, self, place, array.shape, dtype, array.size, ptr, array, strides)
+
+    def wrap_alike(self, arrays: Sequence[Any]) -> TensorList | None:
+        return if_alike(self.wrap(arrays[0]), arrays, TRAITS, ADDRESS)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, size: int, place: Place) -> Tensor:
         array = cupy.ndarray(shape, dtype)

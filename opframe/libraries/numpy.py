@@ -1,12 +1,16 @@
 """NumPy arrays."""
 
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from ..place import CPU, Place
-from ..tensor import Tensor
-from .base import Library
+from ..tensor import Tensor, TensorList, address_of
+from .base import Library, if_alike
+
+TRAITS = attrgetter("shape", "dtype", "strides")
 
 
 class NumPy(Library):
@@ -21,6 +25,11 @@ class NumPy(Library):
         flags = array.flags
         strides = None if flags.c_contiguous and flags.aligned else array.strides
         return Tensor(array, self, CPU, array.shape, array.dtype, array.size, None, array, strides)
+
+    def wrap_alike(self, arrays: Sequence[Any]) -> TensorList | None:
+        if type(arrays[0]) is not np.ndarray:
+            return None
+        return if_alike(self.wrap(arrays[0]), arrays, TRAITS, address_of)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, size: int, place: Place) -> Tensor:
         array = np.empty(shape, dtype)

@@ -60,6 +60,15 @@ def test_a_built_in_op_reads_a_strided_view(arrays):
     assert_same(opframe.to_tensor(x.T[1:]).numpy(), VOTES.T[1:].astype(np.float32))
 
 
+def test_each_array_of_a_list_is_looked_at(arrays):
+    x = arrays.make(np.float32([[0, 1], [2, 3]]))
+    assert arrays.read(opframe.run("add_n", [x, x + 1, x])).tolist() == [[1, 4], [7, 10]]
+    assert arrays.read(opframe.run("add_n", [x, x, x.T])).tolist() == [[0, 4], [5, 9]]
+    for other in (np.float32([0, 1, 2, 3]), np.int32([[0, 1], [2, 3]])):
+        with pytest.raises(opframe.OpError, match=r"inputs\[1\] must"):
+            opframe.run("add_n", [x, arrays.make(other)])
+
+
 def test_a_result_of_a_size_that_depends_on_the_data_is_the_callers_kind(arrays):
     counts = opframe.run("bincount", arrays.make(np.int32([1, 2, 1, 4, 5])))
     assert isinstance(counts, arrays.type)

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import struct
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
@@ -14,7 +13,7 @@ from torch.autograd import forward_ad
 from ...dtypes import DTYPES
 from ...place import CPU, CUDAPlace, Place
 from ...tensor import Tensor, TensorList, contiguous_strides
-from ..base import Library
+from ..base import Library, all_aligned
 
 TO_TORCH = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
 FROM_TORCH = {theirs: ours for ours, theirs in TO_TORCH.items()}
@@ -24,7 +23,6 @@ place_of = functools.cache(CUDAPlace)
 GUARDS = torch._C._dynamo.guards
 ALLOCATE = {"cpu": GUARDS._empty_strided_cpu, "cuda": GUARDS._empty_strided_cuda}
 IS_NESTED = attrgetter("is_nested")
-ALIGNED_BYTES = {step: bytes(range(0, 256, step)) for step in (1, 2, 4, 8, 16)}
 
 
 class Torch(Library):
@@ -130,12 +128,6 @@ class Dispatched(Torch):
         from .operators import call
 
         return call(op, arrays, attrs)
-
-
-def all_aligned(pointers: list[int], alignment: int) -> bool:
-    """Whether no address is null or off the alignment, with no loop in Python."""
-    low_bytes = struct.pack(f"<{len(pointers)}Q", *pointers)[::8]
-    return all(pointers) and not low_bytes.translate(None, ALIGNED_BYTES[alignment])
 
 
 @functools.lru_cache(maxsize=64)
