@@ -10,7 +10,7 @@ import numpy as np
 from .context import DeviceContext
 from .errors import Redirect, blame
 from .inputs import check_inputs, prepare_inputs, wrap_inputs
-from .libraries import load
+from .libraries import default_library
 from .outputs import Destinations, deliver, split
 from .place import CPU, as_place
 from .registry import LEGACY_PREFIX, OPS, find
@@ -65,7 +65,7 @@ def execute(
             raise ValueError("out= cannot record a gradient, and an input requires one")
         return autograd.differentiate(op, list(arrays), attrs)
     if first is None:
-        allocator = default_allocator(place)
+        allocator = default_library(place)
     else:
         allocator, place = first._library, first.place
 
@@ -115,15 +115,6 @@ def dispatch_dtype(
             if part is not None:
                 return part.dtype
     raise ValueError(f"{op.dispatch} must hold at least one array")
-
-
-def default_allocator(place: Any) -> Any:
-    if place is CPU:
-        return load("numpy")
-    from .cuda.device import DEVICES
-
-    DEVICES[place.index]  # It says what is missing, so it comes before CuPy's import.
-    return load("cupy")
 
 
 def find_for_call(name: str, args: tuple[Any, ...]) -> Op:

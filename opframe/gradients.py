@@ -82,13 +82,13 @@ class Tape:
         like = wrap(array)
         return Outline(None, like._library, like.place, like.shape, like.dtype, like.size, 0)
 
-    def bind(self, op: Op, given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    def bind(self, op: Op, given: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
         return op.schema.bind((), given)[:2]
 
-    def run(self, op: Op, arrays: list[Any], attrs: dict[str, Any]) -> Any:
+    def run(self, op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
         return execute(op, arrays, attrs)
 
-    def record(self, apply: Any, arrays: list[Any]) -> Any:
+    def record(self, apply: Any, arrays: Sequence[Any]) -> Any:
         """The op's result, by way of the library's `apply(tape, *flat_inputs)`."""
         flat = apply(self, *self.inputs.flatten(self.op.entry.inputs, arrays))
         results = tuple(self.outputs.nest(flat).values())

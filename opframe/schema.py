@@ -10,6 +10,7 @@ import pydantic
 
 from .declaration import Entry, describe
 from .errors import Redirect, did_you_mean
+from .libraries import holds_gradient
 
 CONFIG = pydantic.ConfigDict(
     strict=True, frozen=True, extra="forbid", validate_default=True, protected_namespaces=()
@@ -55,6 +56,7 @@ class Schema:
         self.input_count = len(entry.inputs)
         self.absent = (None,) * self.input_count
         self.validate = self.model.__pydantic_validator__.validate_python
+        self.takes_floats = bool(model) or any("float" in a.type for a in entry.attrs.values())
         # Equal floats may differ (0.0 and -0.0), and a user's own validators may have state.
         exact = model is None and all(a.type in REMEMBERED_TYPES for a in entry.attrs.values())
         remember = functools.lru_cache(REMEMBERED_CALLS, typed=True)
@@ -78,7 +80,12 @@ class Schema:
         return inputs, self.convert(self.by_name(args[count:], kwargs), inputs, out), out
 
     def attributes(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return self.validate(self.by_name(args, kwargs) if args else kwargs).__dict__
+        given = self.by_name(args, kwargs) if args else kwargs
+        # pydantic would read such a tensor as a float without a word.
+        if self.takes_floats and holds_gradient(tuple(given.values())):
+            name = next(name for name, value in given.items() if holds_gradient(value))
+            raise ValueError(f"{name} is an attribute, so it gets no gradient; pass its .detach()")
+        return self.validate(given).__dict__
 
     def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Attributes that were given by position and by name, all by name."""

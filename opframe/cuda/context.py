@@ -27,7 +27,7 @@ class CUDAContext(DeviceContext):
     CuPy on `x.data`.
     """
 
-    __slots__ = ("_caller", "_capacity", "_undo", "_verdicts", "device", "stream")
+    __slots__ = ("_caller", "_capacity", "_cupy_stream", "_undo", "_verdicts", "device", "stream")
 
     def __init__(self, op_name: str, library: Library, place: Place, metas: Sequence[Any]) -> None:
         self._op_name, self._library, self._metas = op_name, library, metas
@@ -41,7 +41,7 @@ class CUDAContext(DeviceContext):
         self._caller = caller = driver.THREAD.caller
         if caller.only_device is not device:
             self._select_device()
-        previous = device._cupy.current_stream()
+        self._cupy_stream = previous = device._cupy.current_stream()
         if previous.ptr != stream:
             device._cupy.as_stream(stream).use()
             self._undo = ((previous.use,), *self._undo)
@@ -157,7 +157,10 @@ class CUDAContext(DeviceContext):
         copy(self, target, source)
 
     def _join(self, library: Library) -> None:
+        ours = self.device._cupy.current_stream()
+        self._cupy_stream.use()  # CuPy's arrays wait on the stream that its caller had chosen.
         other = library.stream(self.place)
+        ours.use()
         if other != self.stream:
             driver.wait_for(self.stream, other)
             self._undo = ((driver.wait_for, other, self.stream), *self._undo)

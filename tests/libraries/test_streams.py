@@ -8,6 +8,7 @@ import pytest
 
 import opframe
 from opframe.cuda import driver
+from opframe.cuda.device import DEVICES
 from tests.libraries.support import CuPy, Jax, Torch, kinds, torch_with_gpu
 
 pytestmark = pytest.mark.cuda
@@ -153,11 +154,12 @@ def test_outputs_come_from_the_callers_allocator_and_go_back_to_it(torch, arrays
 
 
 @pytest.fixture
-def other_device():
+def other_device(monkeypatch):
     """A context to stand for another current device: a second GPU's, or a second one on this."""
     if driver.device_count() > 1:
         yield driver.primary_context(1)
         return
+    monkeypatch.setattr(DEVICES[0], "_alone", False)
     previous = driver.query("cuCtxGetCurrent", ctypes.c_void_p)
     context = driver.query("cuCtxCreate_v2", ctypes.c_void_p, 0, 0)
     driver.set_context(previous)

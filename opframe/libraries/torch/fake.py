@@ -1,6 +1,6 @@
 """An op's fake kernel: its meta function, run on sizes that may be symbolic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy
@@ -18,10 +18,10 @@ SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 TYPICAL_SIZE = 1024
 
 
-def bind(op: Op, given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+def bind(op: Op, given: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
     """`Schema.bind`, except that symbolic attributes are validated later, by the real call."""
     if not any(is_symbolic(value) for value in given.values()):
-        return op.schema.bind((), dict(given))[:2]
+        return op.schema.bind((), given)[:2]
     attrs = {name: value for name, value in given.items() if name not in op.entry.inputs}
     stand_ins = {name: example(value) for name, value in attrs.items()}
     try:

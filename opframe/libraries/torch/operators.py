@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -85,14 +85,14 @@ class OperatorTape(TorchTape):
     def zeros(self, outline: Blank) -> Any:
         return outline.zeros(outline.shape)
 
-    def bind(self, op: Op, given: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    def bind(self, op: Op, given: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
         return fake.bind(op, given)
 
-    def run(self, op: Op, arrays: list[Any], attrs: dict[str, Any]) -> Any:
+    def run(self, op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
         return call(op, each(lambda a: a.stand_in() if isinstance(a, Blank) else a, arrays), attrs)
 
 
-def call(op: Op, arrays: list[Any], attrs: dict[str, Any]) -> Any:
+def call(op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
     """Run an op on bound arguments, through the dispatcher."""
     operator = OPERATORS.get(op.name)
     if operator is None:
