@@ -16,6 +16,7 @@ from tests.support import map_arrays
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("opframe.torch")
+to_torch = pytest.importorskip("opframe.libraries.torch.signature").to_torch
 ops = torch.ops.opframe
 
 on_both = pytest.mark.parametrize("arrays", kinds("Torch-cpu", "Torch-cuda"), indirect=True)
@@ -35,12 +36,13 @@ def test_opcheck_passes(arrays, name):
     op = registry.find(name)
     gradients = registry.find(op.entry.backward).entry.outputs if op.entry.backward else ()
     for number, sample in enumerate(sample_calls(name, arrays.place)):
-        inputs, attrs, _ = op.schema.bind((), convert(arrays.make, sample))
+        # opcheck takes a NaN for a mismatch.
+        call = convert(lambda x: arrays.make(np.where(x == x, x, np.zeros_like(x))), sample)
+        inputs, attrs, _ = op.schema.bind((), call)
         for spec, value in zip(op.inputs, inputs, strict=True):
             if f"{spec.name}_grad" in gradients:
                 map_arrays(lambda x: x.requires_grad_(x.is_floating_point()), torch.Tensor, value)
-        for key, value in attrs.items():
-            attrs[key] = getattr(torch, value.name) if isinstance(value, np.dtype) else value
+        attrs = {key: to_torch(value) for key, value in attrs.items()}
         # Tracing is slow, so only the first sample has it.
         only = {"test_utils": ("test_schema", "test_faketensor")} if number else {}
         torch.library.opcheck(getattr(ops, name), tuple(inputs), attrs, **only)
