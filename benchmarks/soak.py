@@ -7,6 +7,7 @@ import os
 import shlex
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -21,7 +22,7 @@ from .soak_cases import Verdict, play
 # Batches that a worker takes at a time: enough to hide the cost of handing them over.
 BATCHES_PER_TASK = 16
 PROGRESS_LINES = 10
-MAX_SHOWN_MISMATCHES = 20
+SHOWN_MISMATCHES_PER_OP = 3
 # Kernels compile and allocators fill early on. After that, a worker may gain this much.
 WARM_UP_SHARE = 0.5
 MAX_GROWTH = 64 * 2**20
@@ -67,7 +68,8 @@ class Tally:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.start = time.monotonic()
-        self.cases = self.refused = self.mismatches = self.lines = 0
+        self.cases = self.refused = self.lines = 0
+        self.mismatches: Counter[str] = Counter()
         self.memory: dict[int, tuple[int, int]] = {}
         self.warm_memory: dict[int, tuple[int, int]] = {}
 
@@ -88,8 +90,8 @@ class Tally:
             for verdict in verdicts:
                 self.cases += 1
                 self.refused += verdict.refused
-                self.mismatches += bool(verdict.mismatch)
-                if verdict.mismatch and self.mismatches <= MAX_SHOWN_MISMATCHES:
+                self.mismatches[verdict.op] += bool(verdict.mismatch)
+                if verdict.mismatch and self.mismatches[verdict.op] <= SHOWN_MISMATCHES_PER_OP:
                     print(f"MISMATCH: {verdict.mismatch}\n  repeat: {self.repeat(batch)}")
         self.memory[report.worker] = report.memory
         if self.progress() >= WARM_UP_SHARE:
@@ -110,7 +112,7 @@ class Tally:
         memory = f"{host:.0f} MiB" + (f" + {gpu:.1f} MiB of GPU" * (self.options.backend == "cuda"))
         return (
             f"{time.monotonic() - self.start:6.1f} s  {self.cases:>9,} cases  {self.refused:>7,} "
-            f"refused  {self.mismatches} mismatches  largest worker {memory}"
+            f"refused  {self.mismatches.total()} mismatches  largest worker {memory}"
         )
 
 
@@ -164,7 +166,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     print(tally)
     print(f"Most growth of a worker in the second half: {tally.growth() / 2**20:.1f} MiB", end="")
     print(f", OVER the {MAX_GROWTH // 2**20} MiB allowed" if leaking else "")
-    return 1 if tally.mismatches or leaking else 0
+    return 1 if tally.mismatches.total() or leaking else 0
 
 
 if __name__ == "__main__":

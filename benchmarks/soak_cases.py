@@ -34,6 +34,7 @@ class Case(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    op: str
     refused: bool = False
     mismatch: str = ""
 
@@ -120,14 +121,15 @@ def judge(case: Case, backend: str, tolerance: float | None, rng: Rng) -> Verdic
         except opframe.OpError as error:
             if not case.spoilt or isinstance(error, opframe.BackendError):
                 raise
-            return Verdict(refused=True)
+            return Verdict(call.op.name, refused=True)
         if case.must_fail:
             raise FaultError("the call was not refused")
         compare(results, expected or call.reference(), tolerance, poison)
     except Exception as error:
         how = [case.spoilt, f"layouts {layouts}", "with out=" if out else ""]
-        return Verdict(mismatch=f"{explain(error)}\n  {call}\n  {'; '.join(filter(None, how))}")
-    return Verdict()
+        lines = [explain(error), str(call), "; ".join(filter(None, how))]
+        return Verdict(call.op.name, mismatch="\n  ".join(lines))
+    return Verdict(call.op.name)
 
 
 def play(

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import os
+import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -23,7 +24,7 @@ from .guard import POISONS, FaultError
 from .layouts import LAYOUTS
 from .samples import draw_samples, emptied, flattened, generator, is_empty
 
-PACKAGE = Path(__file__).parents[1]
+NOT_THE_USERS = (Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
 @dataclasses.dataclass
@@ -65,9 +66,14 @@ def explain(error: Exception) -> str:
     """A fault in our words; any other error with its type and the user's line that raised it."""
     if isinstance(error, (FaultError, CompileError)):
         return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [f for f in frames if not Path(f.filename).is_relative_to(PACKAGE)]
-    where = f" (at {theirs[0].filename}:{theirs[0].lineno})" if theirs else ""
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    theirs = [
+        frame
+        for frame in frames
+        if not frame.filename.startswith("<frozen")
+        and not any(map(Path(frame.filename).is_relative_to, NOT_THE_USERS))
+    ]
+    where = f" (at {theirs[-1].filename}:{theirs[-1].lineno})" if theirs else ""
     return f"{type(error).__name__}: {error}{where}"
 
 

@@ -44,7 +44,9 @@ def test_a_mismatch_fails_with_a_command_that_repeats_it(wrong_on_extremes, caps
 def test_growing_memory_fails(monkeypatch, bytes_per_report, status):
     def reports(options, ops, tally):
         for n in range(options.cases):
-            yield soak.Report({n: [soak_cases.Verdict()]}, 1, (2**28, n * bytes_per_report))
+            yield soak.Report(
+                {n: [soak_cases.Verdict("shard_index")]}, 1, (2**28, n * bytes_per_report)
+            )
 
     monkeypatch.setattr(soak, "reports", reports)
     assert soak.main(["shard_index", "--cases", "20"]) == status
