@@ -25,6 +25,7 @@ PROGRESS_LINES = 10
 SHOWN_MISMATCHES_PER_OP = 3
 # Kernels compile and allocators fill early on. After that, a worker may gain this much.
 WARM_UP_SHARE = 0.5
+WARM_UP_CASES = 2000
 MAX_GROWTH = 64 * 2**20
 
 
@@ -70,6 +71,7 @@ class Tally:
         self.start = time.monotonic()
         self.cases = self.refused = self.lines = 0
         self.mismatches: Counter[str] = Counter()
+        self.cases_of: Counter[int] = Counter()
         self.memory: dict[int, tuple[int, int]] = {}
         self.warm_memory: dict[int, tuple[int, int]] = {}
 
@@ -89,12 +91,13 @@ class Tally:
         for batch, verdicts in report.verdicts.items():
             for verdict in verdicts:
                 self.cases += 1
+                self.cases_of[report.worker] += 1
                 self.refused += verdict.refused
                 self.mismatches[verdict.op] += bool(verdict.mismatch)
                 if verdict.mismatch and self.mismatches[verdict.op] <= SHOWN_MISMATCHES_PER_OP:
                     print(f"MISMATCH: {verdict.mismatch}\n  repeat: {self.repeat(batch)}")
         self.memory[report.worker] = report.memory
-        if self.progress() >= WARM_UP_SHARE:
+        if self.progress() >= WARM_UP_SHARE and self.cases_of[report.worker] >= WARM_UP_CASES:
             self.warm_memory.setdefault(report.worker, report.memory)
         if self.lines < (due := min(int(self.progress() * PROGRESS_LINES), PROGRESS_LINES - 1)):
             self.lines = due
@@ -164,8 +167,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tally.add(work(options, ops, [options.batch]))
     leaking = tally.growth() > MAX_GROWTH
     print(tally)
-    print(f"Most growth of a worker in the second half: {tally.growth() / 2**20:.1f} MiB", end="")
-    print(f", OVER the {MAX_GROWTH // 2**20} MiB allowed" if leaking else "")
+    if tally.warm_memory:
+        verdict = f", OVER the {MAX_GROWTH // 2**20} MiB allowed" if leaking else ""
+        print(f"Most growth of a warm worker: {tally.growth() / 2**20:.1f} MiB{verdict}")
+    else:
+        print(f"Too short to judge memory: a worker needs {WARM_UP_CASES} cases to warm up")
     return 1 if tally.mismatches.total() or leaking else 0
 
 

@@ -43,10 +43,10 @@ def test_a_mismatch_fails_with_a_command_that_repeats_it(wrong_on_extremes, caps
 @pytest.mark.parametrize(("bytes_per_report", "status"), [(0, 0), (soak.MAX_GROWTH // 4, 1)])
 def test_growing_memory_fails(monkeypatch, bytes_per_report, status):
     def reports(options, ops, tally):
-        for n in range(options.cases):
+        for n in range(options.cases // 1000):
             yield soak.Report(
-                {n: [soak_cases.Verdict("shard_index")]}, 1, (2**28, n * bytes_per_report)
+                {n: [soak_cases.Verdict("shard_index")] * 1000}, 1, (2**28, n * bytes_per_report)
             )
 
     monkeypatch.setattr(soak, "reports", reports)
-    assert soak.main(["shard_index", "--cases", "20"]) == status
+    assert soak.main(["shard_index", "--cases", "20000"]) == status
