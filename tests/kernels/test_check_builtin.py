@@ -58,13 +58,14 @@ def test_takes_read_only_memory_mapped_inputs(name, tmp_path):
         )
 
 
-@every_op
+def can_repeat(name):
+    entry = registry.find(name).entry
+    return "nondeterministic" not in entry.tags or "deterministic" in entry.attrs
+
+
+@pytest.mark.parametrize("name", list(filter(can_repeat, opframe.list_ops())))
 def test_gives_the_same_bits_every_time(backend, name):
-    calls = samples_of(name, backend.name)
-    if "nondeterministic" in registry.find(name).entry.tags:
-        calls = [call for call in calls if call.attrs.get("deterministic")]
-        if not calls:
-            pytest.skip(f"{name} is not repeatable")
+    calls = [c for c in samples_of(name, backend.name) if c.attrs.get("deterministic", True)]
     rng = np.random.default_rng(0)
 
     def rough(array):
