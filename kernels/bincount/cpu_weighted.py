@@ -10,13 +10,20 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import overload
 
 import opframe
 
 from ..common import half
-from ..common.counting import COPIES, GRAIN, MAX_WIDE_BINS, WORD, copies_and_stride, in_range
+from ..common.counting import (
+    BLOCK,
+    COPIES,
+    GRAIN,
+    MAX_WIDE_BINS,
+    copies_and_stride,
+    pick,
+    slot_of_picked,
+)
 from ..common.loops import loop
 
 FLOAT64 = np.dtype(np.float64)
@@ -28,6 +35,8 @@ MAX_PIECES = 64
 ELEMENTS_PER_SLOT = 8
 # What all tables may take together, unless the input is larger still.
 SCRATCH_BYTES = 1 << 25
+# With this many bins for each element, looking up the elements' bins beats reading them all.
+SPARSE = 32
 
 
 def sum_weights(
@@ -106,11 +115,12 @@ def sum_own_bins(
     Each bin's weights are added in their order in `x`, wherever the ranges of bins are cut.
     """
     table, summed = np.zeros(min(width, stop - start), sum_dtype(weights)), 0
+    picked = np.empty(BLOCK, np.intp)
     for low in range(start, stop, width):
         window = out[low : min(low + width, stop)]
-        found = sum_window(x, half.view(weights), table[: len(window)], low)
-        if len(window) > found:
-            move_totals(x, table, low, window)
+        found = sum_window(x, half.view(weights), table[: len(window)], low, picked)
+        if len(window) > SPARSE * found:
+            move_totals(x, table, low, picked, window)
         else:
             round_totals(0, len(window), table[None], window)
             if low + width < stop:
@@ -120,30 +130,31 @@ def sum_own_bins(
 
 
 @loop
-def sum_window(x: np.ndarray, weights: np.ndarray, table: np.ndarray, low: int) -> int:
+def sum_window(
+    x: np.ndarray, weights: np.ndarray, table: np.ndarray, low: int, picked: np.ndarray
+) -> int:
     summed = 0
-    for word in range(0, len(x), WORD):
-        ours = in_range(x, word, low, low + len(table))
-        while ours:
-            i = word + trailing_zeros(ours)
-            add(table, np.uint64(half.load(x, i) - low), half.load(weights, i))
-            ours &= ours - 1
-            summed += 1
+    for block in range(0, len(x), BLOCK):
+        found = pick(x, block, low, low + len(table), picked)
+        for j in range(found):
+            slot = slot_of_picked(x, picked, j, found, table, low)
+            add(table, slot, half.load(weights, picked[j]))
+        summed += found
     return summed
 
 
 @loop
-def move_totals(x: np.ndarray, table: np.ndarray, low: int, window: np.ndarray) -> None:
+def move_totals(
+    x: np.ndarray, table: np.ndarray, low: int, picked: np.ndarray, window: np.ndarray
+) -> None:
     """Empty a sparse table into `window`, visiting only the bins that `x` names."""
-    for word in range(0, len(x), WORD):
-        ours = in_range(x, word, low, low + len(window))
-        while ours:
-            slot = half.load(x, word + trailing_zeros(ours)) - low
-            total = as_float64(half.load(table, slot))
+    for block in range(0, len(x), BLOCK):
+        for j in range(pick(x, block, low, low + len(window), picked)):
+            slot = x[picked[j]] - low
+            total = as_float64(table[slot])
             if total != 0:
                 half.store(window, slot, total)
                 clear(table, slot)
-            ours &= ours - 1
 
 
 @loop

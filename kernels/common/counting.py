@@ -4,8 +4,6 @@ Each thread fills a table of its own, and the tables are summed. Where bins far 
 values, each thread owns a range of bins instead, and picks its values out of all of `x`.
 """
 
-from typing import Any
-
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
@@ -25,8 +23,11 @@ MAX_WIDE_BINS = 1 << 15
 # With fewer elements than this, or far fewer than bins, private tables cost more than they save.
 MIN_PRIVATE_ELEMENTS = 1 << 14
 MAX_BINS_PER_ELEMENT = 4
-# Elements that an owner of bins tests at once: one for each bit of a word.
+# Elements that an owner of bins looks through at a time, in words of one bit for each.
+BLOCK = 4096
 WORD = 64
+# How many elements ahead a counter is fetched, when the table is larger than the caches.
+AHEAD = 32
 
 
 def add_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
@@ -107,6 +108,7 @@ def count_in_bytes(start: int, stop: int, x: np.ndarray, bins: int) -> tuple[np.
 def fill_bytes(x: np.ndarray, table: np.ndarray, overflows: np.ndarray) -> int:
     spare, listed = np.uint64(len(table) - 1), 0
     for i in range(len(x)):
+        simd.prefetch(table, half.load(x, min(i + AHEAD, len(x) - 1)))
         value = np.uint64(x[i])
         slot = simd.where(value < spare, value, spare)
         table[slot] += 1
@@ -149,28 +151,46 @@ def add_overflows(overflows: np.ndarray, out: np.ndarray) -> int:
     return outside
 
 
-@loop
 def count_own_bins(start: int, stop: int, x: np.ndarray, out: np.ndarray) -> int:
-    """Give how many values were counted."""
+    return count_window(x, out[start:stop], start, np.empty(BLOCK, np.intp))
+
+
+@loop
+def count_window(x: np.ndarray, window: np.ndarray, low: int, picked: np.ndarray) -> int:
+    """Count in the bins from `low` on, and give how many values were in them."""
     counted = 0
-    for word in range(0, len(x), WORD):
-        ours = in_range(x, word, start, stop)
-        while ours:
-            out[np.uint64(half.load(x, word + trailing_zeros(ours)))] += 1
-            ours &= ours - 1
-            counted += 1
+    for block in range(0, len(x), BLOCK):
+        found = pick(x, block, low, low + len(window), picked)
+        for j in range(found):
+            window[slot_of_picked(x, picked, j, found, window, low)] += 1
+        counted += found
     return counted
 
 
 @subroutine
-def in_range(x: np.ndarray, first: int, low: int, high: int) -> Any:
-    """A bit for each of the WORD elements from `x[first]` on: whether it is in [low, high)."""
+def pick(x: np.ndarray, block: int, low: int, high: int, picked: np.ndarray) -> int:
+    """List the positions of a block's values in [low, high), and give how many there are."""
     found = 0
-    if first + WORD > len(x) or high >> 8 * simd.itemsize(x) - 1:
-        for i in range(min(WORD, len(x) - first)):
-            found |= int(low <= x[first + i] < high) << i
-    else:
-        for i in range(0, WORD, simd.lanes(x)):
-            offsets = simd.unsigned(simd.load(x, first + i) - low)
-            found |= simd.bitmask(offsets < high - low) << i
+    for word in range(block, min(block + BLOCK, len(x)), WORD):
+        ours = 0
+        if word + WORD > len(x) or high >> 8 * simd.itemsize(x) - 1:
+            for i in range(min(WORD, len(x) - word)):
+                ours |= int(low <= x[word + i] < high) << i
+        else:
+            for i in range(0, WORD, simd.lanes(x)):
+                offsets = simd.unsigned(simd.load(x, word + i) - low)
+                ours |= simd.bitmask(offsets < high - low) << i
+        while ours:
+            half.store(picked, found, word + trailing_zeros(ours))
+            ours &= ours - 1
+            found += 1
     return found
+
+
+@subroutine
+def slot_of_picked(
+    x: np.ndarray, picked: np.ndarray, j: int, found: int, window: np.ndarray, low: int
+) -> np.uint64:
+    """Where in `window` the `j`th picked value belongs. A later one's place is fetched."""
+    simd.prefetch(window, half.load(x, half.load(picked, min(j + AHEAD, found - 1))) - low)
+    return np.uint64(half.load(x, half.load(picked, j)) - low)
