@@ -9,6 +9,16 @@ torch = pytest.importorskip("torch", minversion="2.10")  # for grouped_mm
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.fixture
+def one_thread():
+    """torch's threads spin for each other, which is very slow beside other test processes."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.mark.usefixtures("one_thread")
 def test_the_layer_matches_plain_torch_and_reports_both_times(backend, monkeypatch, capsys):
     from examples import moe_layer
 
