@@ -16,6 +16,8 @@ def limit_by_capacity(
     ctx: opframe.CPUContext, expert_count: opframe.Tensor, capacity: opframe.Tensor, n_worker: int
 ) -> opframe.Tensor:
     out, shape = ctx.output(), (n_worker, capacity.size)
+    if not out.size:  # NumPy refuses an empty shape with too many rows.
+        return out
     arrays = expert_count.data.reshape(shape), capacity.data, out.data.reshape(shape)
     grain = MIN_COUNTS_PER_THREAD // n_worker + 1
     for count, room in ctx.parallel_for(_hand_out, capacity.size, *arrays, grain=grain):

@@ -3,6 +3,7 @@ import numpy as np
 import opframe
 
 from ..common import half
+from ..common.loops import loop
 from ..common.moe.rules import FLOATS
 
 # Fewer tokens than this take less time than waking a thread.
@@ -22,7 +23,7 @@ def random_routing(
     return out
 
 
-@opframe.jit(_nrt=False)
+@loop
 def _drop(
     start: int, stop: int, prob: np.ndarray, gates: np.ndarray, ids: np.ndarray, out: np.ndarray
 ) -> None:

@@ -14,11 +14,15 @@ def test_limit_by_capacity_example(backend, dtype):
     assert_same(got, np.array([1, 2, 2, 4, 3, 3], dtype))
 
 
-@pytest.mark.parametrize(("workers", "experts"), [(1, 1), (500, 3), (5, 65536), (2, 0)])
+@pytest.mark.parametrize(("workers", "experts"), [(1, 1), (500, 3), (5, 65536)])
 def test_workers_take_capacity_in_order(backend, workers, experts):
     rng = np.random.default_rng(0)
     counts, capacity = rng.integers(0, 9, (workers, experts)), rng.integers(0, 8 * workers, experts)
     backend.check("limit_by_capacity", counts, capacity, workers)
+
+
+def test_no_experts_and_any_number_of_workers(backend):
+    backend.check("limit_by_capacity", np.zeros(0, np.int64), np.zeros(0, np.int64), 2**62)
 
 
 def test_counts_whose_sum_overflows(backend):

@@ -66,7 +66,7 @@ def test_any_width(backend, width):
 
 @pytest.mark.parametrize(
     ("tokens", "k"),
-    [(0, 2), (3, 0), (1, 1), (2, 70), *((rows_cuda.MAX_ONE_BLOCK_MARK + n, 1) for n in (0, 1))],
+    [(0, 2), (3, 0), (1, 1), (2, 71), *((rows_cuda.MAX_ONE_BLOCK_MARK + n, 1) for n in (0, 1))],
 )
 def test_any_number_of_tokens_and_slots(backend, tokens, k):
     check_all_four(backend, random_slots(tokens, k), 4)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import opframe
+from opframe.cuda import device
 from opframe.kernels.common.moe import sort_cpu, sort_cuda
 from tests.support import assert_same
 
@@ -50,7 +51,7 @@ def test_prune_gate_by_capacity_example(backend, dtype, n_expert, n_worker):
     assert_same(got, np.array([1, 3, 3, 3, -1, 2, 1, 1], dtype))
 
 
-@pytest.mark.parametrize("experts", [1, 2, 33, 256, 1024, 1025, 8193, 65536])
+@pytest.mark.parametrize("experts", [1, 2, 33, 256, 257, 1024, 1025, 65536, 65537])
 def test_any_number_of_experts(backend, experts):
     ids = np.random.default_rng(experts).integers(-1, experts, (1667, 3))
     ids[-1] = experts - 1
@@ -64,9 +65,18 @@ def test_order_is_stable_across_blocks_and_threads(backend, n, experts):
     check_all_three(backend, ids, experts)
 
 
-@pytest.mark.parametrize("n", [1, 31, 129, 1024, 1025, sort_cuda.MAX_ONE_LAUNCH])
+@pytest.mark.parametrize(
+    "n", [1, 129, sort_cuda.CHUNK, sort_cuda.CHUNK + 1, sort_cuda.MAX_ONE_LAUNCH]
+)
 def test_sizes_at_the_edges_of_warps_tiles_and_one_launch(cuda, n):
     cuda.check("moe_route", np.random.default_rng(n).integers(-1, 5, (n, 1)), 5)
+
+
+@pytest.mark.parametrize("experts", [7, 300, 2000])
+def test_cursors_carry_over_from_chunk_to_chunk(cuda, monkeypatch, experts):
+    monkeypatch.setattr(device.DEVICES[0], "sm_count", 2)
+    ids = np.random.default_rng(0).integers(-1, experts, (5 * sort_cuda.CHUNK + 7, 1))
+    check_all_three(cuda, ids, experts)
 
 
 @pytest.mark.parametrize("experts", [3, 1500])

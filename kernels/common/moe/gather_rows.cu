@@ -2,9 +2,10 @@
 // registers and adds the rows in the order of j, so the result is rounded once and never varies.
 #include "rows.cuh"
 
-// Batch rows are loaded before any is added.
+// Batch rows are loaded before any is added. The bounds keep enough threads resident to fill the
+// memory bus.
 template <typename T, typename W, typename Id, bool Aligned, int V, int Batch>
-__global__ void __launch_bounds__(256)
+__global__ void __launch_bounds__(256, 4)
     gather_rows(const T* __restrict__ y, const Id* __restrict__ slots,
                 const W* __restrict__ weights, T* __restrict__ out, int64_t tokens, int64_t k,
                 int64_t rows, int64_t width, opframe::Verdict* bad_slot) {
@@ -14,6 +15,7 @@ __global__ void __launch_bounds__(256)
   Part::for_each(tokens, width, [&](int64_t token, Part part) {
     typename Part::Pack values[Batch][V];
     Sum sums[V * N] = {};
+#pragma unroll 1
     for (int64_t i = token * k, end = i + k; i < end; i += Batch) {
       int64_t slot[Batch];
       Sum weight[Batch];

@@ -7,6 +7,7 @@ import numpy as np
 import opframe
 
 from .. import half
+from ..loops import loop
 from .rules import BAD_SLOT, REPEATED_SLOT
 
 # Moving fewer bytes than this takes less time than waking a thread.
@@ -71,7 +72,7 @@ def _check(ctx: opframe.CPUContext, slots: opframe.Tensor, rows: int, taken: np.
         ctx.report(REPEATED_SLOT, repeated)
 
 
-@opframe.jit(_nrt=False)
+@loop
 def _mark(slots: np.ndarray, rows: int, taken: np.ndarray) -> tuple[int, int]:
     """Sets the slots' bits, if `taken` has any. Returns a bad slot and a repeated one, or -1s."""
     bad = repeated = -1
@@ -86,14 +87,14 @@ def _mark(slots: np.ndarray, rows: int, taken: np.ndarray) -> tuple[int, int]:
     return bad, repeated
 
 
-@opframe.jit(_nrt=False)
+@loop
 def _zero(start: int, stop: int, taken: np.ndarray, y: np.ndarray) -> None:
     for row in range(start, stop):
         if not taken[row >> 3] & 1 << (row & 7):
             y[row] = 0
 
 
-@opframe.jit(_nrt=False)
+@loop
 def _copy(start: int, stop: int, x: np.ndarray, slots: np.ndarray, y: np.ndarray) -> None:
     for token in range(start, stop):
         source = x[token]
@@ -104,7 +105,7 @@ def _copy(start: int, stop: int, x: np.ndarray, slots: np.ndarray, y: np.ndarray
                     target[column] = source[column]
 
 
-@opframe.jit(_nrt=False)
+@loop
 def _scale(
     start: int,
     stop: int,

@@ -7,17 +7,11 @@ from .rules import BAD_SLOT, FLOATS, IDS, REPEATED_SLOT
 # The packs of a row that a thread holds, by whether they are 16 bytes: enough loads in flight to
 # fill the memory bus.
 SCATTER_PACKS = {True: 4, False: 16}
-# The same for gathering, with the rows that are loaded at once, by min(k, 4).
-GATHER_SHAPES = {
-    True: {0: (4, 1), 1: (4, 1), 2: (2, 2), 3: (2, 4), 4: (2, 4)},
-    False: dict.fromkeys(range(5), (16, 1)),
-}
+GATHER_PACKS = {True: 2, False: 8}
 TYPES = FLOATS, FLOATS, IDS, (False, True)
 MARK_ROWS = opframe.CudaKernel("scatter_rows.cu", "mark_rows", IDS)
 SCATTER_ROWS = opframe.CudaKernel("scatter_rows.cu", "scatter_rows", *TYPES, (16, 4))
-GATHER_ROWS = opframe.CudaKernel(
-    "gather_rows.cu", "gather_rows", *TYPES, (16, 2, 16, 4), (1, 4, 1, 1)
-)
+GATHER_ROWS = opframe.CudaKernel("gather_rows.cu", "gather_rows", *TYPES, (8, 2), (1, 1, 2, 2))
 
 THREADS = 256
 # Many more blocks than are resident, so that the last to finish are short.
@@ -75,7 +69,7 @@ def gather(
     """out[s] = the sum over j of weights[s, j] * y[slots[s, j]]."""
     tokens, k = slots.shape
     wide = aligned(y, out)
-    packs, batch = GATHER_SHAPES[wide][min(k, 4)]
+    packs, batch = GATHER_PACKS[wide], 2 if k > 1 else 1
     weight_dtype = (y if weights is None else weights).dtype
     kernel = GATHER_ROWS[y.dtype, weight_dtype, slots.dtype, wide, packs, batch]
     blocks = ctx.blocks(tokens * max(_lanes(y, wide, packs), 1), THREADS, per_sm=BLOCKS_PER_SM)

@@ -1,9 +1,9 @@
 // What the two forms of the stable counting sort share. The ids are cut into tiles, one to a block,
-// and each block has a cursor per expert that starts at the count of all earlier tiles. Its warps
-// move the cursors in turn, so a token's rank never depends on a race.
+// and each block has a cursor per expert that starts at the count of all earlier tiles. It sorts
+// its tile a chunk at a time, so no rank depends on a race and `order` is written in runs.
 #pragma once
 
-constexpr int kThreads = 1024;
+#include "chunk.cuh"
 
 // One sort's arguments, as sort_cuda.py packs them. Every pointer from `limits` to `kept_ids` may
 // be null: each op passes what it has and takes what it needs.
@@ -41,13 +41,6 @@ struct Sort {
     }
   }
 
-  // Writes token i's share of the outputs; its slot is -1 if it is dropped.
-  __device__ void place(int64_t i, Id id, int64_t slot) const {
-    if (slots) slots[i] = Id(slot);
-    if (kept_ids) kept_ids[i] = slot < 0 ? Id(-1) : id;
-    if (slot >= 0 && slot < order_size) order[slot] = Id(i);
-  }
-
   // Pads `order` past the last kept token, with the whole grid.
   __device__ void pad_order(int64_t total) const {
     const int64_t step = opframe::thread_count();
@@ -75,71 +68,75 @@ __device__ __forceinline__ void for_each_expert_id(const Sort<Id, Size>& sort, i
   }
 }
 
-// A block places its tile, each warp taking 32 * Batch tokens at a time. Lanes with the same id
-// find each other with a ballot per bit, and the first of them moves the cursor for all. Expert e
-// owns the slots from starts[e] up to starts[e + 1].
+// Gives the sorted tokens of the chunk at `begin` their slots, in `order` and, by origin, in
+// memory.slots. An expert's tokens are one run: its first token shifts the expert's cursor so that
+// cursor + place is a rank, and its last sets the cursor for the next chunk.
+template <typename Id, typename Size, typename Count>
+__device__ __forceinline__ void assign_slots(const Sort<Id, Size>& sort, int64_t begin,
+                                             const Token (&held)[kHeld], int length, Count* cursors,
+                                             const Count* starts, ChunkMemory& memory) {
+  bool first[kHeld], last[kHeld];
+  Count rank[kHeld], start[kHeld], stop[kHeld];
+#pragma unroll
+  for (int t = 0; t < kHeld; ++t) {
+    const int place = place_of(t), expert = held[t].expert;
+    first[t] = place < length && (place == 0 || memory.tokens[place - 1].expert != expert);
+    last[t] = place < length && (place == length - 1 || memory.tokens[place + 1].expert != expert);
+    rank[t] = first[t] ? cursors[expert] : 0;
+  }
+#pragma unroll
+  for (int t = 0; t < kHeld; ++t) {
+    if (first[t]) cursors[held[t].expert] = rank[t] - place_of(t);
+  }
+  __syncthreads();  // the cursors are shifted, and the memory is free
+#pragma unroll
+  for (int t = 0; t < kHeld; ++t) {
+    const int expert = held[t].expert;
+    rank[t] = expert < 0 ? 0 : cursors[expert] + place_of(t);
+    start[t] = expert < 0 ? 0 : starts[expert];
+    stop[t] = expert < 0 ? 0 : starts[expert + 1];
+  }
+#pragma unroll
+  for (int t = 0; t < kHeld; ++t) {
+    if (place_of(t) >= length) break;
+    const int64_t slot = start[t] + rank[t] < stop[t] ? int64_t(start[t] + rank[t]) : -1;
+    memory.slots[held[t].origin] = slot;
+    if (slot >= 0 && slot < sort.order_size) sort.order[slot] = Id(begin + held[t].origin);
+  }
+  __syncthreads();  // the cursors have been read, and the slots written
+#pragma unroll
+  for (int t = 0; t < kHeld; ++t) {
+    if (last[t]) cursors[held[t].expert] = rank[t] + 1;
+  }
+}
+
+// A block places its tile. Expert e owns the slots from starts[e] up to starts[e + 1].
 template <typename Id, typename Size, typename Count>
 __device__ __forceinline__ void place_tile(const Sort<Id, Size>& sort, int64_t tile, Count* cursors,
                                            const Count* starts) {
-  constexpr int Batch = 4, PerWarp = 32 * Batch, PerBlock = kThreads * Batch;
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, own = warp * PerWarp + lane;
+  __shared__ ChunkMemory memory;
+  const int bits = sort.experts > 1 ? 32 - __clz(int(sort.experts - 1)) : 0;
   const int64_t end = min((blockIdx.x + 1) * tile, sort.n);
   Id bad = -1;
-  for (int64_t begin = blockIdx.x * tile; begin < end; begin += PerBlock) {
-    const int length = min(end - begin, int64_t(PerBlock));
-    const bool busy = warp * PerWarp < length;
-    int expert[Batch];
-    unsigned peers[Batch];
-    Count first[Batch] = {};
-    if (busy) {
-      Id id[Batch];
+  for (int64_t begin = blockIdx.x * tile; begin < end; begin += kChunk) {
+    const int length = min(end - begin, int64_t(kChunk));
+    int expert[kHeld];
+    Token held[kHeld];
 #pragma unroll
-      for (int b = 0; b < Batch; ++b) {
-        id[b] = own + 32 * b < length ? sort.ids[begin + own + 32 * b] : -1;
-      }
-#pragma unroll
-      for (int b = 0; b < Batch; ++b) {
-        expert[b] = sort.is_expert(id[b]) ? int(id[b]) : -1;
-        if (id[b] != expert[b]) bad = id[b];
-        peers[b] = __ballot_sync(0xffffffffu, expert[b] >= 0);
-      }
-      for (unsigned bit = 1; bit < unsigned(sort.experts); bit *= 2) {
-#pragma unroll
-        for (int b = 0; b < Batch; ++b) {
-          const bool set = expert[b] & bit;
-          const unsigned with_bit = __ballot_sync(0xffffffffu, set);
-          peers[b] &= set ? with_bit : ~with_bit;
-        }
-      }
+    for (int t = 0; t < kHeld; ++t) {
+      const Id id = place_of(t) < length ? sort.ids[begin + place_of(t)] : -1;
+      expert[t] = sort.is_expert(id) ? int(id) : -1;
+      if (id != expert[t]) bad = id;
+      held[t] = {expert[t], place_of(t)};
     }
-
-    const int turns = (length + PerWarp - 1) / PerWarp;
-    for (int turn = 0; turn < turns; ++turn) {
-      if (turn == warp) {
+    const int sorted = sort_chunk(held, length, bits, memory);
+    assign_slots(sort, begin, held, sorted, cursors, starts, memory);
 #pragma unroll
-        for (int b = 0; b < Batch; ++b) {
-          if (expert[b] >= 0 && (peers[b] & ((1u << lane) - 1)) == 0) {
-            first[b] = atomicAdd(cursors + expert[b], Count(__popc(peers[b])));
-          }
-          __syncwarp();  // these tokens move the cursors before the next 32 do
-        }
-      }
-      __syncthreads();  // this warp moves the cursors before the next does
-    }
-    if (!busy) continue;
-
-    int64_t slot[Batch];
-#pragma unroll
-    for (int b = 0; b < Batch; ++b) {
-      const Count start = expert[b] >= 0 ? starts[expert[b]] : 0;
-      const Count stop = expert[b] >= 0 ? starts[expert[b] + 1] : 0;
-      const Count wanted = start + __shfl_sync(0xffffffffu, first[b], (__ffs(peers[b]) - 1) & 31) +
-                           __popc(peers[b] & ((1u << lane) - 1));
-      slot[b] = wanted < stop ? int64_t(wanted) : -1;
-    }
-#pragma unroll
-    for (int b = 0; b < Batch; ++b) {
-      if (own + 32 * b < length) sort.place(begin + own + 32 * b, expert[b], slot[b]);
+    for (int t = 0; t < kHeld; ++t) {
+      if (place_of(t) >= length) break;
+      const int64_t slot = expert[t] < 0 ? -1 : memory.slots[place_of(t)];
+      if (sort.slots) sort.slots[begin + place_of(t)] = Id(slot);
+      if (sort.kept_ids) sort.kept_ids[begin + place_of(t)] = slot < 0 ? -1 : expert[t];
     }
   }
   if (bad != -1) opframe::report(sort.bad_id, bad, sort.experts);

@@ -8,6 +8,8 @@ import numpy as np
 
 import opframe
 
+from ..loops import loop
+
 # Shorter tiles take less time than waking a thread twice.
 MIN_TILE = 1 << 16
 # The most that the table of cursors may take.
@@ -69,7 +71,7 @@ def sort(
         offsets.data[:] = starts
 
 
-@opframe.jit(_nrt=False)
+@loop
 def _count(
     start: int, stop: int, ids: np.ndarray, tile: int, experts: int, table: np.ndarray
 ) -> int:
@@ -85,7 +87,7 @@ def _count(
     return bad
 
 
-@opframe.jit(_nrt=False)
+@loop
 def _scan(table: np.ndarray, starts: np.ndarray) -> None:
     """Turns the counts into cursors, and the limits in `starts[1:]` into the experts' ends."""
     for expert in range(len(starts) - 1):
@@ -97,7 +99,7 @@ def _scan(table: np.ndarray, starts: np.ndarray) -> None:
         starts[expert + 1] = start + max(0, min(cursor - start, starts[expert + 1]))
 
 
-@opframe.jit(_nrt=False)
+@loop
 def _place(
     start: int,
     stop: int,

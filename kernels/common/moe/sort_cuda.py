@@ -18,14 +18,15 @@ PLACE_MANY = opframe.CudaKernel("sort_many.cu", "place_many", IDS, IDS)
 SORT = struct.Struct("14q")  # struct Sort, in sort.cuh
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
-# kThreads, in sort.cuh. sort_few.cu gives each expert a thread.
+# kThreads and kChunk, in chunk.cuh. sort_few.cu gives each expert a thread.
 THREADS = 1024
+CHUNK = 4096
 # Up to this many ids, every block counts them all in less time than a second launch takes.
 MAX_ONE_LAUNCH = 1 << 16
 # The most that sort_many.cu's table may take.
 MAX_TABLE_BYTES = 63 << 20
 # A block places one token in about the time that the grid takes for this many table entries.
-ENTRIES_PER_TOKEN = 128
+ENTRIES_PER_TOKEN = 256
 
 
 def sort(
@@ -65,7 +66,7 @@ def sort(
         ctx.verdict(bad_id, wait=False),
         ctx.verdict(bad_size, wait=False) if bad_size else 0,
     )
-    blocks = min(max(n, order_size) // THREADS + 1, ctx.device.sm_count)
+    blocks = ctx.blocks(max(n, order_size, 1), CHUNK, 1)
     if experts > THREADS or n > INT32_MAX:
         _sort_many(ctx, types, arguments, n, experts, blocks)
         return

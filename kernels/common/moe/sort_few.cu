@@ -1,7 +1,6 @@
 // The counting sort with its cursors in shared memory, for at most one expert per thread.
 // Each block works out the offsets for itself, from a table of every tile's counts, or with no
 // table by counting all the ids: then the sort is one launch.
-#include "../scan.cuh"
 #include "sort.cuh"
 
 // table[tile][expert] = how many of the tile's tokens the expert has.

@@ -1,7 +1,6 @@
 // The counting sort with 64-bit cursors in global memory, for any number of experts and tokens.
 // Four launches count the tiles, scan the columns, scan the columns' totals and place the tokens.
 // The table, zero at first, holds a row for each tile, the totals, the starts and a flag.
-#include "../scan.cuh"
 #include "sort.cuh"
 
 using Count = uint64_t;
