@@ -10,16 +10,18 @@ from numba.extending import intrinsic
 import opframe
 
 from ..common import half, simd
-from ..common.loops import loop
+from ..common.loops import loop, subroutine
 
 DTYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64", "complex64", "complex128")
 
 # Inputs read side by side. More streams than this defeat the hardware's prefetcher.
-GROUP = 4
+GROUP = 8
 # Elements whose running sums wait for the next group: they stay in the L1 or L2 cache.
 BLOCK = 4096
 # Bytes of input that are worth waking a thread for.
 GRAIN_BYTES = 1 << 20
+# An output this large will not be in the cache for its reader, so it is written past the cache.
+MIN_STREAMED_BYTES = 1 << 23
 
 
 @opframe.register_kernel("add_n", backend="cpu", dtypes=DTYPES)
@@ -31,43 +33,58 @@ def add_n(ctx: opframe.CPUContext, inputs: opframe.TensorList) -> opframe.Tensor
     flat = out.data.reshape(-1)
     if flat.dtype.kind == "c":
         flat = flat.view(flat.real.dtype)
-    grain = max(GRAIN_BYTES // (len(pointers) * flat.itemsize), simd.VECTOR_BYTES)
-    ctx.parallel_for(sum_range, len(flat), np.array(pointers, np.uintp), flat, grain=grain)
+    streamed = flat.nbytes >= MIN_STREAMED_BYTES and out.ptr not in pointers
+    grain = max(GRAIN_BYTES // (len(pointers) * flat.itemsize), simd.WIDE * simd.VECTOR_BYTES)
+    addresses = np.array(pointers, np.uintp)
+    ctx.parallel_for(sum_range, len(flat), addresses, flat, streamed, grain=grain)
     return out
 
 
-def sum_range(start: int, stop: int, pointers: np.ndarray, out: np.ndarray) -> None:
+def sum_range(start: int, stop: int, pointers: np.ndarray, out: np.ndarray, streamed: bool) -> None:
     sums = np.empty(min(BLOCK, stop - start), half.accumulator(out.dtype))
-    sum_blocks(start, stop, pointers, half.view(out), sums)
+    sum_blocks(start, stop, pointers, half.view(out), sums, streamed)
 
 
 @loop
 def sum_blocks(
-    start: int, stop: int, pointers: np.ndarray, out: np.ndarray, sums: np.ndarray
+    start: int, stop: int, pointers: np.ndarray, out: np.ndarray, sums: np.ndarray, streamed: bool
 ) -> None:
     """An element of `out` is written after every input's has been read, so it may be one."""
-    count, lanes = len(pointers), simd.lanes(out)
-    tail = stop - (stop - start) % lanes
-    for block in range(start, tail, BLOCK):
+    count, step = len(pointers), simd.WIDE * simd.lanes(out)
+    address = np.intp(out.ctypes.data) + start * out.itemsize
+    head = min(start + -address % simd.VECTOR_BYTES // out.itemsize, stop)
+    tail = stop - (stop - head) % step
+    sum_singly(start, head, pointers, out, sums)
+    for block in range(head, tail, BLOCK):
         for first in range(0, max(count - 1, 1), GROUP):
             last = min(first + GROUP, count - 1)
-            for i in range(block, min(block + BLOCK, tail), lanes):
+            for i in range(block, min(block + BLOCK, tail), step):
                 if first:
-                    total = simd.load(sums, i - block)
+                    total = simd.load_wide(sums, i - block)
                 else:
-                    total = simd.load(array_like(out, pointers[0]), i)
+                    total = simd.load_wide(array_like(out, pointers[0]), i)
                 for k in range(first + 1, last + 1):
-                    total = total + simd.load(array_like(out, half.load(pointers, k)), i)
-                if last == count - 1:
-                    simd.store(out, i, total)
-                else:
+                    total = total + simd.load_wide(array_like(out, half.load(pointers, k)), i)
+                if last < count - 1:
                     simd.store(sums, i - block, total)
-    for k in range(count):
+                elif streamed:
+                    simd.stream(out, i, total)
+                else:
+                    simd.store(out, i, total)
+    sum_singly(tail, stop, pointers, out, sums)
+
+
+@subroutine
+def sum_singly(
+    start: int, stop: int, pointers: np.ndarray, out: np.ndarray, sums: np.ndarray
+) -> None:
+    for k in range(len(pointers)):
         x = array_like(out, pointers[k])
-        for i in range(tail, stop):
-            sums[i - tail] = sums[i - tail] + half.load(x, i) if k else half.load(x, i)
-    for i in range(tail, stop):
-        half.store(out, i, sums[i - tail])
+        for i in range(stop - start):
+            term = half.load(x, start + i)
+            sums[i] = sums[i] + term if k else term
+    for i in range(stop - start):
+        half.store(out, start + i, sums[i])
 
 
 @intrinsic

@@ -16,6 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from . import half
 
 VECTOR_BYTES = 64
+WIDE = 4
 ARITHMETIC = {operator.add: "add", operator.sub: "sub", operator.and_: "and_", operator.or_: "or_"}
 COMPARISONS = {
     operator.eq: "==",
@@ -76,13 +77,9 @@ def itemsize(typing: Any, array: Any) -> Any:
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, size)
 
 
-@intrinsic
-def load(typing: Any, array: Any, i: Any) -> Any:
-    """The vector that starts at `array[i]`, at any alignment. Halves come as float32."""
-    vector, kind = _vector_of(array), half.kind(array)
-
+def _load(array: Any, vector: Vector) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = ir.VectorType(ir.IntType(16), vector.count)
+        kind, bits = half.kind(array), ir.VectorType(ir.IntType(16), vector.count)
         stored = bits if kind else context.get_value_type(vector)
         value = builder.load(_address(context, builder, array, args, stored), align=1)
         return half.widen(context, builder, kind, value) if kind else value
@@ -90,17 +87,42 @@ def load(typing: Any, array: Any, i: Any) -> Any:
     return (vector(array, types.intp), emit) if array.layout == "C" else None
 
 
-@intrinsic
-def store(typing: Any, array: Any, i: Any, vector: Any) -> Any:
-    """Write a vector to `array[i:]`, rounding it if the array holds halves."""
-
+def _store(array: Any, vector: Vector, past_caches: bool) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kind = half.kind(array)
         value = half.narrow(context, builder, kind, args[2]) if kind else args[2]
-        builder.store(value, _address(context, builder, array, args, value.type), align=1)
+        pointer = _address(context, builder, array, args, value.type)
+        write = builder.store(value, pointer, align=VECTOR_BYTES if past_caches else 1)
+        if past_caches:
+            write.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
 
-    fits = array.layout == "C" and array.mutable and vector == _vector_of(array)
+    fits = array.layout == "C" and array.mutable and vector.element == _vector_of(array).element
     return (types.none(array, types.intp, vector), emit) if fits else None
+
+
+@intrinsic
+def load(typing: Any, array: Any, i: Any) -> Any:
+    """The vector that starts at `array[i]`, at any alignment. Halves come as float32."""
+    return _load(array, _vector_of(array))
+
+
+@intrinsic
+def load_wide(typing: Any, array: Any, i: Any) -> Any:
+    """WIDE vectors as one, for a loop whose own branches would otherwise set its pace."""
+    narrow = _vector_of(array)
+    return _load(array, Vector(narrow.element, WIDE * narrow.count))
+
+
+@intrinsic
+def store(typing: Any, array: Any, i: Any, vector: Any) -> Any:
+    """Write a vector to `array[i:]`, rounding it if the array holds halves."""
+    return _store(array, vector, past_caches=False)
+
+
+@intrinsic
+def stream(typing: Any, array: Any, i: Any, vector: Any) -> Any:
+    """`store` straight to memory, without first reading it. `array[i]` must start a cache line."""
+    return _store(array, vector, past_caches=True)
 
 
 @intrinsic

@@ -22,14 +22,7 @@ def shard_index(
     ignore_value: int,
 ) -> opframe.Tensor:
     out = ctx.output()
-    size = -(-index_num // nshards)
-    # Inclusive bounds that the dtype can hold.
-    highest = min(index_num, 1 << 8 * input.dtype.itemsize - 1) - 1
-    first = shard_id * size
-    last = min(first + size - 1, highest)
-    if first > last:
-        first, last = 0, -1
-    arguments = input.data.ravel(), out.data.ravel(), first, last, highest, ignore_value
+    arguments = input.data.ravel(), out.data.ravel(), index_num, nshards, shard_id, ignore_value
     for bad in ctx.parallel_for(shard_range, input.size, *arguments, grain=GRAIN):
         if bad:
             ctx.report(OUT_OF_RANGE, bad, index_num)
@@ -42,12 +35,19 @@ def shard_range(
     stop: int,
     x: np.ndarray,
     out: np.ndarray,
-    first: int,
-    last: int,
-    highest: int,
+    index_num: int,
+    nshards: int,
+    shard_id: int,
     ignore_value: int,
 ) -> int:
-    """Give a value outside [0, highest], or 0 if there is none. `out` may be `x`."""
+    """Give a value outside [0, index_num), or 0 if there is none. `out` may be `x`."""
+    # Inclusive bounds that the dtype can hold, found without overflow.
+    highest = min(index_num - 1, (1 << 8 * simd.itemsize(x) - 1) - 1)
+    extent = (index_num - 1) // nshards
+    first, last = 0, -1
+    if not shard_id or shard_id <= highest // (extent + 1):
+        first = shard_id * (extent + 1)
+        last = first + min(extent, highest - first)
     lanes, bad, i = simd.lanes(x), 0, start
     while i < stop:
         while i + lanes <= stop:

@@ -14,6 +14,7 @@ COUNTS = [1, 2, cpu.GROUP + 1, cpu.GROUP + 2, 2 * cpu.GROUP + 2]
 def three_eager_threads(monkeypatch):
     monkeypatch.setenv("OPFRAME_NUM_THREADS", "3")
     monkeypatch.setattr(cpu, "GRAIN_BYTES", 1 << 12)
+    monkeypatch.setattr(cpu, "MIN_STREAMED_BYTES", 1 << 12)
 
 
 def draw(count, n, dtype):
@@ -23,8 +24,15 @@ def draw(count, n, dtype):
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.complex64, np.int64])
 @pytest.mark.parametrize("count", COUNTS)
 def test_both_sides_of_each_vector_block_and_group(dtype, count):
-    for n in (1, 15, 16, 17, 3 * cpu.BLOCK + 100):
+    for n in (1, 63, 64, 100, 3 * cpu.BLOCK + 100):
         CPU.check("add_n", draw(count, n, dtype))
+
+
+def test_out_may_start_anywhere_in_a_cache_line():
+    inputs, memory = draw(2, cpu.BLOCK, np.float16), np.empty(cpu.BLOCK + 32, np.float16)
+    for offset in range(32):
+        out = opframe.run("add_n", inputs, out=memory[offset : offset + cpu.BLOCK])
+        assert_same(out, reference("add_n", inputs))
 
 
 @pytest.mark.parametrize("count", COUNTS)
