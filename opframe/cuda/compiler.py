@@ -1,6 +1,7 @@
 """Compiles one kernel of a `.cu` file with NVRTC, through the disk cache. It needs no GPU."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ class Compiled(NamedTuple):
 
 
 def read_sources(path: Path) -> dict[Path, bytes]:
-    """A `.cu` file, the prelude, and every header of the user's that they include."""
+    """The prelude, then a `.cu` file, then every header of the user's that it includes."""
     sources: dict[Path, bytes] = {}
     waiting = [path, PRELUDE]
     while waiting:
@@ -34,10 +35,34 @@ def read_sources(path: Path) -> dict[Path, bytes]:
             sources[file] = file.read_bytes().removeprefix(b"\xef\xbb\xbf")
         except OSError as error:
             raise CompileError(f"cannot read {file}: {error.strerror}") from None
-        for name in INCLUDE.findall(sources[file]):
-            headers = (folder / name.decode() for folder in (file.parent, path.parent))
-            waiting += [header.resolve() for header in headers if header.is_file()][:1]
+        headers = (find_header(name, file, path) for name in INCLUDE.findall(sources[file]))
+        waiting += filter(None, headers)
     return sources
+
+
+def find_header(name: bytes, includer: Path, root: Path) -> Path | None:
+    """A header beside the file that includes it or beside the `.cu`; None for one of CUDA's."""
+    choices = (file.parent / os.fsdecode(name) for file in (includer, root))
+    return next((choice.resolve() for choice in choices if choice.is_file()), None)
+
+
+def self_contained(sources: dict[Path, bytes], root: Path) -> dict[bytes, bytes]:
+    """The sources under numbers, by which they include each other.
+
+    NVRTC then compiles the very text that the cache's key was made from, and opens no file of the
+    user's. Its messages still give each file's path.
+    """
+    names = {file: b"opframe-source-%d" % i for i, file in enumerate(sources)}
+
+    def relinked(file: Path) -> bytes:
+        def include(match: re.Match[bytes]) -> bytes:
+            header = find_header(match[1], file, root)
+            return b'#include "%s"' % names[header] if header in names else match[0]
+
+        path = json.dumps(str(file), ensure_ascii=False).encode(errors="replace")
+        return b"#line 1 %s\n%s" % (path, INCLUDE.sub(include, sources[file]))
+
+    return {name: relinked(file) for file, name in names.items()}
 
 
 def compile_kernel(path: Path, expression: str, arch: int) -> Compiled:
@@ -48,9 +73,8 @@ def compile_kernel(path: Path, expression: str, arch: int) -> Compiled:
     if (entry := cache.load("cuda", key)) is not None:
         header, _, cubin = entry.partition(b"\n")
         return Compiled(cubin, *json.loads(header))
-    compiled = run_nvrtc(nvrtc, path, sources[path], expression, arch)
-    if read_sources(path) == sources:  # NVRTC reads headers itself, and one may have been edited.
-        cache.store("cuda", key, json.dumps(compiled[1:]).encode() + b"\n" + compiled.cubin)
+    compiled = run_nvrtc(nvrtc, path, sources, expression, arch)
+    cache.store("cuda", key, json.dumps(compiled[1:]).encode() + b"\n" + compiled.cubin)
     return compiled
 
 
@@ -65,14 +89,20 @@ def load_nvrtc() -> Any:
     return nvrtc
 
 
-def run_nvrtc(nvrtc: Any, path: Path, source: bytes, expression: str, arch: int) -> Compiled:
+def run_nvrtc(
+    nvrtc: Any, path: Path, sources: dict[Path, bytes], expression: str, arch: int
+) -> Compiled:
     from cuda.pathfinder import find_nvidia_header_directory
 
-    folders = [path.parent, find_nvidia_header_directory("cudart")]
-    options = [*OPTIONS, f"-arch=sm_{arch}", f"--pre-include={PRELUDE}"]
-    options += [f"--include-path={folder}" for folder in folders if folder]
+    texts = self_contained(sources, path)
+    prelude, main = list(texts)[:2]
+    options = [*OPTIONS, f"-arch=sm_{arch}", f"--pre-include={prelude.decode()}"]
+    if cuda_headers := find_nvidia_header_directory("cudart"):
+        options.append(f"--include-path={cuda_headers}")
     names = [expression.encode(), f"opframe::detail::signature_of({expression})".encode()]
-    _, program = nvrtc.nvrtcCreateProgram(source, bytes(path), 0, [], [])
+    _, program = nvrtc.nvrtcCreateProgram(
+        texts[main], b"kernel", len(texts), list(texts.values()), list(texts)
+    )
     try:
         for name in names:
             nvrtc.nvrtcAddNameExpression(program, name)
