@@ -32,7 +32,7 @@ def bincount(
     # Count into a table of a guessed size while finding the largest value, and again if it is past.
     mailbox = ctx.mailbox("give length= to fix the size of the result")
     n, room = x.size, launch.window_bins(ctx, how)
-    guess = n > launch.MAX_LONE_BLOCK
+    guess = n > launch.MAX_SMALL_SHARE
     bins = room if guess else min(max(FEW_BINS, minlength), room)
     largest, exponents = -1, None
     try:

@@ -49,10 +49,9 @@ def histogram(
         ids = ctx.empty(input.size, "int32")
         ctx.launch(WRITE_BINS[input.dtype], blocks, THREADS, input, input.size, *binning, ids)
         how = integers.COUNT64 if weight is None else integers.FLOAT
-        counter = integers.Histogram(ctx, ids, bins, how, weight)
-        counter.count(None, None, table=table)
+        integers.count(ctx, ids, weight, None, how, table, bins)
         if table is not out and not density:
-            counter.finish(out)
+            integers.finish(ctx, out, how, table, ids.size)
     if density:
         divide(ctx, input, table, binning, out)
     return out

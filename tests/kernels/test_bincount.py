@@ -95,7 +95,7 @@ def test_deterministic_sums_are_accurate_and_repeatable(backend, bins, spread):
 
 @given(
     seed=st.integers(0, 2**32),
-    n=st.sampled_from([1, 5, 4099, 2**15, 2**15 + 1, 150_001]),
+    n=st.sampled_from([1, 5, 4099, 2**16, 2**16 + 1, 2**19, 2**19 + 1]),
     bins=st.sampled_from([1, 2, 300, 3000, 3001, 13_000, 60_000, 400_000]),
     kind=st.sampled_from(["uniform", "sorted", "constant", "skewed", "outlier"]),
     dtype=st.sampled_from(IDS),

@@ -25,7 +25,7 @@ def test_legacy_input_name(backend):
 
 @given(
     seed=st.integers(0, 2**32),
-    shape=st.sampled_from([(), (0, 3), (7,), (4096, 8), (2**15 + 1,), (3, 5, 20_011)]),
+    shape=st.sampled_from([(), (0, 3), (7,), (4096, 8), (2**19,), (2**19 + 1,), (3, 5, 20_011)]),
     experts=st.sampled_from([0, 1, 64, 12_000, 13_000, 60_000, 3_000_000]),
     dtype=st.sampled_from(["int32", "int64"]),
 )

@@ -33,20 +33,21 @@ __global__ void __launch_bounds__(GROUP_THREADS, 2)
 
   for (int64_t tile = blockIdx.x; tile * TILE < n; tile += gridDim.x) {
     const int64_t base = tile * TILE;
-    const int size = min(int64_t(TILE), n - base);
+    // This thread's elements are GROUP_THREADS apart, and those below `left` exist.
+    const int left = min(int64_t(TILE), n - base) - threadIdx.x;
+    const T* tile_x = x + base + threadIdx.x;
     uint32_t ids[ITEMS], ranks[ITEMS];
     Id loaded[ITEMS];
 #pragma unroll
-    for (int k = 0; k < ITEMS; ++k)
-      loaded[k] = x[base + min(int(k * GROUP_THREADS + threadIdx.x), size - 1)];
+    for (int k = 0; k < ITEMS; ++k) loaded[k] = k * GROUP_THREADS < left ? tile_x[k * GROUP_THREADS] : 0;
     mine[0] = mine[1] = 0;
     __syncthreads();
 #pragma unroll
     for (int k = 0; k < ITEMS; ++k) {
       largest = max(largest, loaded[k]);
-      const bool kept = k * GROUP_THREADS + threadIdx.x < size && loaded[k] < Id(bins);
-      ids[k] = kept ? uint32_t(loaded[k]) : LEFT_OUT;
-      if (kept) ranks[k] = atomicAdd(counts + (ids[k] >> shift), 1);
+      const bool kept = k * GROUP_THREADS < left && loaded[k] < Id(bins);
+      ids[k] = loaded[k];
+      ranks[k] = kept ? atomicAdd(counts + (ids[k] >> shift), 1) : LEFT_OUT;
     }
     __syncthreads();
 
@@ -65,7 +66,7 @@ __global__ void __launch_bounds__(GROUP_THREADS, 2)
 
 #pragma unroll
     for (int k = 0; k < ITEMS; ++k) {
-      if (ids[k] == LEFT_OUT) continue;
+      if (ranks[k] == LEFT_OUT) continue;
       ranks[k] += counts[ids[k] >> shift];
       tile_keys[ranks[k]] = ids[k] & ((1 << shift) - 1);
     }
@@ -73,10 +74,10 @@ __global__ void __launch_bounds__(GROUP_THREADS, 2)
       W values[ITEMS];
 #pragma unroll
       for (int k = 0; k < ITEMS; ++k)
-        values[k] = weights[base + min(int(k * GROUP_THREADS + threadIdx.x), size - 1)];
+        if (ranks[k] != LEFT_OUT) values[k] = weights[base + threadIdx.x + k * GROUP_THREADS];
 #pragma unroll
       for (int k = 0; k < ITEMS; ++k)
-        if (ids[k] != LEFT_OUT) tile_weights[ranks[k]] = values[k];
+        if (ranks[k] != LEFT_OUT) tile_weights[ranks[k]] = values[k];
     }
     __syncthreads();
 
@@ -129,7 +130,7 @@ __global__ void __launch_bounds__(MAX_BUCKETS)
   const Scale scale(exponents, n, bins);
   Run<SUM, uint32_t> run;
   auto add = [&](uint32_t id, Partial<SUM> term) {
-    if (id - first < width) add_to(partial + (id - first), term);
+    if (id - first < width) shared_add(partial + (id - first), term);
   };
 
   int64_t tile = int64_t(threadIdx.x >> job.team_log2) * job.shares + job.share;
@@ -153,5 +154,5 @@ __global__ void __launch_bounds__(MAX_BUCKETS)
   __syncthreads();
 
   for (uint32_t i = threadIdx.x; i < width; i += blockDim.x)
-    if (partial[i]) add_to(table + first + i, partial[i]);
+    if (partial[i]) table_add(table + first + i, partial[i]);
 }

@@ -1,6 +1,7 @@
 // Sums that do not depend on their order: weights become 128-bit integers. Integer weights fit as
 // they are. Floats are counted in a unit, a power of two that `Scale` picks from the data.
 #pragma once
+#include "../shared_add.cuh"
 
 struct alignas(16) Wide {
   uint64_t low, high;  // Two's complement.
@@ -15,10 +16,14 @@ __device__ __forceinline__ Wide operator+(Wide a, Wide b) {
 __device__ __forceinline__ Wide operator-(Wide a) { return {-a.low, ~a.high + !a.low}; }
 
 // The halves are added apart, each carry by the thread that caused it.
-__device__ __forceinline__ void atomic_add(Wide* sum, Wide term) {
+__device__ __forceinline__ void table_add(Wide* sum, Wide term) {
   const uint64_t before = atomicAdd(&sum->low, term.low);
   const uint64_t high = term.high + (before + term.low < before);
   if (high) atomicAdd(&sum->high, high);
+}
+
+__device__ __forceinline__ void shared_add(Wide* sum, Wide term) {
+  shared_add(&sum->high, term.high + shared_add(&sum->low, term.low));
 }
 
 // Exponents below are float64's biased ones: a weight is mantissa * 2^(exponent - EXPONENT_BIAS).

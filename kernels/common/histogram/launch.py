@@ -13,23 +13,33 @@ TOTAL_BYTES = (4, 8, 8, 16)
 # Scratch is allocated in bytes, and they stand in for the dtype of absent weights.
 BYTE = np.dtype("uint8")
 
+# Elements per thread in a grouped tile: as many as its registers and 48 KiB of shared memory hold.
+COUNTED_ITEMS, WEIGHTED_ITEMS = 16, 8
+
 IDS = ("int32", "int64")
 WEIGHTS = (BYTE, BYTE, "float16", "int32", "bfloat16", "int64", "float32", "float64")
 WEIGHT_SUMS = (COUNT32, COUNT64, FLOAT, EXACT, FLOAT, EXACT, EXACT, FLOAT)
 WINDOW = opframe.CudaKernel("window.cu", "count_in_window", IDS, WEIGHTS, WEIGHT_SUMS)
+CLUSTER = opframe.CudaKernel("window.cu", "count_in_cluster", IDS, WEIGHTS[:4], WEIGHT_SUMS[:4])
 CACHED = opframe.CudaKernel("cached.cu", "count_through_cache", IDS, WEIGHTS, WEIGHT_SUMS)
 GROUP = opframe.CudaKernel(
-    "buckets.cu", "group_by_bucket", IDS, WEIGHTS, [how >= FLOAT for how in WEIGHT_SUMS], (16, 8)
+    "buckets.cu",
+    "group_by_bucket",
+    IDS,
+    WEIGHTS,
+    [how >= FLOAT for how in WEIGHT_SUMS],
+    (COUNTED_ITEMS, WEIGHTED_ITEMS),
 )
 BUCKETS = opframe.CudaKernel("buckets.cu", "count_buckets", WEIGHTS, WEIGHT_SUMS)
 FINISH = opframe.CudaKernel("finish.cu", "finish", ("int64", "int32", "float32", "float64"), SUMS)
 
 THREADS = 1024
-# One block reads this many elements in less time than the host takes to zero a table for several.
-MAX_LONE_BLOCK = 1 << 15
+CLUSTER_BLOCKS = 8
+# A block reads this many elements in less time than the host takes to zero a table for more blocks.
+MAX_SMALL_SHARE = 1 << 16
 ELEMENTS_PER_BLOCK = 1 << 13
-# Room for the kernels' static shared memory, and for that of group_by_bucket.
-RESERVED_SHARED, GROUP_RESERVED_SHARED = 512, 4608
+# Room for the kernels' static shared memory.
+RESERVED_SHARED = 512
 # Each window reads x again, from the L2 cache. Past this many, grouping by bucket is quicker.
 MAX_WINDOWS = 2
 # Below this many elements, atomics on the table cost less than the launches that grouping adds.
@@ -67,13 +77,14 @@ def count(
     n = x.size
     room = window_bins(ctx, how)
     variant = x.dtype, BYTE if weights is None else weights.dtype, how
-    if n <= MAX_LONE_BLOCK and bins <= room:
-        room = bins if weights is None else min(room, max(bins, n // 4))
+    blocks = CLUSTER_BLOCKS if ctx.device.arch >= 90 else 1
+    if n <= MAX_SMALL_SHARE * blocks and bins <= room:
+        room = bins if weights is None else min(room, max(bins, n // blocks // 4))
         ctx.launch(
-            WINDOW[variant], 1, THREADS, x, weights, n, exponents, table, bins, mailbox, verdict,
-            bins, room, False, True, shared=PARTIAL_BYTES[how] * room,
+            CLUSTER[variant], blocks, THREADS, x, weights, n, exponents, table, bins, mailbox,
+            verdict, room, shared=PARTIAL_BYTES[how] * room,
         )  # fmt: skip
-        return 1
+        return blocks
 
     ctx.zero(table)
     # A block's own counts have 32 bits.
@@ -85,7 +96,7 @@ def count(
         blocks = max(blocks // windows, (n >> 31) + 1)
         ctx.launch(
             WINDOW[variant], (blocks, windows), THREADS, x, weights, n, exponents, table, bins,
-            mailbox, verdict, window, room, guess, False, shared=PARTIAL_BYTES[how] * room,
+            mailbox, verdict, window, room, guess, shared=PARTIAL_BYTES[how] * room,
         )  # fmt: skip
         return blocks
 
@@ -122,8 +133,7 @@ def count_by_bucket(
     n, device = x.size, ctx.device
     weight = BYTE if weights is None else weights.dtype
     element_bytes = 2 + (0 if weights is None else weight.itemsize)
-    roomy = 16 * GROUP_THREADS * element_bytes <= device.shared_memory - GROUP_RESERVED_SHARED
-    items = 16 if roomy else 8
+    items = COUNTED_ITEMS if weights is None else WEIGHTED_ITEMS
     tile_size = items * GROUP_THREADS
     tiles, buckets = -(-n // tile_size), -(-bins >> shift)
 
@@ -163,5 +173,5 @@ def finish(
     """Write the table of n elements' sums to `out`, which may have more bins or fewer."""
     ctx.launch(
         FINISH[out.dtype, how], ctx.blocks(out.size, 256, per_sm=32), 256, out, out.size, table,
-        table.size // TOTAL_BYTES[how], exponents, n, overflow,
+        table.nbytes // TOTAL_BYTES[how], exponents, n, overflow,
     )  # fmt: skip

@@ -13,9 +13,8 @@ using Partial = opframe::conditional_t<SUM == EXACT, Wide,
                                        opframe::conditional_t<SUM == FLOAT, double, uint32_t>>;
 template <int SUM> using Total = opframe::conditional_t<SUM == COUNT64, uint64_t, Partial<SUM>>;
 
-template <class Bin, class Term> __device__ __forceinline__ void add_to(Bin* bin, Term term) {
-  if constexpr (opframe::is_same<Bin, Wide>) atomic_add(bin, term);
-  else atomicAdd(bin, Bin(term));
+template <class Bin, class Term> __device__ __forceinline__ void table_add(Bin* bin, Term term) {
+  atomicAdd(bin, Bin(term));
 }
 
 // Sums a run of one id in a register, because 64-bit atomics on one address take turns. `add(id,

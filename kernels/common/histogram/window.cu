@@ -4,14 +4,17 @@
 #include "largest.cuh"
 #include "terms.cuh"
 
+constexpr int CLUSTER_BLOCKS = 8;
+
 // Shared memory has `room` bins. If `bins` is only a `guess`, a sample narrows the window, or ends
-// the kernel at once by showing that the guess is too small. A lone block whose window covers all
-// the bins `overwrites` the table, which then need not be zeroed.
-template <class T, class W, int SUM>
-__global__ void __launch_bounds__(1024)
-    count_in_window(const T* x, const W* weights, int64_t n, const Exponents* exponents,
-                    Total<SUM>* table, int64_t bins, int64_t* mailbox, opframe::Verdict* verdict,
-                    uint32_t window, uint32_t room, bool guess, bool overwrites) {
+// the kernel at once by showing that the guess is too small. `before_flush` is called by every
+// thread before the block adds to the table.
+template <class T, class W, int SUM, class BeforeFlush>
+__device__ __forceinline__ void count_window(const T* x, const W* weights, int64_t n,
+                                             const Exponents* exponents, Total<SUM>* table,
+                                             int64_t bins, int64_t* mailbox,
+                                             opframe::Verdict* verdict, uint32_t window,
+                                             uint32_t room, bool guess, BeforeFlush before_flush) {
   using Id = opframe::bits_t<T>;
   const uint32_t first = blockIdx.y * window;
   uint32_t width = min(int64_t(window), bins - first);
@@ -36,8 +39,8 @@ __global__ void __launch_bounds__(1024)
   Partial<SUM>* mine = partial + (threadIdx.x & ((1 << shift) - 1));
   const Scale scale(exponents, n, bins);
   const Id largest = for_each_term<SUM>(x, weights, n, scale, [&](Id id, Partial<SUM> term) {
-    if (id - first < width) add_to(mine + (uint32_t(id - first) << shift), term);
-    else if (id < stragglers) add_to(table + id, term);
+    if (id - first < width) shared_add(mine + (uint32_t(id - first) << shift), term);
+    else if (id < stragglers) table_add(table + id, term);
   });
   __syncthreads();
 
@@ -48,10 +51,38 @@ __global__ void __launch_bounds__(1024)
     }
     __syncthreads();
   }
-  for (uint32_t bin = threadIdx.x; bin < width; bin += blockDim.x) {
-    const Partial<SUM> sum = partial[bin << shift];
-    if (overwrites) table[bin] = sum;
-    else if (sum) add_to(table + first + bin, sum);
-  }
+  before_flush();
+  for (uint32_t bin = threadIdx.x; bin < width; bin += blockDim.x)
+    if (const Partial<SUM> sum = partial[bin << shift]) table_add(table + first + bin, sum);
   publish_largest<T>(largest, bins, mailbox, verdict);
+}
+
+// For a table that is already zero.
+template <class T, class W, int SUM>
+__global__ void __launch_bounds__(1024)
+    count_in_window(const T* x, const W* weights, int64_t n, const Exponents* exponents,
+                    Total<SUM>* table, int64_t bins, int64_t* mailbox, opframe::Verdict* verdict,
+                    uint32_t window, uint32_t room, bool guess) {
+  count_window<T, W, SUM>(x, weights, n, exponents, table, bins, mailbox, verdict, window, room,
+                          guess, [] {});
+}
+
+// For a small x and one window. The grid is a cluster (before sm_90, one block), so it can wait for
+// itself to zero the table, which saves the host a call to the driver.
+template <class T, class W, int SUM>
+__global__ void __launch_bounds__(1024)
+#if __CUDA_ARCH__ >= 900
+    __cluster_dims__(CLUSTER_BLOCKS, 1, 1)
+#endif
+        count_in_cluster(const T* x, const W* weights, int64_t n, const Exponents* exponents,
+                         Total<SUM>* table, int64_t bins, int64_t* mailbox,
+                         opframe::Verdict* verdict, uint32_t room) {
+  for (int64_t bin = opframe::thread_index(); bin < bins; bin += opframe::thread_count())
+    table[bin] = {};
+  count_window<T, W, SUM>(x, weights, n, exponents, table, bins, mailbox, verdict, bins, room, false, [] {
+#if __CUDA_ARCH__ >= 900
+    __cluster_barrier_arrive();
+    __cluster_barrier_wait();
+#endif
+  });
 }
