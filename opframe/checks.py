@@ -86,9 +86,12 @@ def synchronize() -> None:
 
 
 def raise_first(errors: list[DataError]) -> None:
+    """Raise the first error, with the others as notes. No frame keeps it: that would be a cycle,
+    which holds the failed call's memory until the collector runs."""
     if errors:
         annotate(errors[0], errors[1:])
-        raise errors[0]
+        del errors[1:]
+        raise errors.pop()
 
 
 def annotate(error: BaseException, others: list[DataError]) -> None:

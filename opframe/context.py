@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from .libraries.base import Library
 
 
+def normalise(shape: Any, dtype: Any) -> tuple[tuple[int, ...], np.dtype]:
+    if not isinstance(dtype, np.dtype):
+        dtype = DTYPES[dtype] if dtype in DTYPES else as_dtype(dtype)
+    return tuple(shape) if isinstance(shape, (tuple, list)) else (shape,), dtype
+
+
 class DeviceContext:
     """One call's view of a place: the caller's allocator, the outputs and error reports."""
 
@@ -43,23 +49,18 @@ class DeviceContext:
         shape = meta.shape if shape is None else tuple(shape)
         tensor = self._targets.get(index) if self._targets else None
         if tensor is None or tensor.shape != shape:
-            tensor = self._allocate(shape, meta.dtype)
+            return self._zeros(shape, meta.dtype) if zero else self._allocate(shape, meta.dtype)
         if zero:
             self.zero(tensor)
         return tensor
 
     def empty(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
         """Uninitialised memory from the caller's allocator."""
-        sizes = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
-        if not isinstance(dtype, np.dtype):
-            dtype = DTYPES[dtype] if dtype in DTYPES else as_dtype(dtype)
-        return self._allocate(sizes, dtype)  # type: ignore[arg-type]
+        return self._allocate(*normalise(shape, dtype))
 
     def zeros(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
         """Zeroed memory from the caller's allocator."""
-        tensor = self.empty(shape, dtype)
-        self.zero(tensor)
-        return tensor
+        return self._zeros(*normalise(shape, dtype))
 
     def zero(self, tensor: Tensor) -> None:
         """Fill a contiguous tensor with zeros."""
@@ -70,11 +71,10 @@ class DeviceContext:
 
         Under `deferred_checks` this records the error and returns, and the kernel must go on.
         """
-        error = checks.data_error(self._op_name, message, values)
-        ledger = checks.THREAD.ledger
+        name, ledger = self._op_name, checks.THREAD.ledger
         if not ledger.deferring:
-            raise error
-        ledger.errors.setdefault((self._op_name, message), error)
+            raise checks.data_error(name, message, values)
+        ledger.errors.setdefault((name, message), checks.data_error(name, message, values))
 
     def _allocate(self, shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
         size = 1
@@ -94,6 +94,11 @@ class DeviceContext:
             f"{dtype} of shape {shape} needs {size * dtype.itemsize / 2**30:.3g} GiB, more than "
             f"is free on {self.place}, which has {self._capacity / 2**30:.3g} GiB in all"
         )
+
+    def _zeros(self, shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
+        tensor = self._allocate(shape, dtype)
+        self.zero(tensor)
+        return tensor
 
     def _contiguous(self, tensor: Tensor) -> Tensor:
         """A contiguous copy, made with the caller's allocator."""

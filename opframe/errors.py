@@ -66,11 +66,17 @@ OP_ERROR_OF: dict[type[BaseException], type[OpError]] = {
 }
 
 
+def is_plain(error: Exception) -> bool:
+    """Whether an error is one of those builtins. Any other passes through an op as it is."""
+    out_of_memory = isinstance(error, MemoryError) and not isinstance(error, OpError)
+    return out_of_memory or type(error) in OP_ERROR_OF
+
+
 def blame(op_name: str, error: Exception) -> Exception:
-    """The `OpError` that stands for a builtin raised in an op; any other error as it is."""
-    kind = OpMemoryError if isinstance(error, MemoryError) else OP_ERROR_OF.get(type(error))
-    if kind is None or isinstance(error, OpError):
+    """The `OpError` that stands for a builtin raised in an op."""
+    if not is_plain(error):
         return error
+    kind = OP_ERROR_OF.get(type(error), OpMemoryError)
     return kind(f"{op_name}: {error}").with_traceback(error.__traceback__)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .context import DeviceContext
-from .errors import Redirect, blame
+from .errors import Redirect, blame, is_plain
 from .inputs import check_inputs, prepare_inputs, wrap_inputs
 from .libraries import default_library
 from .outputs import Destinations, deliver, split
@@ -49,10 +49,9 @@ def run(op: str, /, *args: Any, **kwargs: Any) -> Any:
     except Redirect as redirect:
         return run(redirect.op_name, **redirect.arguments)
     except Exception as error:
-        blamed = blame(found.name, error)
-        if blamed is error:
+        if not is_plain(error):
             raise
-        raise blamed from error.__cause__
+        raise blame(found.name, error) from error.__cause__
 
 
 def execute(

@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -44,6 +46,14 @@ def guard():
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def backend(request):
     return Backend(request.param)
+
+
+@pytest.fixture(autouse=True)
+def free_large_arrays(request):
+    yield
+    if request.node.get_closest_marker("large") and "cupy" in sys.modules:
+        gc.collect()
+        sys.modules["cupy"].get_default_memory_pool().free_all_blocks()
 
 
 @pytest.fixture

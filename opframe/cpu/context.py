@@ -6,11 +6,15 @@ import sys
 import numpy as np
 
 from ..context import DeviceContext
+from ..libraries.numpy import LIBRARY as NUMPY
 from ..tensor import Tensor
 from . import pool
 
 # Below this many bytes, waking a thread costs more than its share of the zeroing saves.
 ZERO_GRAIN = 1 << 21
+# From this many bytes, memory comes from the system already zero, and a sparse result need not
+# touch it all.
+FRESH_PAGES = 1 << 25
 
 
 def physical_memory() -> int:
@@ -42,6 +46,14 @@ class CPUContext(DeviceContext):
         else:  # As bytes, it is a memset.
             memory = tensor.data.reshape(-1).view(np.uint8)
             pool.parallel_for(zero_range, memory.size, memory, grain=ZERO_GRAIN)
+
+    def _zeros(self, shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
+        tensor = self._allocate(shape, dtype)
+        if tensor.size * dtype.itemsize >= FRESH_PAGES and self._library is NUMPY:
+            shape, tensor = tensor.shape, None  # type: ignore[assignment]
+            return NUMPY.wrap(np.zeros(shape, dtype))
+        self.zero(tensor)
+        return tensor
 
     def _copy(self, target: Tensor, source: Tensor) -> None:
         np.copyto(target.data, source.data)

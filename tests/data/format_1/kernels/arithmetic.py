@@ -1,0 +1,2 @@
+def multiply(array, factor):
+    return array * factor

@@ -1,0 +1,2 @@
+def scale_grad(x, out_grad, factor):
+    return x
