@@ -12,6 +12,7 @@ import opframe
 
 from ..common import counting
 from ..common.half import load, store
+from ..common.loops import loop
 from .meta import INFINITE, bounds
 
 DTYPES = ["float32", "float64", "int32", "int64"]
@@ -87,14 +88,11 @@ def add_range(
     for first in range(start, stop, CHUNK):
         ids = buffer[: stop - first]
         find_bins(x[first : first + len(ids)], binning, bins, ids)
-        if weights is None:
-            counting.count_range(ids, tables, bins)
-        else:
-            add_weights(ids, weights[first : first + len(ids)], tables)
+        add_to_bins(ids, None if weights is None else weights[first:], tables)
     return tables[0, :bins] if len(tables) == 1 else tables[:, :bins].sum(0)
 
 
-@opframe.jit(error_model="numpy")
+@opframe.jit(_nrt=False, error_model="numpy")  # A test for zero would stop the vectorising.
 def find_float_bins(x: np.ndarray, binning: tuple[Any, ...], bins: int, ids: np.ndarray) -> None:
     low, high, scale, width, count = binning
     for i in range(len(x)):
@@ -104,7 +102,7 @@ def find_float_bins(x: np.ndarray, binning: tuple[Any, ...], bins: int, ids: np.
         store(ids, i, np.int32(min(place, bins - 1.0) if inside else np.float64(bins)))
 
 
-@opframe.jit
+@loop
 def find_integer_bins(x: np.ndarray, binning: tuple[Any, ...], bins: int, ids: np.ndarray) -> None:
     """The estimate is right or one too low. The test, offset * bins >= next * width, is split up so
     that no product passes 64 bits."""
@@ -118,8 +116,9 @@ def find_integer_bins(x: np.ndarray, binning: tuple[Any, ...], bins: int, ids: n
         store(ids, i, min(guess + np.uint64(reached), count - one) if offset <= width else count)
 
 
-@opframe.jit
-def add_weights(ids: np.ndarray, weights: np.ndarray, tables: np.ndarray) -> None:
+@loop
+def add_to_bins(ids: np.ndarray, weights: np.ndarray | None, tables: np.ndarray) -> None:
     last_copy = len(tables) - 1
     for i in range(len(ids)):
-        tables[np.uintp(i & last_copy), np.uintp(load(ids, i))] += load(weights, i)
+        term = 1 if weights is None else load(weights, i)
+        tables[np.uintp(i & last_copy), np.uintp(load(ids, i))] += term

@@ -6,6 +6,7 @@ import opframe
 
 from ..common.axis import split, with_length
 from ..common.half import load, store
+from ..common.loops import loop
 from ..common.take.cpu import GRAIN, as_bits, take
 from ..repeat_interleave.cpu import DTYPES
 from .meta import NEGATIVE, TOO_MANY, WRONG_TOTAL, checked_total
@@ -64,7 +65,7 @@ def expand(
     ctx.parallel_for(expand_range, out.size, *arrays, grain=GRAIN)
 
 
-@opframe.jit
+@loop
 def add_up_tiles(start: int, stop: int, counts: np.ndarray, sums: np.ndarray) -> int:
     """Fill in each tile's sum, and return the lowest count if one is negative."""
     lowest = 0
@@ -77,14 +78,14 @@ def add_up_tiles(start: int, stop: int, counts: np.ndarray, sums: np.ndarray) ->
     return lowest
 
 
-@opframe.jit
+@loop
 def accumulate(sums: np.ndarray) -> int:
     for i in range(1, len(sums)):
         sums[i] = min(sums[i - 1] + sums[i], TOO_MANY)
     return sums[-1]
 
 
-@opframe.jit
+@loop
 def expand_range(
     start: int,
     stop: int,

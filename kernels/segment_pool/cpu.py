@@ -5,6 +5,7 @@ import numpy as np
 import opframe
 
 from ..common.half import load
+from ..common.loops import loop
 from ..common.segments.cpu import reduce_segments
 from ..common.segments.pools import POOLS
 from .meta import UNSORTED
@@ -37,7 +38,7 @@ def misplaced_id(ctx: opframe.CPUContext, ids: np.ndarray) -> int | None:
     return ids[0] if ids[0] < 0 else ids[1:][np.argmax(ids[1:] < ids[:-1])]
 
 
-@opframe.jit
+@loop
 def count_descents(start: int, stop: int, ids: np.ndarray) -> int:
     descents = int(stop > 0 and ids[0] < 0)
     for row in range(max(start, 1), stop):

@@ -6,6 +6,7 @@ import opframe
 
 from ..common import half
 from ..common.half import load, store
+from ..common.loops import loop
 from ..common.segments.cpu import GRAIN, segment_end
 from ..common.segments.pools import MEAN, POOLS, SUM
 from ..segment_pool.cpu import misplaced_id
@@ -36,7 +37,7 @@ def segment_pool_grad(
     return x_grad
 
 
-@opframe.jit
+@loop
 def spread(
     start: int,
     stop: int,

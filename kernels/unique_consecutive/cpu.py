@@ -10,6 +10,7 @@ import opframe
 from ..common import half
 from ..common.axis import split, with_length
 from ..common.half import load, store
+from ..common.loops import loop
 from ..common.take.cpu import GRAIN, as_bits, take
 
 DTYPES = ["float16", "bfloat16", "float32", "float64", "int32", "int64"]
@@ -45,15 +46,18 @@ def unique_consecutive(
     firsts = out if flat else ctx.empty(runs, "int64")
     extras = [np.empty(0, dtype) if tensor is None else tensor.data for tensor in (index, counts)]
     source = as_bits(x) if flat else None
-    ctx.parallel_for(
-        write_runs, chunks, source, starts, before, as_bits(firsts), *extras, grain=grain
-    )
+
+    def write_range(start: int, stop: int) -> None:
+        places = np.empty(CHUNK + 1, np.int64)
+        write_runs(start, stop, source, starts, before, places, as_bits(firsts), *extras)
+
+    ctx.parallel_for(write_range, chunks, grain=grain)
     if not flat:
         take(ctx, x, firsts, out, length, runs, inner)
     return out, index, counts
 
 
-@opframe.jit
+@loop
 def mark_runs(start: int, stop: int, x: np.ndarray, starts: np.ndarray, inner: int) -> None:
     length = len(starts)
     for base in range(0, len(x), length * inner):
@@ -69,7 +73,7 @@ def mark_runs(start: int, stop: int, x: np.ndarray, starts: np.ndarray, inner: i
             starts[row] |= differs
 
 
-@opframe.jit
+@loop
 def count_runs(start: int, stop: int, starts: np.ndarray, runs: np.ndarray) -> None:
     for chunk in range(start, stop):
         count = 0
@@ -78,34 +82,45 @@ def count_runs(start: int, stop: int, starts: np.ndarray, runs: np.ndarray) -> N
         runs[chunk] = count
 
 
-@opframe.jit
+@loop
 def write_runs(
     start: int,
     stop: int,
     x: np.ndarray | None,
     starts: np.ndarray,
     before: np.ndarray,
+    places: np.ndarray,
     out: np.ndarray,
     index: np.ndarray,
     counts: np.ndarray,
 ) -> None:
     """`out` gets each run's first element, or its position. `index` and `counts` may be empty."""
     length = len(starts)
-    places = np.empty(CHUNK + 1, np.int64)
-    previous = start * CHUNK - 1
+    previous = max(start * CHUNK - 1, 0)
     while len(counts) and previous > 0 and not load(starts, previous):
         previous -= 1
     for chunk in range(start, stop):
-        first, found = before[chunk], 0
-        for i in range(chunk * CHUNK, min((chunk + 1) * CHUNK, length)):
-            store(places, found, i)  # Kept only if a run starts here, with no branch to mispredict.
-            found += load(starts, i)
-            if len(index):
-                store(index, i, first + found - 1)
+        first, found = before[chunk], before[chunk + 1] - before[chunk]
+        begin, size = chunk * CHUNK, min(CHUNK, length - chunk * CHUNK)
+        if found == size:
+            for k in range(size):
+                store(places, k, begin + k)
+        elif found:
+            k = 0
+            for i in range(begin, begin + size):
+                store(places, k, i)  # Kept only if a run starts here: no branch to mispredict.
+                k += load(starts, i)
         for k in range(found):
-            store(out, first + k, np.uint64(places[k]) if x is None else load(x, places[k]))
-            if len(counts) and first + k:
-                store(counts, first + k - 1, places[k] - previous)
-            previous = places[k]
+            place = load(places, k)
+            store(out, first + k, np.uint64(place) if x is None else load(x, place))
+        if len(index):
+            run = first - 1
+            for i in range(begin, begin + size):
+                run += load(starts, i)
+                store(index, i, run)
+        if len(counts):
+            for k in range(0 if chunk else 1, found):
+                store(counts, first + k - 1, load(places, k) - previous)
+                previous = load(places, k)
     if len(counts) and stop * CHUNK >= length:
         counts[-1] = length - previous

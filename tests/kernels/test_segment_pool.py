@@ -34,6 +34,7 @@ def whole_numbers(shape, dtype):
         (np.int32([2**31 - 1] * 2), [0, 0], "MEAN", np.int32([2**31 - 1])),
         (np.float32([2**24, 1, 1, 1, 1]), [0] * 5, "SUM", np.float32([2**24 + 4])),
         (np.float16([60000, 60000, -60000]), [0] * 3, "SUM", np.float16([60000])),
+        (np.float16([2048, 1, 2**-24]), [0] * 3, "SUM", np.float16([2050])),
         (np.zeros((0, 2)), np.zeros(0, int), "SUM", np.zeros((0, 2))),
         (np.zeros((2, 0)), [0, 3], "SUM", np.zeros((4, 0))),
     ],

@@ -8,6 +8,7 @@ import opframe
 
 from .. import half
 from ..half import load, store
+from ..loops import loop, subroutine
 from .pools import MAX, MEAN, MIN
 
 # Elements that take a thread long enough to be worth waking it.
@@ -33,24 +34,17 @@ def reduce_segments(
     if not x.size:
         return
     outer, length, width = shape
-    if x.dtype.kind == "i":
-        identity: float = {MAX: -(2**63), MIN: 2**63 - 1}.get(pool, 0)
-    else:
-        identity = {MAX: -np.inf, MIN: np.inf}.get(pool, 0.0)
-    ctx.parallel_for(
-        reduce_rows,
-        outer * length,
-        half.view(x.data.reshape(-1)),
-        None if ids is None else ids.data.reshape(-1),
-        half.view(out.data.reshape(-1)),
-        (length, segments, width),
-        pool,
-        identity,
-        grain=-(-GRAIN // width),
-    )
+    rows, target = half.view(x.data.reshape(-1)), half.view(out.data.reshape(-1))
+    keys = None if ids is None else ids.data.reshape(-1)
+
+    def reduce_range(start: int, stop: int) -> None:
+        sums = np.empty(min(width, COLUMNS), np.int64 if x.dtype.kind == "i" else np.float64)
+        reduce_rows(start, stop, rows, keys, target, sums, length, segments, width, pool)
+
+    ctx.parallel_for(reduce_range, outer * length, grain=-(-GRAIN // width))
 
 
-@opframe.jit
+@subroutine
 def segment_end(ids: np.ndarray | None, row: int, length: int) -> int:
     """The row after the last of the segment that holds `row`."""
     if ids is None:
@@ -61,36 +55,35 @@ def segment_end(ids: np.ndarray | None, row: int, length: int) -> int:
     return end
 
 
-@opframe.jit
-def combine(pool: int, so_far: Any, later: Any) -> Any:
-    if pool == MAX:
-        return later if (later > so_far) | (later != later) else so_far
-    if pool == MIN:
-        return later if (later < so_far) | (later != later) else so_far
-    return so_far + later
+@subroutine
+def extreme(pool: int, so_far: Any, later: Any) -> Any:
+    """The greater or the lesser of two values. A NaN wins."""
+    wins = ((pool == MAX) & (later > so_far)) | ((pool == MIN) & (later < so_far))
+    return later if wins | (later != later) else so_far
 
 
-@opframe.jit
+@subroutine
 def mean(total: Any, count: int) -> Any:
     if isinstance(total, float):
         return total / count
     return total // count + (total < 0 and total % count != 0)  # toward zero
 
 
-@opframe.jit
+@loop
 def reduce_rows(
     start: int,
     stop: int,
     x: np.ndarray,
     ids: np.ndarray | None,
     out: np.ndarray,
-    sizes: tuple[int, int, int],
+    sums: np.ndarray,
+    length: int,
+    segments: int,
+    width: int,
     pool: int,
-    identity: Any,
 ) -> None:
     """Reduce the segments whose first row is in [start, stop), to their ends."""
-    length, segments, width = sizes
-    sums = np.empty(min(width, COLUMNS), type(identity))
+    wide, adds = sums.dtype.type, pool <= MEAN
     outer, row = divmod(start, length)
     if row:
         row = segment_end(ids, row - 1, length)
@@ -98,21 +91,26 @@ def reduce_rows(
         if row == length:
             outer, row = outer + 1, 0
         end = segment_end(ids, row, length)
-        first, count = outer * length + row, end - row
-        target = outer * segments + (0 if ids is None else load(ids, row))
+        first, count = (outer * length + row) * width, end - row
+        target = (outer * segments + (0 if ids is None else load(ids, row))) * width
         row = end
         if width == 1:
-            total = identity
+            total = wide(0 if adds else load(x, first))
             for source in range(first, first + count):
-                total = combine(pool, total, load(x, source))
+                value = wide(load(x, source))
+                total = total + value if adds else extreme(pool, total, value)
             store(out, target, mean(total, count) if pool == MEAN else total)
             continue
         for left in range(0, width, COLUMNS):
             columns = min(COLUMNS, width - left)
-            sums.fill(identity)
-            for source in range(first, first + count):
-                for k in range(columns):
-                    sums[k] = combine(pool, sums[k], load(x, source * width + left + k))
             for k in range(columns):
-                total = mean(sums[k], count) if pool == MEAN else sums[k]
-                store(out, target * width + left + k, total)
+                sums[k] = wide(0 if adds else load(x, first + left + k))
+            for source in range(first + left, first + count * width, width):
+                if adds:
+                    for k in range(columns):
+                        sums[k] += load(x, source + k)
+                else:
+                    for k in range(columns):
+                        sums[k] = extreme(pool, sums[k], wide(load(x, source + k)))
+            for k in range(columns):
+                store(out, target + left + k, mean(sums[k], count) if pool == MEAN else sums[k])

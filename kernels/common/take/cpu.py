@@ -5,6 +5,7 @@ import numpy as np
 import opframe
 
 from ..half import load, store
+from ..loops import loop
 
 # Elements that take a thread long enough to be worth waking it.
 GRAIN = 1 << 17
@@ -34,7 +35,7 @@ def take(
         ctx.parallel_for(take_rows, out.size // inner, *arrays, length, rows, inner, grain=grain)
 
 
-@opframe.jit
+@loop
 def take_rows(
     start: int,
     stop: int,
