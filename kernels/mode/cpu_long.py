@@ -15,11 +15,12 @@ from ..common import half, simd
 from ..common.loops import loop
 from .cpu_keys import hash_of, key_of, last_position
 from .cpu_rows import contiguous_rows
-from .cpu_table import TOO_MANY, best_of_parts, merge, new_table
+from .cpu_table import BLOCK, TOO_MANY, best_of_parts, merge, new_table
 
-# Buckets are used once a table outgrows the caches, or one element in this many is a new key.
+# Buckets are used once a table outgrows the caches, or once merging the tables, which one thread
+# does, would take longer than counting: a piece must have this many elements for each key merged.
 MAX_DISTINCT = 1 << 17
-MIN_ELEMENTS_PER_KEY = 16
+MIN_ELEMENTS_PER_KEY = 8
 # A bucket's table should fit the L2 cache, but so must the ends of all the buckets being filled.
 BUCKET_LENGTH = 1 << 12
 MAX_BUCKET_BITS = 11
@@ -49,8 +50,10 @@ def long_rows(
 
 def merge_tables(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: int) -> int | None:
     """The mode's key, or None if there are too many keys."""
-    capacity = min(MAX_DISTINCT, sum(map(len, pieces)) // MIN_ELEMENTS_PER_KEY)
-    tables = [new_table(capacity) for _ in pieces]
+    capacity = min(MAX_DISTINCT, len(pieces[0]) // (MIN_ELEMENTS_PER_KEY * len(pieces)))
+    total = new_table(len(pieces) * capacity)
+    tables = [total._replace(keys=total.keys[: capacity + BLOCK])]
+    tables += [new_table(capacity) for _ in pieces[1:]]
 
     def count(start: int, stop: int) -> list[tuple[int, int]]:
         return [
@@ -61,11 +64,10 @@ def merge_tables(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: in
     found = list(itertools.chain(*ctx.parallel_for(count, len(pieces))))
     if any(count == TOO_MANY for count, _ in found):
         return None
+    _, key = found[0]
     for table in tables[1:]:
-        found[0] = merge(tables[0], table, infinity)
-        if found[0][0] == TOO_MANY:
-            return None
-    return found[0][1]
+        _, key = merge(total, table, infinity)
+    return key
 
 
 def count_buckets(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: int) -> int | None:

@@ -61,10 +61,9 @@ def best_of_parts(table: Table, x: np.ndarray, edges: np.ndarray, infinity: int)
 
 @loop
 def merge(table: Table, other: Table, infinity: int) -> tuple[int, int]:
-    """Add the counts of `other` to `table`, and give its highest count and that count's key."""
+    """Add the counts of `other` to `table`, which has room, and give its best count and key."""
     for entry in range(other.state[DISTINCT]):
-        if not add(table, other.keys[entry : entry + 1], other.counts[entry]):
-            return TOO_MANY, 0
+        add(table, other.keys[entry : entry + 1], other.counts[entry])
     return best(table, infinity, -1, 0)
 
 
@@ -89,13 +88,16 @@ def count_row(table: Table, row: np.ndarray, infinity: int) -> bool:
 def add(table: Table, keys: np.ndarray, times: int) -> bool:
     """Count up to BLOCK keys, so many times each. False if the table is over its capacity."""
     state = table.state
-    collisions = insert(state, table.slots, table.keys, table.counts, keys, times)
-    size, distinct = 1 << 64 - state[SHIFT], state[DISTINCT]
-    state[CREDIT] = min(state[CREDIT] + (len(keys) + 1) // 2, distinct + BLOCK) - collisions
-    if state[CREDIT] < 0:
+    size, done = 1 << 64 - state[SHIFT], 0
+    state[CREDIT] = min(state[CREDIT], state[DISTINCT] + BLOCK) + (len(keys) + 1) // 2
+    while True:
+        done += insert(state, table.slots, table.keys, table.counts, keys[done:], times)
+        if done == len(keys):
+            break
         state[SECRET] = state[SECRET] * FIRST_MULTIPLIER + 1
         state[MULTIPLIER] = state[SECRET] ^ state[SECRET] >> 32 | 1
         rebuild(table, size)
+    distinct = state[DISTINCT]
     if SLOTS_PER_KEY * distinct > size and size < len(table.slots):
         rebuild(table, min(4 * size, len(table.slots)))
     return distinct + BLOCK <= len(table.keys)
@@ -110,9 +112,9 @@ def insert(
     keys: np.ndarray,
     times: int,
 ) -> int:
-    """Give the number of collisions."""
+    """Give how many keys were counted before the credit ran out."""
     distinct, base, multiplier = state[DISTINCT], state[BASE], state[MULTIPLIER]
-    shift, collisions = state[SHIFT], 0
+    shift, credit = state[SHIFT], state[CREDIT]
     for i in range(len(keys)):
         key = keys[i]
         slot = hash_of(key, multiplier, shift)
@@ -120,7 +122,10 @@ def insert(
         while entry >= 0 and half.load(known, entry) != key:
             slot = slot + 1 & (1 << 64 - state[SHIFT]) - 1
             entry = half.load(slots, slot) - base
-            collisions += 1
+            credit -= 1
+            if credit < 0:
+                state[DISTINCT] = distinct
+                return i
         if entry >= 0:
             half.store(counts, entry, half.load(counts, entry) + times)
         else:
@@ -128,8 +133,8 @@ def insert(
             half.store(known, distinct, key)
             half.store(counts, distinct, times)
             distinct += 1
-    state[DISTINCT] = distinct
-    return collisions
+    state[DISTINCT], state[CREDIT] = distinct, credit
+    return len(keys)
 
 
 @subroutine

@@ -66,8 +66,10 @@ def test_long_rows_shared_by_threads_or_not(rows, distinct):
     CPU.check("mode", np.sort(x))
 
 
-def test_pieces_whose_tables_fit_alone_but_not_together():
-    CPU.check("mode", np.arange(4 * LONG, dtype=np.int32) // (cpu_long.MIN_ELEMENTS_PER_KEY // 2))
+@pytest.mark.parametrize("spare", [0, 1])
+def test_pieces_that_share_no_key_and_fill_their_tables(spare):
+    run = 3 * cpu_long.MIN_ELEMENTS_PER_KEY - spare
+    CPU.check("mode", np.append(np.arange(3 * 3000 * run) // run, 8999).astype(np.int32))
 
 
 def test_both_zeros_meet_in_one_bucket():
