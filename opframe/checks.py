@@ -81,7 +81,7 @@ def synchronize() -> None:
     while ledger is not None:
         errors = ledger.settle() + errors
         ledger = ledger.outer
-    errors += [error for verdict in list(CAPTURED.values()) if (error := verdict.take())]
+    errors += filter(None, [verdict.take() for verdict in list(CAPTURED.values())])
     raise_first(errors)
 
 

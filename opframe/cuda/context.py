@@ -172,7 +172,7 @@ class CUDAContext(DeviceContext):
         try:
             if self._verdicts:
                 driver.synchronize_stream(self.stream)  # A sync, to read the verdicts.
-                errors = [error for verdict in self._verdicts if (error := verdict.release())]
+                errors = list(filter(None, map(pinned.Verdict.release, self._verdicts)))
         finally:
             for step, *arguments in self._undo:
                 step(*arguments)

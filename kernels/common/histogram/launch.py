@@ -71,8 +71,8 @@ def count(
     """Fill `table` with the sums of `weights`, or the counts, of the ids in [0, bins).
 
     x is not empty. `verdict` hears of any other id. Returns how many blocks put the largest id they
-    saw in `mailbox`. With `guess`, `bins` fits one window and the table is left unfilled if a sample
-    shows a larger id. `may_group` allows scratch of the input's size.
+    saw in `mailbox`. With `guess`, `bins` fits one window and the table is left unfilled if a
+    sample shows a larger id. `may_group` allows scratch of the input's size.
     """
     n = x.size
     room = window_bins(ctx, how)
