@@ -50,7 +50,12 @@ struct Slice {
 #pragma unroll
     for (int v = 0; v < V; ++v) {
       const int64_t column = lane + v * lanes;
-      if (column < packs) to[column] = values[v];
+      if (column >= packs) continue;
+      if constexpr (Aligned) {  // marked as streaming, so that it leaves the cache first
+        __stcs(reinterpret_cast<uint4*>(to + column), opframe::bit_cast<uint4>(values[v]));
+      } else {
+        to[column] = values[v];
+      }
     }
   }
 
