@@ -9,7 +9,6 @@ from .context import DeviceContext
 from .convert import to_tensor
 from .errors import BackendError, CompileError, DataError, OpError
 from .executor import run
-from .libraries import dynamo as _dynamo
 from .place import CPUPlace, CUDAPlace, Place
 from .registry import list_kernels, list_ops, register_kernel
 from .tensor import Tensor, TensorList, TensorMeta
@@ -64,8 +63,6 @@ _LAZY = {
 # In a checkout `kernels/` lies beside this package, and this makes it `opframe.kernels`.
 if not os.path.isfile(os.path.join(__path__[0], "registry.yaml")):
     __path__.append(os.path.dirname(__path__[0]))
-
-_dynamo.redirect(run)
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,7 @@ from .context import DeviceContext
 from .errors import Redirect, blame, is_plain
 from .inputs import check_inputs, prepare_inputs, wrap_inputs
 from .libraries import default_library
+from .libraries.dynamo import is_compiling, traced_run
 from .outputs import Destinations, deliver, split
 from .place import CPU, as_place
 from .registry import LEGACY_PREFIX, OPS, find
@@ -38,6 +39,8 @@ def run(op: str, /, *args: Any, **kwargs: Any) -> Any:
     The result is the same kind of array as the first input, on its device; an op with several
     outputs gives a tuple. `out=` takes an array to write the result to, or a tuple of them.
     """
+    if is_compiling():
+        return traced_run(op, args, kwargs)
     try:
         found = OPS[op]
     except (KeyError, TypeError):

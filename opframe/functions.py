@@ -102,6 +102,8 @@ def as_function(op: Op) -> Callable[..., Any]:
             return present[0] if len(present) == 1 else present
         return result
 
+    # Tracebacks and torch.compile's caches go by the code object, so each op has its own.
+    function.__code__ = function.__code__.replace(co_name=op_name, co_qualname=op_name)
     function.__name__ = function.__qualname__ = op_name
     function.__module__, function.__doc__ = "opframe.ops", docstring(op)
     function.__signature__ = declared  # type: ignore[attr-defined]

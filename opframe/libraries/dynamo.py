@@ -1,17 +1,24 @@
-"""What `torch.compile` traces in place of `opframe.run`, whose own code it cannot follow.
+"""How `opframe.run` steps aside for `torch.compile`, which cannot follow its code.
 
 It stands apart from the torch package because it must be in place before torch is first seen.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 
-def traced_run(op: str, /, *args: Any, **kwargs: Any) -> Any:
+def is_compiling() -> bool:
+    """Like `torch.compiler.is_dynamo_compiling`, but with no need to import torch."""
+    return False
+
+
+def when_traced() -> bool:
+    return True
+
+
+is_compiling._torchdynamo_inline = when_traced  # type: ignore[attr-defined]
+
+
+def traced_run(op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     from opframe.libraries.torch import tracing
 
     return tracing.run(op, args, kwargs)
-
-
-def redirect(run: Callable[..., Any]) -> None:
-    run._torchdynamo_inline = traced_run  # type: ignore[attr-defined]

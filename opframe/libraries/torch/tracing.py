@@ -10,46 +10,41 @@ from ... import executor, registry
 from ...errors import Redirect, blame
 from . import fake, operators
 
-CONSTANTS = (type(None), bool, int, float, str, torch.dtype, torch.SymInt, torch.SymFloat)
+CONSTANTS = (bool, int, float, str, torch.dtype, torch.SymInt, torch.SymFloat)
 
 
 def run(op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    values = [*args, *kwargs.values()]
-    items = [item for v in values for item in (v if isinstance(v, (list, tuple)) else (v,))]
-    plain = all([isinstance(item, (torch.Tensor, *CONSTANTS)) for item in items])
-    is_tensor = tuple([holds_tensors(value) for value in values])
-    if plain and fits_graph(op, len(args), tuple(kwargs), is_tensor):
+    kinds = tuple([kind_of(value) for value in (*args, *kwargs.values())])
+    if fits_graph(op, kinds, tuple(kwargs)):
         return run_in_graph(op, *args, **kwargs)
     return run_outside_graph(op, *args, **kwargs)
 
 
-def holds_tensors(value: Any) -> bool | None:
+def kind_of(value: Any) -> str | None:
     if isinstance(value, (list, tuple)):
-        return all([isinstance(item, torch.Tensor) for item in value]) and len(value) > 0
-    return None if value is None else isinstance(value, torch.Tensor)
+        kinds = {kind_of(item) for item in value}
+        return "tensor" if kinds == {"tensor"} else "list" if kinds <= {"constant"} else "other"
+    if isinstance(value, torch.Tensor):
+        return "tensor"
+    return None if value is None else "constant" if isinstance(value, CONSTANTS) else "other"
 
 
 @torch.compiler.assume_constant_result
-def fits_graph(
-    name: str, count: int, keywords: tuple[str, ...], is_tensor: tuple[Any, ...]
-) -> bool:
-    """Whether a call is one of an operator, with tensors for its inputs and for nothing else."""
+def fits_graph(name: str, kinds: tuple[str | None, ...], keywords: tuple[str, ...]) -> bool:
+    """Whether a call is an operator's: tensors for inputs, constants for attributes, no `out=`."""
+    count = len(kinds) - len(keywords)
     try:
         op = registry.find(name)
-        named = dict(zip(keywords, is_tensor[count:], strict=True))
-        given, out = by_name(op, is_tensor[:count], named)
+        given, out = by_name(op, kinds[:count], dict(zip(keywords, kinds[count:], strict=True)))
     except (LookupError, TypeError):
         return False  # The real call says what is wrong.
-    for key, tensor in given.items():
-        attr = op.entry.attrs.get(key)
-        if tensor and attr is not None and attr.if_array is not None:
-            return fits_graph(attr.if_array, 0, tuple(given), tuple(given.values()))
-    return (
-        op.name in operators.OPERATORS
-        and out is None
-        and any(given.values())
-        and all(tensor in (None, key in op.entry.inputs) for key, tensor in given.items())
-    )
+    if out is not None or op.name not in operators.OPERATORS:
+        return False
+    for key, attr in op.entry.attrs.items():
+        if attr.if_array is not None and given.get(key) in ("tensor", "list"):
+            return fits_graph(attr.if_array, tuple(given.values()), tuple(given))
+    inputs = {given.pop(key, None) for key in op.entry.inputs}
+    return inputs - {None} == {"tensor"} and not {"tensor", "other"} & set(given.values())
 
 
 def by_name(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], Any]:
@@ -76,5 +71,5 @@ def run_outside_graph(op: str, /, *args: Any, **kwargs: Any) -> Any:
     return executor.run(op, *args, **kwargs)
 
 
-# After a graph break Python calls `opframe.run` itself, and torch would try to compile its frames.
+# Called from code that it did not compile, torch would compile `opframe.run` once for each op.
 set_code_exec_strategy(executor.run.__code__, FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP))

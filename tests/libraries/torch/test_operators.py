@@ -112,10 +112,31 @@ def test_a_call_that_is_no_operators_breaks_the_graph_and_works():
 def test_run_is_traced_with_no_import_of_opframe_torch():
     script = """
 import opframe, torch
-function = torch.compile(lambda x: opframe.run("mode", x)[0], backend="eager", fullgraph=True)
-print(function(torch.tensor([1., 2, 2])).item())
+
+def vote(x):
+    return opframe.run("mode", x)[0]
+
+def in_a_loop(x):  # The graph break makes torch give up on this frame, and try the ones it calls.
+    for _ in range(2):
+        print(end="")
+        value = opframe.run("mode", x)[0]
+    return value
+
+for function in in_a_loop, vote:
+    graph = torch.compile(function, backend="eager", fullgraph=function is vote)
+    print(graph(torch.tensor([1., 2, 2])).item())
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "2.0\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "2.0\n2.0\n"
+
+
+def test_an_attribute_given_an_array_is_compiled_as_the_op_that_takes_one():
+    def function(x, repeats):
+        return opframe.ops.repeat_interleave(x, repeats, 0)
+
+    x = leaf([1, 2])
+    compiled(function)(x, torch.tensor([3, 1])).sum().backward()
+    assert x.grad.tolist() == [3, 1]
+    assert compiled(function, fullgraph=False)(x, [0, 2]).tolist() == [2, 2]
 
 
 def test_export_records_the_operator():
