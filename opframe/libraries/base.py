@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import struct
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -107,8 +109,19 @@ class Memory:
         }
 
 
+class Window(ctypes.Array):
+    """A buffer from some address on, whatever the length, and the `owner` that it keeps alive."""
+
+    _type_, _length_ = ctypes.c_char, sys.maxsize // 2
+    owner: Any
+
+
 def host_view(tensor: Tensor) -> np.ndarray:
     """A NumPy array at the tensor's addresses. Those of a GPU can be compared, but not read."""
     if not tensor.size:  # An empty array may have no address.
         return np.empty(tensor.shape, tensor.dtype)
+    if tensor._strides is None and tensor._library.writable(tensor):  # In a third of the time.
+        window = Window.from_address(tensor.ptr)
+        window.owner = tensor._owner
+        return np.ndarray(tensor.shape, tensor.dtype, window)
     return np.asarray(Memory(tensor)).view(tensor.dtype)

@@ -1,20 +1,40 @@
 """A call as a node of torch's autograd."""
 
+import functools
 from typing import Any
 
 import torch
 
 from ...errors import OpNotImplementedError
-from ...gradients import Tape
-from .arrays import LIBRARY, TO_TORCH
+from ...gradients import Outline, Tape
+from ...place import CPU
+from .arrays import FROM_TORCH, LIBRARY, TO_TORCH, place_of
 
 
 class TorchTape(Tape):
     library = LIBRARY
     array_type = torch.Tensor
 
+    def outline(self, array: Any) -> Any:
+        if not isinstance(array, torch.Tensor):
+            return super().outline(array)
+        return outline_of(array.shape, array.dtype, array.get_device())
+
     def zeros(self, outline: Any) -> Any:
         return torch.zeros(outline.shape, dtype=TO_TORCH[outline.dtype], device=str(outline.place))
+
+
+@functools.lru_cache(maxsize=256)
+def outline_of(shape: Any, dtype: Any, device: int) -> Outline:
+    place = CPU if device < 0 else place_of(device)
+    return Outline(None, LIBRARY, place, tuple(shape), FROM_TORCH[dtype], shape.numel(), 0)
+
+
+def readable(grad: Any) -> Any:
+    """torch's own formulas may hand on a sparse tensor or a lazy view."""
+    if grad.layout != torch.strided:
+        return grad.to_dense()
+    return grad.clone() if grad.is_conj() or grad.is_neg() else grad
 
 
 class Opframe(torch.autograd.Function):
@@ -30,8 +50,7 @@ class Opframe(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
-        # torch's own formulas may hand on a sparse tensor or a lazy view.
-        dense = [g if g is None else g.to_dense().resolve_conj().resolve_neg() for g in grads]
+        dense = [grad if grad is None else readable(grad) for grad in grads]
         return None, *ctx.tape.backward(ctx.saved_tensors, dense, ctx.needs_input_grad[1:])
 
     @staticmethod

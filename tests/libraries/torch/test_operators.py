@@ -77,6 +77,13 @@ def test_a_function_compiles_whole_forward_and_backward(arrays, function):
     assert (value.item(), x.grad.tolist(), y.grad.tolist()) == (12, [0, 0, 6], [0, 0, 3])
 
 
+def test_compiled_gradients_that_start_as_one_tensor_accumulate_apart():
+    x, y = leaf([1]), leaf([1])
+    compiled(lambda x, y: 2 * ops.add_n([x, y]))(x, y).backward()
+    (5 * x).backward()
+    assert (x.grad.tolist(), y.grad.tolist()) == ([7], [2])
+
+
 @on_both
 def test_inductor_runs_the_operators(arrays):
     def function(x, y, ids):
