@@ -1,5 +1,5 @@
-// Prefix sums over a warp, a block and an array: shuffles within each warp, then the same over the
-// warps' totals. Blocks are one-dimensional and made of whole warps, and every thread must call.
+// Prefix sums over a warp, a block, an array and a whole grid: shuffles within each warp, then the
+// same over the warps' totals. Blocks are one-dimensional, of whole warps, and every thread calls.
 #pragma once
 
 // The sum of `value` over this lane and the lanes before it.
@@ -58,4 +58,37 @@ __device__ T block_exclusive_scan(T* values, int64_t length, T limit) {
     carry = min(carry + total, limit);
   }
   return carry;
+}
+
+// A prefix sum across the blocks of one launch. Each block has a word, zero at first, in which it
+// posts its own sum as soon as it can, and later the sum up to and including itself.
+enum Posted : uint64_t { OWN_SUM = 1, RUNNING_SUM = 2 };
+
+__device__ __forceinline__ void post(volatile uint64_t* words, int64_t sum, Posted kind) {
+  if (threadIdx.x == 0) words[blockIdx.x] = uint64_t(sum) << 2 | kind;
+}
+
+// The sum over the blocks before this one, back to the nearest running sum. It waits only for
+// earlier blocks, which have all started.
+__device__ inline int64_t look_back(const volatile uint64_t* words) {
+  __shared__ uint64_t of_warp[32];
+  const int lane = threadIdx.x % 32;
+  // The lanes' words as one: their sum as far as the first running sum, and whether there is one.
+  const auto join = [lane](uint64_t word) {
+    const uint32_t running = __ballot_sync(0xffffffffu, word & RUNNING_SUM);
+    const bool counts = !(running & ((1u << lane) - 1));
+    return warp_sum(counts ? word >> 2 : 0) << 2 | (running ? RUNNING_SUM : OWN_SUM);
+  };
+  int64_t sum = 0;
+  for (int64_t block = int64_t(blockIdx.x) - 1 - threadIdx.x;; block -= blockDim.x) {
+    uint64_t word = RUNNING_SUM;
+    while (block >= 0 && !(word = words[block])) {}
+    word = join(word);
+    __syncthreads();  // the last round's words have been read
+    if (lane == 0) of_warp[threadIdx.x / 32] = word;
+    __syncthreads();  // every warp's word is written
+    word = join(lane < blockDim.x / 32 ? of_warp[lane] : 0);
+    sum += word >> 2;
+    if (word & RUNNING_SUM) return sum;
+  }
 }

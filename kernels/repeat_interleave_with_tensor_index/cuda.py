@@ -3,6 +3,7 @@
 import opframe
 
 from ..common.axis import split, with_length
+from ..common.mailbox import box_verdict, report_from_box
 from ..common.take.cuda import take
 from ..repeat_interleave.cuda import DTYPES
 from .meta import NEGATIVE, WRONG_TOTAL, checked_total
@@ -10,7 +11,7 @@ from .meta import NEGATIVE, WRONG_TOTAL, checked_total
 COUNTS = ("int32", "int64")
 BITS = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64"}
 ADD_UP_TILES = opframe.CudaKernel("offsets.cu", "add_up_tiles", COUNTS)
-SCAN_TILES = opframe.CudaKernel("offsets.cu", "scan_tiles")
+SCAN_TILES = opframe.CudaKernel("offsets.cu", "scan_tiles", COUNTS)
 EXPAND = opframe.CudaKernel("expand.cu", "expand", tuple(BITS.values()), COUNTS)
 
 # As in tile.cuh.
@@ -18,6 +19,10 @@ THREADS = 256
 TILE = 1024
 # The scan is one block, so it is as large as can be.
 SCAN_THREADS = 1024
+# The scan's block adds up this many tiles itself in less time than another launch takes.
+MAX_LONE_TILES = 64
+# A block numbers its outputs in 32 bits.
+MAX_SHARE = 1 << 30
 
 
 @opframe.register_kernel("repeat_interleave_with_tensor_index", backend="cuda", dtypes=DTYPES)
@@ -44,18 +49,24 @@ def add_up(
     ctx: opframe.CUDAContext, repeats: opframe.Tensor, rows: int | None
 ) -> tuple[opframe.Tensor, int]:
     """Where each tile of `repeats` starts in the output, and its rows: read back if not given."""
-    box = ctx.mailbox("pass output_size") if rows is None else None
+    if rows is None:
+        box = ctx.mailbox("pass output_size")
+        total, negative, wrong_total = box.ptr, box_verdict(box), None
+    else:
+        total, negative, wrong_total = None, ctx.verdict(NEGATIVE), ctx.verdict(WRONG_TOTAL)
     length, tiles = repeats.size, -(-repeats.size // TILE)
     offsets = ctx.empty(tiles + 1, "int64")
-    kernel, blocks = ADD_UP_TILES[repeats.dtype], ctx.blocks(tiles, 1)
-    ctx.launch(kernel, blocks, THREADS, repeats, length, offsets, ctx.verdict(NEGATIVE))
-    if box is None:
-        ctx.launch(SCAN_TILES, 1, SCAN_THREADS, offsets, tiles, rows, 0, ctx.verdict(WRONG_TOTAL))
-    else:
-        ctx.launch(SCAN_TILES, 1, SCAN_THREADS, offsets, tiles, 0, box.ptr, 0)
+    lone = tiles <= MAX_LONE_TILES
+    if not lone:
+        kernel, blocks = ADD_UP_TILES[repeats.dtype], ctx.blocks(tiles, THREADS // 32, per_sm=32)
+        ctx.launch(kernel, blocks, THREADS, repeats, length, offsets, negative)
+    arguments = repeats if lone else None, length, offsets, negative, total, rows or 0, wrong_total
+    ctx.launch(SCAN_TILES[repeats.dtype], 1, SCAN_THREADS, *arguments)
+    if rows is None:
         ctx.synchronize()  # A sync, for the size of the output.
         rows = int(box.words[0])
-    return offsets, checked_total(rows or 0)
+        report_from_box(ctx, box, NEGATIVE)
+    return offsets, checked_total(rows)
 
 
 def expand(
@@ -67,5 +78,5 @@ def expand(
 ) -> None:
     """Fill `out` with the repeated elements of `x`, or with no `x` with their positions."""
     kernel = EXPAND[BITS[out.dtype.itemsize], repeats.dtype]
-    blocks = ctx.blocks(out.size + repeats.size, TILE)
+    blocks = ctx.blocks(out.size + repeats.size, TILE, per_sm=12) + out.size // MAX_SHARE
     ctx.launch(kernel, blocks, THREADS, x, repeats, repeats.size, offsets, out, out.size)

@@ -10,7 +10,7 @@ template <typename T, typename Count>
 __global__ void __launch_bounds__(THREADS)
     expand(const T* __restrict__ x, const Count* __restrict__ repeats, int64_t length,
            const int64_t* __restrict__ offsets, T* __restrict__ out, int64_t rows) {
-  __shared__ int64_t ends[TILE];
+  __shared__ int ends[TILE];  // counted from this block's first output in the tile
   const int64_t tiles = (length + TILE - 1) / TILE;
   const auto start_of = [=](int64_t t) { return t < tiles ? min(offsets[t], rows) : rows; };
   const int64_t share = (rows + tiles * TILE + gridDim.x - 1) / gridDim.x;
@@ -34,20 +34,30 @@ __global__ void __launch_bounds__(THREADS)
       const int64_t i = tile * TILE + threadIdx.x * PER_THREAD + k;
       sum += counts[k] = i < length ? clamped(repeats[i]) : 0;
     }
-    int64_t end = start + block_exclusive_sum(sum, total);  // its syncs end the last tile's reads
+    // The scan's syncs also end the reads of the last tile's ends.
+    int64_t end = start - first + block_exclusive_sum(sum, total);
+    const int size = stop - first;
 #pragma unroll
-    for (int k = 0; k < PER_THREAD; ++k) ends[threadIdx.x * PER_THREAD + k] = end += counts[k];
+    for (int k = 0; k < PER_THREAD; ++k) {
+      end += counts[k];
+      ends[threadIdx.x * PER_THREAD + k] = max(min(end, int64_t(size)), int64_t(0));
+    }
     __syncthreads();  // the ends are written
 
-#pragma unroll 4
-    for (int64_t j = first + threadIdx.x; j < stop; j += THREADS) {
-      int ended = 0;
+    const int last_source = min(length - tile * TILE, int64_t(TILE)) - 1;
+    int value_end = 0;
+    T value;
+    for (int j = threadIdx.x; j < size; j += THREADS) {
+      if (j >= value_end) {
+        int ended = 0;
 #pragma unroll
-      for (int step = TILE / 2; step > 0; step /= 2) {
-        if (ends[ended + step - 1] <= j) ended += step;
+        for (int step = TILE / 2; step > 0; step /= 2) {
+          if (ends[ended + step - 1] <= j) ended += step;
+        }
+        const int64_t source = tile * TILE + min(ended, last_source);
+        value = x ? x[source] : T(source), value_end = ends[ended];
       }
-      const int64_t source = min(tile * TILE + ended, length - 1);
-      out[j] = x ? x[source] : T(source);
+      out[first + j] = value;
     }
   }
 }

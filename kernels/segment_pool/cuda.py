@@ -2,11 +2,14 @@
 
 import opframe
 
+from ..common.mailbox import box_verdict, report_from_box
 from ..common.segments.cuda import DTYPES, reduce_segments
 from ..common.segments.pools import POOLS
 from .meta import UNSORTED
 
-SEND_LAST_ID = opframe.CudaKernel("segment_pool.cu", "send_last_id", ("int32", "int64"))
+INSPECT_IDS = opframe.CudaKernel("segment_pool.cu", "inspect_ids", ("int32", "int64"))
+THREADS = 256
+IDS_PER_BLOCK = 2048
 
 
 @opframe.register_kernel("segment_pool", backend="cuda", dtypes=DTYPES)
@@ -17,10 +20,15 @@ def segment_pool(
     if not length:
         return ctx.output(shape=x.shape)
     box = ctx.mailbox("the shape of its output depends on segment_ids")
-    ctx.launch(SEND_LAST_ID[segment_ids.dtype], 1, 1, segment_ids, length, box.ptr)
+    box.words[1] = 0
+    kernel, blocks = INSPECT_IDS[segment_ids.dtype], ctx.blocks(length, IDS_PER_BLOCK)
+    ctx.launch(kernel, blocks, THREADS, segment_ids, length, box.ptr, box_verdict(box))
     ctx.synchronize()  # A sync, for the size of the output.
-    segments = max(int(box.words[0]) + 1, 0)
-    out = ctx.output(shape=(segments, *x.shape[1:]), zero=True)
-    shape, pool = (1, length, x.size // length), POOLS.index(pooltype)
-    reduce_segments(ctx, x, segment_ids, out, shape, segments, pool, ctx.verdict(UNSORTED))
+    last_id, has_gaps = box.words[:2].tolist()
+    unsorted = report_from_box(ctx, box, UNSORTED)
+    segments = max(last_id + 1, 0)
+    out = ctx.output(shape=(segments, *x.shape[1:]), zero=has_gaps or unsorted)
+    if x.size and not unsorted:
+        shape = 1, length, x.size // length
+        reduce_segments(ctx, x, segment_ids, out, shape, segments, POOLS.index(pooltype))
     return out

@@ -2,6 +2,7 @@
 
 import opframe
 
+from ..common.cursor import COORDINATES, THREADS, blocks_for, coordinates
 from ..common.segments.pools import MEAN, POOLS
 from .meta import BAD_ID
 
@@ -9,10 +10,8 @@ DTYPES = ["float16", "bfloat16", "float32", "float64"]
 IDS = ("int32", "int64")
 MEASURE = opframe.CudaKernel("segment_pool_grad.cu", "measure_segments", IDS)
 SPREAD = opframe.CudaKernel(
-    "segment_pool_grad.cu", "spread_gradient", DTYPES, IDS, range(len(POOLS))
+    "segment_pool_grad.cu", "spread_gradient", DTYPES, IDS, range(len(POOLS)), COORDINATES
 )
-THREADS = 256
-PACK_BYTES = 16
 
 
 @opframe.register_kernel("segment_pool_grad", backend="cuda", dtypes=DTYPES)
@@ -31,8 +30,8 @@ def segment_pool_grad(
     counts = ctx.zeros(segments, "int64") if pool == MEAN else None
     kernel, blocks = MEASURE[segment_ids.dtype], ctx.blocks(length, THREADS)
     ctx.launch(kernel, blocks, THREADS, segment_ids, length, segments, counts, ctx.verdict(BAD_ID))
-    kernel = SPREAD[x.dtype, segment_ids.dtype, pool]
+    kernel = SPREAD[x.dtype, segment_ids.dtype, pool, coordinates(max(x.size, out.size, length))]
     tensors = x, segment_ids, out, out_grad, counts, x_grad
-    blocks = ctx.blocks(x.nbytes, THREADS * PACK_BYTES)
+    blocks = blocks_for(ctx, x_grad)
     ctx.launch(kernel, blocks, THREADS, *tensors, length, segments, x.size // length)
     return x_grad

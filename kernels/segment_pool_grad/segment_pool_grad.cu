@@ -15,15 +15,15 @@ __global__ void measure_segments(const Id* __restrict__ ids, int64_t length, int
   }
 }
 
-template <typename T, typename Id, int POOL>
+template <typename T, typename Id, int POOL, typename Int>
 __global__ void spread_gradient(const T* __restrict__ x, const Id* __restrict__ ids,
                                 const T* __restrict__ out, const T* __restrict__ out_grad,
                                 const int64_t* __restrict__ counts, T* __restrict__ x_grad,
-                                int64_t length, int64_t segments, int64_t width) {
-  generate(x_grad, length * width, length, width, [=](const Cursor& at, int64_t flat) {
+                                Int length, int64_t segments, Int width) {
+  generate(x_grad, length * width, length, width, [=](const Cursor<Int>& at, Int flat) {
     const int64_t id = ids[at.row];
     if (id < 0 || id >= segments) return T(0.0f);
-    const int64_t source = id * width + at.column;
+    const Int source = Int(id) * width + at.column;
     const T gradient = out_grad[source];
     if (POOL == MEAN) return narrow<T>(widen(gradient) / counts[id]);
     return POOL == SUM || x[flat] == out[source] ? gradient : T(0.0f);

@@ -8,8 +8,8 @@ __global__ void compare_slices(const T* __restrict__ x, int64_t size, int64_t le
                                uint8_t* differs) {
   constexpr int BATCH = 4;
   const int64_t stride = opframe::thread_count(), first = inner + opframe::thread_index();
-  const Cursor step = Cursor::at(stride, length, inner);
-  Cursor cursor = Cursor::at(first, length, inner);
+  const auto step = Cursor<int64_t>::at(stride, length, inner);
+  auto cursor = Cursor<int64_t>::at(first, length, inner);
   for (int64_t flat = first; flat < size; flat += BATCH * stride) {
     bool unequal[BATCH];
 #pragma unroll

@@ -8,21 +8,22 @@ from ..common.axis import split, with_length
 from ..common.take.cuda import take
 
 DTYPES = ["float16", "bfloat16", "float32", "float64", "int32", "int64"]
-BITS = {2: "uint16", 4: "uint32", 8: "uint64"}
 COMPARE_SLICES = opframe.CudaKernel("compare_slices.cu", "compare_slices", DTYPES)
-MARK_RUNS = opframe.CudaKernel(
-    "unique_consecutive.cu", "mark_runs", ["uint8", *DTYPES], [True] + [False] * len(DTYPES)
-)
 WRITE_RUNS = opframe.CudaKernel(
-    "unique_consecutive.cu", "write_runs", tuple(BITS.values()), ("int32", "int64")
+    "unique_consecutive.cu",
+    "write_runs",
+    ["uint8", *DTYPES],
+    [True] + [False] * len(DTYPES),
+    ("int32", "int64"),
 )
+INT64 = np.dtype(np.int64)
 
 # As in unique_consecutive.cu.
-THREADS = 256
-WARPS = THREADS // 32
-GROUP = 256
-SUMMARY_BYTES = 16 * (1 + WARPS)
-BLOCKS_PER_SM = 8
+THREADS = 512
+TILE = 8192
+# The outputs are written before their size is known, into at most this much room. If they do not
+# fit, a second pass fills outputs of the right size.
+MAX_ROOM_BYTES = 64 << 20
 
 
 @opframe.register_kernel("unique_consecutive", backend="cuda", dtypes=DTYPES)
@@ -35,29 +36,46 @@ def unique_consecutive(
     dtype: np.dtype,
 ) -> tuple[opframe.Tensor, opframe.Tensor | None, opframe.Tensor | None]:
     box = ctx.mailbox("the shape of its output depends on x")
-    outer, length, inner = split(x.shape, axis)
-    flat = outer == inner == 1
-    keys = x if flat else compare_slices(ctx, x, length, inner)
-
-    # Each block sends its count of runs in one word of the mailbox.
-    blocks = min(ctx.blocks(length, WARPS * GROUP, BLOCKS_PER_SM), len(box.words))
-    span = -(-length // (max(blocks, 1) * WARPS * GROUP)) * GROUP
-    mark_bytes = -(-length // GROUP) * GROUP // 8
-    scratch = ctx.empty(mark_bytes + blocks * SUMMARY_BYTES, "uint8")
-    layout = length, span, scratch.ptr, scratch.ptr + mark_bytes
-    ctx.launch(MARK_RUNS[keys.dtype, not flat], blocks, THREADS, keys, *layout, box.ptr)
+    _, length, inner = split(x.shape, axis)
     index = ctx.output(1) if return_inverse else None
-    ctx.synchronize()  # A sync, for the size of the outputs.
-    runs = int(box.words[:blocks].sum())
+    if not length:
+        empty = ctx.output(0, with_length(x.shape, axis, 0))
+        return empty, index, ctx.output(2, (0,)) if return_counts else None
+    # Of slices, the pass finds the positions, and a gather then fetches them.
+    flat = axis is None or x.ndim == 1
+    keys, first_dtype = (x, x.dtype) if flat else (compare_slices(ctx, x, length, inner), INT64)
+    kernel, tiles = WRITE_RUNS[keys.dtype, not flat, dtype], -(-length // TILE)
 
-    out = ctx.output(0, with_length(x.shape, axis, runs))
-    counts = ctx.output(2, (runs,)) if return_counts else None
-    firsts = out if flat else ctx.empty(runs, "int64")
-    kernel = WRITE_RUNS[BITS[firsts.dtype.itemsize], dtype]
-    ctx.launch(kernel, blocks, THREADS, x if flat else None, *layout, firsts, index, counts)
-    if not flat:
+    room = min(length, MAX_ROOM_BYTES // (first_dtype.itemsize + return_counts * dtype.itemsize))
+    while True:
+        posts = ctx.zeros(2 * tiles, INT64)
+        firsts = ctx.empty(room, first_dtype)
+        counts = ctx.empty(room, dtype) if return_counts else None
+        ctx.launch(
+            kernel, tiles, THREADS, keys, length, posts, room, firsts, index, counts, box.ptr
+        )
+        ctx.synchronize()  # A sync, for the size of the outputs.
+        runs = int(box.words[0])
+        if runs <= room:
+            break
+        room = runs
+        del firsts, counts
+
+    if flat:
+        out = fit(ctx, firsts, runs, 0)
+    else:
+        out = ctx.output(0, with_length(x.shape, axis, runs))
         take(ctx, x, firsts, out, length, runs, inner)
-    return out, index, counts
+    return out, index, None if counts is None else fit(ctx, counts, runs, 2)
+
+
+def fit(ctx: opframe.CUDAContext, room: opframe.Tensor, size: int, output: int) -> opframe.Tensor:
+    """The first `size` elements of `room`, as an output."""
+    if size == room.size:
+        return room
+    out = ctx.output(output, (size,))
+    take(ctx, room, None, out, 1, 1, size)
+    return out
 
 
 def compare_slices(
@@ -65,6 +83,6 @@ def compare_slices(
 ) -> opframe.Tensor:
     """For each slice along the axis, whether it differs from the one before."""
     differs = ctx.zeros(length, "uint8")
-    blocks = ctx.blocks(x.size, THREADS)
+    blocks = ctx.blocks(x.size, THREADS, per_sm=4)
     ctx.launch(COMPARE_SLICES[x.dtype], blocks, THREADS, x, x.size, length, inner, differs)
     return differs

@@ -1,109 +1,94 @@
-// Two passes, in which each warp has its own span of x. The first marks with one bit each element
-// that starts a run, and counts them so that the host can size the outputs. The second needs only
-// those bits to place every run, and reads x just where one starts.
+// One pass. A block marks the elements of its tile that start a run, lists their places in shared
+// memory, learns from the blocks before it how many runs came earlier, and writes its own.
 #include "../common/scan.cuh"
+#include "../common/stream.cuh"
 
-constexpr int THREADS = 256;
-constexpr int WARPS = THREADS / 32;
-// A warp takes this many words of marks at a time, to keep as many loads in flight.
-constexpr int WORDS = 8;
-constexpr int GROUP = 32 * WORDS;
+constexpr int THREADS = 512;
+// A thread has PACKS packs of N elements, a STRIPE apart. Its four counts share one 64-bit scan.
+constexpr int N = 4, PACKS = 4;
+constexpr int STRIPE = THREADS * N, TILE = STRIPE * PACKS;
 
-using Marks = opframe::Pack<uint32_t, WORDS>;
-
-// The runs that start in a stretch of x: how many, and where the last does (0 if none).
-struct alignas(16) Runs {
-  int64_t count, last;
-
-  __device__ void add(const Runs& other) { count += other.count, last = max(last, other.last); }
-  __device__ void add(uint32_t word, int64_t position) {
-    if (word) add({__popc(word), position + 31 - __clz(word)});
-  }
-};
-
-// A block's runs, and those of each of its warps.
-struct Summary {
-  Runs block, warps[WARPS];
-};
-
-// With FLAGS, x says for each position whether it differs from the one before.
-template <typename T, bool FLAGS>
-__global__ void __launch_bounds__(THREADS)
-    mark_runs(const T* __restrict__ x, int64_t length, int64_t span, Marks* __restrict__ marks,
-              Summary* summaries, int64_t* mailbox) {
-  const int lane = threadIdx.x % 32;
-  const int64_t begin = opframe::thread_index() / 32 * span;
-  Runs runs{0, 0};
-  // Backwards, so that what the second pass reads first is still in the cache.
-  for (int64_t group = begin + span - GROUP; group >= begin; group -= GROUP) {
-    if (group >= length) continue;
-    bool starts[WORDS];
+// Bit k of starts[p] says whether element k of this thread's pack p starts a run. A WHOLE tile is
+// full and aligned; with no branch between them, its loads are all in flight at once.
+template <bool FLAGS, bool WHOLE, typename Key>
+__device__ __forceinline__ void mark(const Key* tile, int size, uint32_t (&starts)[PACKS]) {
 #pragma unroll
-    for (int k = 0; k < WORDS; ++k) {
-      const int64_t position = group + 32 * k + lane, i = min(position, length - 1);
-      const bool differs = FLAGS ? x[i] != T(0.0f) : x[i] != x[i - (i > 0)];
-      starts[k] = (differs | (i == 0)) & (position < length);
+  for (int p = 0; p < PACKS; ++p) {
+    const int first = p * STRIPE + threadIdx.x * N;
+    const bool opens = blockIdx.x == 0 && first == 0;
+    opframe::Pack<Key, N> pack;
+    if constexpr (WHOLE) pack = load_pack<N>(tile + first, true);
+    else for (int k = 0; k < N; ++k) pack.v[k] = tile[min(first + k, size - 1)];
+    Key before = tile[(WHOLE ? first : min(first, size)) - !opens];
+    starts[p] = opens;
+    for (int k = 0; k < N; before = pack.v[k++]) {
+      const bool differs = pack.v[k] != (FLAGS ? Key(0.0f) : before);
+      starts[p] |= (differs & (WHOLE | (first + k < size))) << k;
     }
-    Marks words;
-#pragma unroll
-    for (int k = 0; k < WORDS; ++k) {
-      runs.add(words.v[k] = __ballot_sync(0xffffffffu, starts[k]), group + 32 * k);
-    }
-    if (lane == 0) marks[group / GROUP] = words;
   }
-  Summary& summary = summaries[blockIdx.x];
-  if (lane == 0) summary.warps[threadIdx.x / 32] = runs;
-  __syncthreads();  // every warp's runs are written
-  if (threadIdx.x > 0) return;
-  for (int warp = 1; warp < WARPS; ++warp) runs.add(summary.warps[warp]);
-  summary.block = runs;
-  mailbox[blockIdx.x] = runs.count;
 }
 
-// The runs that start before this warp's span.
-__device__ inline Runs runs_before(const Summary* summaries) {
-  __shared__ uint64_t last;
-  if (threadIdx.x == 0) last = 0;
-  Runs own{0, 0}, runs;
-  for (int b = threadIdx.x; b < blockIdx.x; b += THREADS) own.add(summaries[b].block);
-  block_exclusive_sum(own.count, runs.count);
-  if (own.count) atomicMax(&last, uint64_t(own.last));
-  __syncthreads();  // every thread has had its say
-  runs.last = last;
-  for (int warp = 0; warp < threadIdx.x / 32; ++warp) runs.add(summaries[blockIdx.x].warps[warp]);
-  return runs;
-}
+// With FLAGS, `keys` say which positions start a run, and `out` gets those positions. `out` and
+// `counts` have room for `room` runs, and `index` and `counts` may be null. `posts` has two zeroed
+// words a block: for the number of runs, and for where the latest one starts.
+template <typename Key, bool FLAGS, typename Index>
+__global__ void __launch_bounds__(THREADS, 3)
+    write_runs(const Key* __restrict__ keys, int64_t length, uint64_t* posts, int64_t room,
+               opframe::conditional_t<FLAGS, int64_t, Key>* __restrict__ out,
+               Index* __restrict__ index, Index* __restrict__ counts, int64_t* mailbox) {
+  __shared__ uint16_t places[TILE];
+  __shared__ opframe::Pack<uint16_t, N> started[TILE / N];  // runs up to and at each element
+  const int64_t begin = int64_t(blockIdx.x) * TILE;
+  const int size = min(length - begin, int64_t(TILE));
+  const Key* tile = keys + begin;
 
-// out gets each run's first element, or with no x its position. index and counts may be null.
-template <typename T, typename Index>
-__global__ void __launch_bounds__(THREADS)
-    write_runs(const T* __restrict__ x, int64_t length, int64_t span,
-               const Marks* __restrict__ marks, const Summary* __restrict__ summaries,
-               T* __restrict__ out, Index* __restrict__ index, Index* __restrict__ counts) {
-  const int lane = threadIdx.x % 32;
-  const int64_t begin = opframe::thread_index() / 32 * span, end = min(begin + span, length);
-  Runs runs = runs_before(summaries);
-  for (int64_t group = begin; group < end; group += GROUP) {
-    const Marks words = marks[group / GROUP];
-    T values[WORDS];
+  uint32_t starts[PACKS];
+  if (size == TILE && pack_aligned<N>(tile)) mark<FLAGS, true>(tile, size, starts);
+  else mark<FLAGS, false>(tile, size, starts);
+  uint64_t own = 0, totals;
 #pragma unroll
-    for (int k = 0; k < WORDS; ++k) {
-      const int64_t i = group + 32 * k + lane;
-      if (words.v[k] >> lane & 1) values[k] = x ? x[i] : T(i);
-    }
+  for (int p = 0; p < PACKS; ++p) own |= uint64_t(__popc(starts[p])) << 16 * p;
+  const uint64_t before = block_exclusive_sum(own, totals);
+  post(posts, totals * 0x0001000100010001 >> 48, OWN_SUM);  // the four totals, added up
+
+  int runs = 0;
 #pragma unroll
-    for (int k = 0; k < WORDS; ++k) {
-      const int64_t i = group + 32 * k + lane;
-      const bool starts = words.v[k] >> lane & 1;
-      Runs before = runs;
-      before.add(words.v[k] & ((1u << lane) - 1), group + 32 * k);
-      if (starts) out[before.count] = values[k];
-      if (index && i < length) index[i] = before.count + starts - 1;
-      if (counts && starts && i > 0) counts[before.count - 1] = i - before.last;
-      runs.add(words.v[k], group + 32 * k);
+  for (int p = 0; p < PACKS; ++p) {
+    int run = runs + uint16_t(before >> 16 * p);
+    opframe::Pack<uint16_t, N> so_far;
+    for (int k = 0; k < N; ++k) {
+      if (starts[p] >> k & 1) places[run++] = p * STRIPE + threadIdx.x * N + k;
+      so_far.v[k] = run;
     }
+    if (index) started[p * THREADS + threadIdx.x] = so_far;
+    runs += uint16_t(totals >> 16 * p);
   }
-  if (counts && begin < length && end == length && lane == 0) {
-    counts[runs.count - 1] = length - runs.last;
+  __syncthreads();  // the places are listed
+  // As a sum, the latest start: a tile with none adds nothing to those before it.
+  const int64_t latest = runs ? begin + places[runs - 1] : 0;
+  if (counts) post(posts + gridDim.x, latest, runs ? RUNNING_SUM : OWN_SUM);
+
+  const bool last = blockIdx.x + 1 == gridDim.x;
+  const int64_t earlier = look_back(posts);
+  post(posts, earlier + runs, RUNNING_SUM);
+  if (last && threadIdx.x == 0) *mailbox = earlier + runs;
+
+  const int kept = max(min(room - earlier, int64_t(runs)), int64_t(0));
+#pragma unroll 4
+  for (int run = threadIdx.x; run < kept; run += THREADS) {
+    if constexpr (FLAGS) out[earlier + run] = begin + places[run];
+    else out[earlier + run] = tile[places[run]];
   }
+  for (int i = threadIdx.x; index && i < size; i += THREADS) {
+    index[begin + i] = earlier + started[i / N].v[i % N] - 1;
+  }
+  if (!counts || kept < runs || !(runs || last)) return;
+  // A run's count is written by the tile in which the next one starts, or by the last.
+  for (int run = threadIdx.x + 1; run < runs; run += THREADS) {
+    counts[earlier + run - 1] = places[run] - places[run - 1];
+  }
+  const int64_t previous = look_back(posts + gridDim.x);
+  if (threadIdx.x > 0 || earlier > room) return;
+  if (runs && earlier) counts[earlier - 1] = begin + places[0] - previous;
+  if (last) counts[earlier + runs - 1] = length - (runs ? latest : previous);
 }

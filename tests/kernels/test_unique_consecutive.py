@@ -38,7 +38,7 @@ def test_outputs_that_are_not_asked_for_are_none(backend):
     assert_same(result, (x[1:], None, np.int32([2, 1])))
 
 
-@pytest.mark.parametrize("length", [1, 255, 256, 257, 2048, 2049, 280_001])
+@pytest.mark.parametrize("length", [3, 2048, 2049, 8192, 8193, 280_001])
 @pytest.mark.parametrize("mean_run", [1, 3, 5000, 10**9])
 @pytest.mark.usefixtures("low_shared_memory")
 def test_runs_of_any_length(backend, length, mean_run):
@@ -51,6 +51,13 @@ def test_slices_that_differ_in_one_element(backend, dtype, shape, axis):
     x = np.zeros(shape, dtype)
     x.flat[np.random.default_rng(0).integers(0, x.size, shape[axis] // 4)] = 1
     backend.check("unique_consecutive", x, True, True, axis)
+
+
+@pytest.mark.parametrize("room", [1, 8191, 8192, 8193, 16_384, 19_999, 20_000])
+def test_more_runs_than_the_first_pass_has_room_for(cuda, monkeypatch, room):
+    opframe.list_kernels("unique_consecutive")
+    monkeypatch.setattr("opframe.kernels.unique_consecutive.cuda.MAX_ROOM_BYTES", 16 * room)
+    cuda.check("unique_consecutive", np.minimum(np.arange(30_000), 19_999), True, True)
 
 
 def test_errors(backend):

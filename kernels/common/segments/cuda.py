@@ -1,5 +1,7 @@
 """Reduce the rows that share a sorted id, on the GPU."""
 
+import functools
+
 import numpy as np
 
 import opframe
@@ -35,12 +37,11 @@ def reduce_segments(
     shape: tuple[int, int, int],
     segments: int,
     pool: int,
-    unsorted: int | None = None,
 ) -> None:
     """Reduce `x`, of `shape` (outer, length, width), into `out`, (outer, segments, width).
 
     Row j goes to segment `ids[j]`, or 0 with no ids. A segment with no rows is not written.
-    An id that is negative or less than the one before is reported to the verdict `unsorted`.
+    The ids are sorted and in range, and `x` is not empty.
     """
     outer, length, width = shape
     itemsize = x.dtype.itemsize
@@ -60,15 +61,16 @@ def reduce_segments(
             start, step = scratch[-1].ptr, carried * INT64.itemsize
             carry = start, start + step * width, start + step * (width + 1)
         sizes = outer, length, segments, width, groups
-        ctx.launch(kernel, tiles * groups, threads, *source, *sizes, out, *carry, unsorted)
-        kernel, source, unsorted = REDUCE[x.dtype, INT64, pool, 1, True], carry, None
+        ctx.launch(kernel, tiles * groups, threads, *source, *sizes, out, *carry)
+        kernel, source = REDUCE[x.dtype, INT64, pool, 1, True], carry
         outer, length, segments, pack, itemsize = 1, carried, outer * segments, 1, INT64.itemsize
 
 
+@functools.lru_cache(maxsize=256)
 def tile_shape(rows: int, packs: int, pack_bytes: int) -> tuple[int, tuple[int, int]]:
     """How many blocks lie side by side, and the threads of one across and down."""
     threads_down = -(-rows // ROWS_PER_THREAD)
     widest = max(LINE_BYTES // pack_bytes, THREADS // threads_down)
-    groups = max(-(-packs // widest), 1)
-    across = max(-(-packs // groups), 1)
+    groups = -(-packs // widest)
+    across = -(-packs // groups)
     return groups, (across, THREADS // across)

@@ -33,18 +33,24 @@ struct Partial {
       v[k] = uint64_t(v[k]) + uint64_t(later);
     }
   }
+
+  __device__ Partial then(const Partial& later) const {
+    Partial both = *this;
+    for (int k = 0; k < V; ++k) both.add(k, later.v[k]);
+    if (POOL == MEAN) both.count += later.count;
+    return both;
+  }
 };
 
 // x is (outer, length, width) and out (outer, segments, width); with no ids every row has id 0.
 // Threads along x take V columns each, and those along y take rows. CARRIED says that x holds
 // carried rows, which stand for `counts` rows each. The last level has nowhere to carry to.
 template <typename T, typename Id, int POOL, int V, bool CARRIED>
-__global__ void __launch_bounds__(THREADS) reduce_segments(
+__global__ void __launch_bounds__(THREADS, V == 1 ? 4 : POOL == MEAN ? 2 : 3) reduce_segments(
     const opframe::conditional_t<CARRIED, Wide<T>, T>* __restrict__ x, const Id* __restrict__ ids,
     const int64_t* __restrict__ counts, int64_t outer, int64_t length, int64_t segments,
     int64_t width, uint32_t column_groups, T* __restrict__ out, Wide<T>* __restrict__ carry_values,
-    int64_t* __restrict__ carry_ids, int64_t* __restrict__ carry_counts,
-    opframe::Verdict* unsorted) {
+    int64_t* __restrict__ carry_ids, int64_t* __restrict__ carry_counts) {
   using Sum = Partial<Wide<T>, POOL, V>;
   using Row = opframe::Pack<opframe::conditional_t<CARRIED, Wide<T>, T>, V>;
   __shared__ Sum tails[THREADS];
@@ -60,53 +66,56 @@ __global__ void __launch_bounds__(THREADS) reduce_segments(
   // A row's key is its row in `out`. Rows past the end add nothing to the last segment.
   Row values[ROWS];
   int64_t keys[ROWS];
-  int64_t row = min(first, rows - 1), base = 0;
-  if (outer > 1) base = row / length * segments, row %= length;
-  const int64_t before = unsorted && row > 0 ? ids[row - 1] : 0;
+  const int64_t start = min(first, rows - 1);
+  const auto* source = x + start * width + (has_column ? column : 0);
 #pragma unroll
   for (int i = 0; i < ROWS; ++i) {
-    if (i < own && has_column) {
-      values[i] = *reinterpret_cast<const Row*>(x + (first + i) * width + column);
-    }
-    keys[i] = base + (ids ? ids[row] : 0);
-    if (i + 1 < own && ++row == length) row = 0, base += segments;
+    if (i < own) values[i] = *reinterpret_cast<const Row*>(source + i * width);
   }
-  if (unsorted && column == 0) {
-    int64_t bad = keys[0];
-    bool found = keys[0] < 0 || keys[0] < before;
+  if (outer == 1 && ids) {
 #pragma unroll
-    for (int i = 1; i < ROWS; ++i) {
-      if (!found && keys[i] < keys[i - 1]) found = true, bad = keys[i];
+    for (int i = 0; i < ROWS; ++i) keys[i] = ids[start + min(i, max(own - 1, 0))];
+  } else {
+    int64_t row = start % length, base = start / length * segments;
+#pragma unroll
+    for (int i = 0; i < ROWS; ++i) {
+      keys[i] = base + (ids ? ids[row] : 0);
+      if (i + 1 < own && ++row == length) row = 0, base += segments;
     }
-    if (found) opframe::report(unsorted, bad);
   }
 
-  const auto add_row = [&](Sum& sum, int i) {
-    if (i >= own || !has_column) return;
-    for (int k = 0; k < V; ++k) sum.add(k, widen(values[i].v[k]));
-    if (POOL == MEAN) sum.count += CARRIED ? counts[first + i] : 1;
+  const auto write = [&](const Sum& sum, int64_t key) {
+    opframe::Pack<T, V> result;
+    for (int k = 0; k < V; ++k) {
+      result.v[k] = narrow<T>(POOL == MEAN ? sum.v[k] / sum.count : sum.v[k]);
+    }
+    if (has_column) *reinterpret_cast<opframe::Pack<T, V>*>(out + key * width + column) = result;
   };
 
-  // The part of this thread's last segment that lies in this thread, and then in this tile.
-  Sum sum;
-  sum.clear();
+  // Segments within the thread are done at once. Its first and last may go on in other threads.
+  const int64_t head_key = keys[0], tail_key = keys[ROWS - 1];
+  Sum head, tail;
+  tail.clear();
 #pragma unroll
   for (int i = 0; i < ROWS; ++i) {
-    if (keys[i] == keys[ROWS - 1]) add_row(sum, i);
+    if (i > 0 && keys[i] != keys[i - 1]) {
+      if (keys[i - 1] == head_key) head = tail;
+      else write(tail, keys[i - 1]);
+      tail.clear();
+    }
+    if (i >= own) continue;
+    for (int k = 0; k < V; ++k) tail.add(k, widen(values[i].v[k]));
+    if (POOL == MEAN) tail.count += CARRIED ? counts[first + i] : 1;
   }
-  tails[slot] = sum, tail_keys[slot] = keys[ROWS - 1];
-  if (slot == 0) tile_first_key = keys[0];
+
+  tails[slot] = tail, tail_keys[slot] = tail_key;
+  if (slot == 0) tile_first_key = head_key;
   __syncthreads();  // every thread's tail is written
   for (int distance = blockDim.x; distance < blockDim.x * blockDim.y; distance *= 2) {
-    const bool joins = slot >= distance && tail_keys[slot - distance] == keys[ROWS - 1];
-    if (joins) {
-      const Sum later = sum;
-      sum = tails[slot - distance];
-      for (int k = 0; k < V; ++k) sum.add(k, later.v[k]);
-      sum.count += later.count;
-    }
+    const bool joins = slot >= distance && tail_keys[slot - distance] == tail_key;
+    if (joins) tail = tails[slot - distance].then(tail);
     if (!__syncthreads_or(joins)) break;  // the tails are read; short segments stop here early
-    tails[slot] = sum;
+    if (joins) tails[slot] = tail;
     __syncthreads();  // and written again
   }
 
@@ -116,25 +125,18 @@ __global__ void __launch_bounds__(THREADS) reduce_segments(
     for (int k = 0; k < V; ++k) carry_values[carry_row * width + column + k] = sum.v[k];
   };
   const auto finish = [&](const Sum& sum, int64_t key) {
-    if (carry_ids && key == tile_first_key) return carry(sum, key, 2 * tile);
-    if (!has_column || key < 0 || key >= outer * segments) return;
-    opframe::Pack<T, V> result;
-    for (int k = 0; k < V; ++k) {
-      result.v[k] = narrow<T>(POOL == MEAN ? sum.v[k] / max(sum.count, int64_t(1)) : sum.v[k]);
-    }
-    *reinterpret_cast<opframe::Pack<T, V>*>(out + key * width + column) = result;
+    if (carry_ids && key == tile_first_key) carry(sum, key, 2 * tile);
+    else write(sum, key);
   };
 
-  // Go on from the thread above, and finish each segment where the next one starts.
-  int64_t key = keys[0];
-  sum.clear();
-  if (threadIdx.y > 0) sum = tails[slot - blockDim.x], key = tail_keys[slot - blockDim.x];
-#pragma unroll
-  for (int i = 0; i < ROWS; ++i) {
-    if (keys[i] != key) finish(sum, key), sum.clear(), key = keys[i];
-    add_row(sum, i);
+  // A segment is finished by the thread in which the next one starts.
+  if (threadIdx.y > 0) {
+    const int above = slot - blockDim.x;
+    if (tail_keys[above] != head_key) finish(tails[above], tail_keys[above]);
+    else if (head_key != tail_key) head = tails[above].then(head);
   }
+  if (head_key != tail_key) finish(head, head_key);
   if (threadIdx.y + 1 < blockDim.y) return;
-  if (!carry_ids || key == tile_first_key) finish(sum, key), sum.clear();
-  if (carry_ids) carry(sum, key, 2 * tile + 1);
+  if (!carry_ids || tail_key == tile_first_key) finish(tail, tail_key), tail.clear();
+  if (carry_ids) carry(tail, tail_key, 2 * tile + 1);
 }

@@ -4,9 +4,9 @@ import math
 
 import opframe
 
-TAKE = opframe.CudaKernel("take.cu", "take", (1, 2, 4, 8, 16))
-THREADS = 256
-PACK_BYTES = 16
+from ..cursor import COORDINATES, PACK_BYTES, THREADS, blocks_for, coordinates
+
+TAKE = opframe.CudaKernel("take.cu", "take", (1, 2, 4, 8, 16), COORDINATES, (False, True, True))
 
 
 def take(
@@ -22,8 +22,10 @@ def take(
 
     `index` is int64 and in range. None stands for all zeros, when `length` is 1.
     """
-    row_bytes = inner * x.dtype.itemsize
-    unit = math.gcd(PACK_BYTES, row_bytes, x.ptr, out.ptr)
-    blocks = ctx.blocks(out.nbytes, THREADS * PACK_BYTES)
-    size = out.nbytes // unit
-    ctx.launch(TAKE[unit], blocks, THREADS, x, index, out, size, length, rows, row_bytes // unit)
+    if out.size:
+        row_bytes = inner * x.dtype.itemsize
+        unit = math.gcd(PACK_BYTES, row_bytes, x.ptr, out.ptr)
+        size = out.nbytes // unit
+        kernel = TAKE[unit, coordinates(max(size, x.nbytes // unit)), index is not None]
+        sizes = size, length, rows, row_bytes // unit
+        ctx.launch(kernel, blocks_for(ctx, out), THREADS, x, index, out, *sizes)

@@ -6,12 +6,11 @@ template <int BYTES>
 using Unit = opframe::Pack<opframe::conditional_t<BYTES < 4, uint8_t, uint32_t>,
                            BYTES < 4 ? BYTES : BYTES / 4>;
 
-template <int BYTES>
+template <int BYTES, typename Int, bool INDEXED>
 __global__ void take(const Unit<BYTES>* __restrict__ x, const int64_t* __restrict__ index,
-                     Unit<BYTES>* __restrict__ out, int64_t size, int64_t length, int64_t rows,
-                     int64_t width) {
-  generate(out, size, rows, width, [=](const Cursor& at, int64_t) {
-    const int64_t row = index ? at.outer * length + index[at.row] : at.outer;
+                     Unit<BYTES>* __restrict__ out, Int size, Int length, Int rows, Int width) {
+  generate(out, size, rows, width, [=](const Cursor<Int>& at, Int) {
+    const Int row = INDEXED ? at.outer * length + Int(index[at.row]) : at.outer;
     return x[row * width + at.column];
   });
 }
