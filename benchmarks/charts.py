@@ -1,11 +1,12 @@
 """A run as a picture."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import NullFormatter
 
 from .cliffs import Lines, find_cliffs, group
 from .results import Run
@@ -14,6 +15,10 @@ OURS, PEER, FAULT = "#1f6fd0", "#8a8f98", "#d62728"
 LINE_COLOURS = [OURS, "#e08a00", "#2a9d5c", "#9457c9", "#17a5b5", "#8c564b", "#d95fa8"]
 SWEEP_COLUMNS = 2
 DPI = 110
+
+
+def plain_number(value: float, position: int) -> str:
+    return f"{value:,.10g}"
 
 
 def style(axes: Any) -> None:
@@ -48,7 +53,7 @@ def draw_table(run: Run) -> Figure:
     axes.set_yticks(range(len(rows)), [row.name for row in rows], fontsize=9)
     axes.set(ylim=(len(rows), -1), xlabel="µs per call (less is better)", title=run.device)
     axes.set_xlim(right=axes.get_xlim()[1] * 3)  # room for the labels
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda us, _: f"{us:,.10g}"))
+    axes.xaxis.set_major_formatter(plain_number)
     handles, labels = axes.get_legend_handles_labels()
     legend = dict(zip(labels, handles, strict=True))
     figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
@@ -77,7 +82,9 @@ def draw_sweep(run: Run) -> Figure:
         axes = figure.add_subplot(height, SWEEP_COLUMNS, index)
         style(axes)
         axes.set(title=op, xlabel=axis, ylabel="µs per call", yscale="log")
+        axes.yaxis.set(major_formatter=plain_number, minor_formatter=NullFormatter())
         draw_lines(axes, lines, cliffs)
+        axes.set_ylim(bottom=10 ** math.floor(math.log10(axes.get_ylim()[0])))  # for a second tick
     key = [
         Line2D([], [], color="black", marker=".", label="opframe"),
         Line2D([], [], color="black", ls="--", linewidth=1, label="best eager peer"),
@@ -88,7 +95,7 @@ def draw_sweep(run: Run) -> Figure:
     return figure
 
 
-def save_chart(run: Run, folder: Path) -> None:
+def save_chart(run: Run, file: Path) -> None:
     draw = {"table": draw_table, "sweep": draw_sweep}.get(run.suite)
     if draw and not all(row.error for row in run.rows):
-        draw(run).savefig(folder / f"{run.name}.png", dpi=DPI)
+        draw(run).savefig(file, dpi=DPI)

@@ -12,10 +12,18 @@ from .tables import markdown
 DOCS = Path(__file__).parents[1] / "docs"
 DEFAULT_OUT = Path("benchmark-results")
 
+# The README's chart: few enough to take in at a glance, and not only those that flatter us.
+HEADLINE = [
+    *(f"bincount/{case}" for case in ("256-i32", "zipf-50k", "4M-bins", "weighted-1k", "small")),
+    *(f"mode/{case}" for case in ("votes-16", "rows-1k", "long-rows", "one-row-distinct")),
+    *("number_count/large-64", "number_count/moe-256", "add_n/8-f32", "add_n/64-bf16"),
+    *("shard_index/i64", "moe_route/32768x8-of-256", "moe_unpermute"),
+]
+
 
 def write_report(run: Run, folder: Path) -> None:
     (folder / f"{run.name}.md").write_text(markdown(run), encoding="utf-8")
-    save_chart(run, folder)
+    save_chart(run, folder / f"{run.name}.png")
 
 
 def update_docs(run: Run, docs: Path) -> None:
@@ -30,7 +38,10 @@ def update_docs(run: Run, docs: Path) -> None:
     if not found:
         raise ValueError(f"{page} has no section marked <!-- {run.name} -->")
     page.write_text(text, encoding="utf-8")
-    save_chart(run, docs / "charts")
+    save_chart(run, docs / "charts" / f"{run.name}.png")
+    if run.name == "cuda-table":
+        rows = [row for name in HEADLINE for row in run.rows if row.name == name]
+        save_chart(run.model_copy(update={"rows": rows}), docs / "charts" / "headline.png")
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -19,6 +19,8 @@ INPUT_COUNTS = [1, 2, 3, 5, 16, 50, 128, 300, 1000]
 MAX_TORCH_FUSED_ROW = 2048
 MAX_TORCH_LOOPED_ROWS = 1024
 
+LONG_ROW = 2**12  # from here `mode` may use more scratch
+
 Values = Callable[[Data, Any, int], Any]  # (data, shape, high) to integers in [0, high)
 
 
@@ -84,6 +86,7 @@ def by_elements(n: int) -> Iterator[Workload]:
     yield mode.case("one row, distinct", lambda d: d.normal(n), long=True)
     yield mode_grad.case("rows of 10", lambda d: d.normal((n // 10, 10)))
     yield mode_grad.case("one row", lambda d: d.normal((1, n)))
+    yield mode_grad.case("one row, deferred", lambda d: d.normal((1, n)), deferred=True)
 
 
 def by_bins(n: int, bins: int) -> Iterator[Workload]:
@@ -100,7 +103,7 @@ def by_row_length(n: int, length: int, backend: str) -> Iterator[Workload]:
     peers = mode.PEERS
     if backend == "cuda" and length > MAX_TORCH_FUSED_ROW and rows > MAX_TORCH_LOOPED_ROWS:
         peers = [replace(peer, skipped="a call takes about a second") for peer in peers]
-    case = partial(mode.case, long=True, peers=peers)
+    case = partial(mode.case, long=length >= LONG_ROW, peers=peers)
     yield case("few values", lambda d: uniform(d, shape, 4))
     yield case("some values", lambda d: uniform(d, shape, some))
     yield case("distinct", lambda d: d.normal(shape))

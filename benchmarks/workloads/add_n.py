@@ -26,18 +26,21 @@ def equivalent(torch: Any, inputs: list[Any]) -> Any:
     return total.to(inputs[0].dtype)
 
 
+MAX_COMPILED_INPUTS = 64
+
 PEERS = [
-    *(Peer(library, chain) for library in ("numpy", "torch", "cupy", "compile", "jax")),
+    *(Peer(library, chain) for library in ("numpy", "torch", "cupy", "jax")),
     Peer("torch", stack, "stack"),
     Peer("paddle", lambda paddle, inputs: paddle.add_n(inputs)),
 ]
 
 
 def case(name: str, count: int, one: Callable[[Data], Any], **more: Any) -> Workload:
+    slow = "compiling takes tens of seconds" if count > MAX_COMPILED_INPUTS else ""
     return Workload(
         f"add_n/{name}",
         lambda data: [[one(data) for _ in range(count)]],
-        peers=PEERS,
+        peers=[*PEERS, Peer("compile", chain, skipped=slow)],
         equivalent=equivalent,
         **more,
     )

@@ -9,6 +9,8 @@ from ..workload import Peer, Workload
 
 # CuPy keeps a copy of the histogram for every block: beyond this, tens of gigabytes.
 MAX_CUPY_BINS = 2**22
+# From here a histogram fits no GPU's shared memory, and a call may use more scratch.
+MANY_BINS = 2**16
 ZIPF_EXPONENT = 1.1
 
 
@@ -46,7 +48,7 @@ def case(name: str, bins: int, inputs: Callable[[Data], Sequence[Any]], **more: 
         inputs,
         equivalent=equivalent,
         tolerance=2**-23,  # the order of a float64 sum can move its rounding to float32
-        scratch_per_input=4 if bins >= 2**20 else 0,
+        scratch_per_input=4 if bins >= MANY_BINS else 0,
         **{"peers": peers, **more},
     )
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import sweep
+from benchmarks import report, sweep
 from benchmarks.checking import compare, run_reference
 from benchmarks.data import Data, TorchData, arrays_in, map_arrays, to_numpy, to_torch
 from benchmarks.workloads import discover
@@ -15,6 +15,10 @@ pytestmark = pytest.mark.usefixtures("scratch_registry")
 
 def each(workloads):
     return pytest.mark.parametrize("workload", workloads, ids=lambda workload: workload.name)
+
+
+def test_the_headline_names_real_workloads():
+    assert set(report.HEADLINE) <= {workload.name for workload in discover()}
 
 
 def test_names_are_unique():
