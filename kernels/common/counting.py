@@ -106,15 +106,31 @@ def count_in_bytes(start: int, stop: int, x: np.ndarray, bins: int) -> tuple[np.
 
 @loop
 def fill_bytes(x: np.ndarray, table: np.ndarray, overflows: np.ndarray) -> int:
-    spare, listed = np.uint64(len(table) - 1), 0
-    for i in range(len(x)):
-        simd.prefetch(table, half.load(x, min(i + AHEAD, len(x) - 1)))
-        value = np.uint64(x[i])
-        slot = simd.where(value < spare, value, spare)
-        table[slot] += 1
-        if not table[slot]:
-            overflows[listed] = slot
-            listed += 1
+    """Give the number of overflows. A vector of equal values is counted in one step."""
+    lanes, listed = simd.lanes(x), 0
+    tail = max(len(x) - AHEAD, 0) // lanes * lanes
+    for first in range(0, tail, lanes):
+        if simd.bitmask(simd.load(x, first) != half.load(x, first)):
+            for i in range(first, first + lanes):
+                simd.prefetch(table, half.load(x, i + AHEAD))
+                listed = add_to_byte(table, half.load(x, i), 1, overflows, listed)
+        else:
+            listed = add_to_byte(table, half.load(x, first), lanes, overflows, listed)
+    for i in range(tail, len(x)):
+        listed = add_to_byte(table, x[i], 1, overflows, listed)
+    return listed
+
+
+@subroutine
+def add_to_byte(
+    table: np.ndarray, value: int, times: int, overflows: np.ndarray, listed: int
+) -> int:
+    spare = np.uint64(len(table) - 1)
+    slot = simd.where(np.uint64(value) < spare, np.uint64(value), spare)
+    table[slot] += times
+    if table[slot] < times:
+        overflows[listed] = slot
+        listed += 1
     return listed
 
 

@@ -77,6 +77,7 @@ def test_byte_counters_overflow_without_loss():
     x = draw(LONG, BINS[-2])
     x[::2] = x[::2] % 5
     CPU.check("bincount", x)
+    CPU.check("bincount", np.sort(x))
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
