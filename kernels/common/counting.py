@@ -42,10 +42,8 @@ def add_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
         parts = ctx.parallel_for(count_in_bytes, n, x, bins, grain=grain)
         ctx.parallel_for(add_tables_of_bytes, bins, [t for t, _ in parts], out, grain=2 * GRAIN)
         return sum(int(table[bins]) + add_overflows(overflows, out) for table, overflows in parts)
-    pieces = max(1, min(ctx.threads, n // max(GRAIN, 4 * bins)))
-    tables = np.zeros((pieces, *copies_and_stride(bins)), np.int64)
-    ctx.parallel_for(count_pieces, pieces, x, tables, bins)
-    return add_tables(tables.reshape(-1, tables.shape[2]), out)
+    parts = ctx.parallel_for(count_in_copies, n, x, bins, grain=max(GRAIN, 4 * bins))
+    return sum(add_tables(tables, out) for tables in parts)
 
 
 @loop
@@ -68,11 +66,10 @@ def copies_and_stride(bins: int) -> tuple[int, int]:
     return COPIES if bins <= MAX_COPIED_BINS else 1, bins + 16 | 1
 
 
-@loop
-def count_pieces(start: int, stop: int, x: np.ndarray, tables: np.ndarray, bins: int) -> None:
-    for piece in range(start, stop):
-        begin, end = len(x) * piece // len(tables), len(x) * (piece + 1) // len(tables)
-        count_range(x[begin:end], tables[piece], bins)
+def count_in_copies(start: int, stop: int, x: np.ndarray, bins: int) -> np.ndarray:
+    tables = np.zeros(copies_and_stride(bins), np.int64)
+    count_range(x[start:stop], tables, bins)
+    return tables
 
 
 @loop

@@ -4,6 +4,7 @@ Numba's own `parallel=True` is never used: its OpenMP layer kills forked childre
 workqueue layer aborts when two threads call it.
 """
 
+import itertools
 import os
 import queue
 import threading
@@ -38,7 +39,10 @@ def parallel_for(fn: Callable[..., Result], n: int, *args: Any, grain: int = 1) 
     """
     if n < 2 * grain or (parts := min(thread_count(), n // max(grain, 1))) < 2:
         return [fn(0, n, *args)]
-    tasks = [_Task(fn, (n * i // parts, n * (i + 1) // parts, *args)) for i in range(parts)]
+    # The caller starts first. A little more to do saves it from sleeping until a worker ends.
+    lead = min(grain // 4, n - parts * grain)
+    stops = [lead + (n - lead) * (i + 1) // parts for i in range(parts)]
+    tasks = [_Task(fn, (*span, *args)) for span in itertools.pairwise([0, *stops])]
     try:
         _workers.offer(tasks[1:])
         # The caller does whatever no worker has begun, so a busy pool never makes it wait.
