@@ -1,3 +1,5 @@
+import numpy as np
+
 import opframe
 from opframe import CUDAContext, Tensor
 
@@ -9,6 +11,7 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 FIND_RANGE = opframe.CudaKernel("scale.cu", "find_range", FLOATS)
 FIND_BIN_TOPS = opframe.CudaKernel("scale.cu", "find_bin_tops", IDS, FLOATS)
 
+UINT64 = np.dtype("uint64")
 # The first guess at the bins of a small input: few enough for one block to write in no time.
 FEW_BINS = 3000
 
@@ -42,7 +45,7 @@ def bincount(
             blocks = count(ctx, x, weights, exponents, how, table, bins, mailbox.ptr, None, guess)
             ctx.synchronize()  # A sync: the size of the result depends on the data.
             found = mailbox.words[:blocks]
-            largest = found.item(found.view("u8").argmax())  # Unsigned, a negative value wins.
+            largest = found.item(found.view(UINT64).argmax())  # Unsigned, a negative value wins.
             if largest < 0:
                 ctx.report(NEGATIVE, largest)
                 return ctx.output(shape=(minlength,), zero=True)

@@ -4,6 +4,8 @@ from opframe import CUDAContext, Tensor
 from ..common.histogram.launch import COUNT32, COUNT64, IDS, count, finish, new_table
 from .meta import OVERFLOW
 
+SCRATCH_BYTES = 60 << 20
+
 
 @opframe.register_kernel("number_count", backend="cuda", dtypes=IDS)
 def number_count(ctx: CUDAContext, numbers: Tensor, upper_range: int) -> Tensor:
@@ -11,11 +13,11 @@ def number_count(ctx: CUDAContext, numbers: Tensor, upper_range: int) -> Tensor:
     if not n or not upper_range:
         ctx.zero(out)
     elif numbers.dtype.itemsize == 8:
-        count(ctx, numbers, None, None, COUNT64, out, upper_range, may_group=False)
+        count(ctx, numbers, None, None, COUNT64, out, upper_range, scratch_bytes=SCRATCH_BYTES)
     elif n < 2**31:
-        count(ctx, numbers, None, None, COUNT32, out, upper_range, may_group=False)
+        count(ctx, numbers, None, None, COUNT32, out, upper_range, scratch_bytes=SCRATCH_BYTES)
     else:  # A count may not fit int32.
         table = new_table(ctx, COUNT64, upper_range)
-        count(ctx, numbers, None, None, COUNT64, table, upper_range, may_group=False)
+        count(ctx, numbers, None, None, COUNT64, table, upper_range, scratch_bytes=SCRATCH_BYTES)
         finish(ctx, out, COUNT64, table, n, overflow=ctx.verdict(OVERFLOW, wait=False))
     return out

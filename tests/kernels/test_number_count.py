@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opframe
+from opframe.kernels.number_count import cuda as number_count_cuda
 from tests.support import assert_same
 
 
@@ -32,6 +33,12 @@ def test_legacy_input_name(backend):
 def test_matches_the_reference(backend, low_shared_memory, seed, shape, experts, dtype):
     numbers = np.random.default_rng(seed).integers(-2, experts + 2, shape, dtype)
     backend.check("number_count", np.asarray(numbers), experts)
+
+
+def test_many_experts_are_counted_in_parts_that_fit_the_scratch(cuda, monkeypatch):
+    monkeypatch.setattr(number_count_cuda, "SCRATCH_BYTES", 2_800_000)
+    numbers = np.random.default_rng(0).integers(-5, 300_005, 2**21 + 3000, "int32")
+    cuda.check("number_count", numbers, 300_000)
 
 
 def test_a_bad_range_is_an_error(backend):

@@ -109,9 +109,9 @@ __global__ void __launch_bounds__(MAX_BUCKETS)
   const int share = int(blockIdx.x) - block_exclusive_sum(shares, blocks);
   if (blockIdx.x >= blocks) return;
   if (0 <= share && share < shares) {
-    // A team of threads reads each tile's part of the bucket, about a pack each.
+    // A team of up to a warp reads each tile's part of the bucket, about a pack each.
     const int packs = load.elements / load.tiles / PACK;
-    job = {int(threadIdx.x), share, shares, min(31 - __clz(packs + packs / 2 + 1), 10)};
+    job = {int(threadIdx.x), share, shares, min(31 - __clz(packs + packs / 2 + 1), 5)};
   }
   const uint32_t width = 1 << shift;
   Partial<SUM>* partial = opframe::shared<Partial<SUM>>();

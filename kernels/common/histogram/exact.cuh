@@ -1,7 +1,6 @@
 // Sums that do not depend on their order: weights become 128-bit integers. Integer weights fit as
 // they are. Floats are counted in a unit, a power of two that `Scale` picks from the data.
 #pragma once
-#include "../shared_add.cuh"
 
 struct alignas(16) Wide {
   uint64_t low, high;  // Two's complement.
@@ -15,16 +14,23 @@ __device__ __forceinline__ Wide operator+(Wide a, Wide b) {
 
 __device__ __forceinline__ Wide operator-(Wide a) { return {-a.low, ~a.high + !a.low}; }
 
-// The halves are added apart, each carry by the thread that caused it.
-__device__ __forceinline__ void table_add(Wide* sum, Wide term) {
-  const uint64_t before = atomicAdd(&sum->low, term.low);
-  const uint64_t high = term.high + (before + term.low < before);
-  if (high) atomicAdd(&sum->high, high);
+// Adds a word at a time, each carry by the thread that caused it. Most terms touch few words.
+template <class Word> __device__ __forceinline__ void add_by_words(Wide* sum, Wide term) {
+  constexpr int WORDS = sizeof(Wide) / sizeof(Word);
+  const auto words = opframe::bit_cast<opframe::Pack<Word, WORDS>>(term);
+  bool carry = false;
+#pragma unroll
+  for (int i = 0; i < WORDS; ++i) {
+    // A word of all ones plus a carry is zero, and passes the carry on.
+    if (const Word part = words.v[i] + carry)
+      carry = atomicAdd(reinterpret_cast<Word*>(sum) + i, part) > ~part;
+  }
 }
 
-__device__ __forceinline__ void shared_add(Wide* sum, Wide term) {
-  shared_add(&sum->high, term.high + shared_add(&sum->low, term.low));
-}
+__device__ __forceinline__ void table_add(Wide* sum, Wide term) { add_by_words<uint64_t>(sum, term); }
+
+// In shared memory, only 32-bit additions are single instructions that never have to retry.
+__device__ __forceinline__ void shared_add(Wide* sum, Wide term) { add_by_words<uint32_t>(sum, term); }
 
 // Exponents below are float64's biased ones: a weight is mantissa * 2^(exponent - EXPONENT_BIAS).
 constexpr int EXPONENT_BIAS = 1075, MANTISSA_BITS = 53, NOT_FINITE = 2047;

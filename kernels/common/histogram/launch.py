@@ -14,7 +14,7 @@ TOTAL_BYTES = (4, 8, 8, 16)
 BYTE = np.dtype("uint8")
 
 # Elements per thread in a grouped tile: as many as its registers and 48 KiB of shared memory hold.
-COUNTED_ITEMS, WEIGHTED_ITEMS = 16, 8
+COUNTED_ITEMS, WEIGHTED_ITEMS, WIDE_WEIGHTED_ITEMS = 16, 12, 8
 
 IDS = ("int32", "int64")
 WEIGHTS = (BYTE, BYTE, "float16", "int32", "bfloat16", "int64", "float32", "float64")
@@ -28,7 +28,7 @@ GROUP = opframe.CudaKernel(
     IDS,
     WEIGHTS,
     [how >= FLOAT for how in WEIGHT_SUMS],
-    (COUNTED_ITEMS, WEIGHTED_ITEMS),
+    (COUNTED_ITEMS, COUNTED_ITEMS, WEIGHTED_ITEMS, WIDE_WEIGHTED_ITEMS),
 )
 BUCKETS = opframe.CudaKernel("buckets.cu", "count_buckets", WEIGHTS, WEIGHT_SUMS)
 FINISH = opframe.CudaKernel("finish.cu", "finish", ("int64", "int32", "float32", "float64"), SUMS)
@@ -66,13 +66,13 @@ def count(
     mailbox: int | None = None,
     verdict: int | None = None,
     guess: bool = False,
-    may_group: bool = True,
+    scratch_bytes: int | None = None,
 ) -> int:
     """Fill `table` with the sums of `weights`, or the counts, of the ids in [0, bins).
 
     x is not empty. `verdict` hears of any other id. Returns how many blocks put the largest id they
     saw in `mailbox`. With `guess`, `bins` fits one window and the table is left unfilled if a
-    sample shows a larger id. `may_group` allows scratch of the input's size.
+    sample shows a larger id. Scratch is at most `scratch_bytes`, or else the input's size.
     """
     n = x.size
     room = window_bins(ctx, how)
@@ -101,10 +101,14 @@ def count(
         return blocks
 
     shift = min(room.bit_length() - 1, MAX_BUCKET_BINS_LOG2)
-    if may_group and max(MIN_GROUPED, bins // 2) <= n and bins <= MAX_BUCKETS << shift:
-        return count_by_bucket(
-            ctx, x, weights, exponents, how, table, bins, mailbox, verdict, shift
-        )
+    if max(MIN_GROUPED, bins // 2) <= n and bins <= MAX_BUCKETS << shift:
+        rest = weights, exponents, how, table, bins, mailbox, verdict, shift
+        # Grouping takes a little over two bytes an element. Only plain counts come with a limit.
+        step = n if scratch_bytes is None else scratch_bytes * 3 // 8
+        for start in range(0, n, step):
+            part = x.ptr + start * x.dtype.itemsize
+            blocks = count_by_bucket(ctx, part, x.dtype, min(step, n - start), *rest)
+        return blocks
 
     blocks = max(blocks, ctx.blocks(n, THREADS, per_sm=1))
     slot_bytes = PARTIAL_BYTES[how] + x.dtype.itemsize
@@ -119,7 +123,9 @@ def count(
 
 def count_by_bucket(
     ctx: CUDAContext,
-    x: Tensor,
+    x: int,
+    dtype: np.dtype,
+    n: int,
     weights: Tensor | None,
     exponents: Tensor | None,
     how: int,
@@ -129,11 +135,10 @@ def count_by_bucket(
     verdict: int | None,
     shift: int,
 ) -> int:
-    """`count`, in buckets of 2^shift bins."""
-    n, device = x.size, ctx.device
+    """Add the n ids at the address `x` to the table, in buckets of 2^shift bins."""
     weight = BYTE if weights is None else weights.dtype
     element_bytes = 2 + (0 if weights is None else weight.itemsize)
-    items = COUNTED_ITEMS if weights is None else WEIGHTED_ITEMS
+    items = {2: COUNTED_ITEMS, 10: WIDE_WEIGHTED_ITEMS}.get(element_bytes, WEIGHTED_ITEMS)
     tile_size = items * GROUP_THREADS
     tiles, buckets = -(-n // tile_size), -(-bins >> shift)
 
@@ -143,12 +148,12 @@ def count_by_bucket(
     loads = ctx.zeros(2 * buckets, "uint64")
     blocks = ctx.blocks(tiles, 1, per_sm=2)
     ctx.launch(
-        GROUP[x.dtype, weight, weights is not None, items], blocks, GROUP_THREADS, x, weights, n,
+        GROUP[dtype, weight, weights is not None, items], blocks, GROUP_THREADS, x, weights, n,
         bins, mailbox, verdict, shift, buckets, keys, moved, starts, loads,
         shared=tile_size * element_bytes,
     )  # fmt: skip
     # A little over a multiprocessor's share, so that even buckets do not spill into a second wave.
-    quota = min(n // device.sm_count * 9 // 8, 1 << 28)
+    quota = min(max(n // ctx.device.sm_count * 9 // 8, tile_size), 1 << 28)
     ctx.launch(
         BUCKETS[weight, how], buckets + n // quota, MAX_BUCKETS, keys, moved, starts, loads, n,
         tile_size, shift, buckets, quota, exponents, table, bins,
