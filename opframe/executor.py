@@ -110,8 +110,8 @@ def dispatch_dtype(
             return dtype
     elif type(value := inputs[index]) is Tensor:
         return value.dtype
-    elif value:
-        return value[0].dtype
+    elif value is not None and value._tensors:
+        return value._tensors[0].dtype
     for meta in metas:
         for part in meta if isinstance(meta, (list, tuple)) else (meta,):
             if part is not None:

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from .libraries.base import Library
     from .op import InputSpec, Op
 
+# TensorList is an abstract class's child, and slow to test for, so it comes last.
+LISTS = (list, tuple, TensorList)
+
 
 def wrap_inputs(op: Op, arrays: Sequence[Any]) -> tuple[list[Any], Library, Tensor | None, bool]:
     """View each input as a `Tensor`, a `TensorList` or None.
@@ -36,13 +39,13 @@ def wrap_inputs(op: Op, arrays: Sequence[Any]) -> tuple[list[Any], Library, Tens
                 inputs.append(None)
                 continue
             if spec.is_list:
-                array = array if isinstance(array, (list, tuple, TensorList)) else [array]
+                array = array if isinstance(array, LISTS) else [array]
                 tensors, alike = wrap_list(array)
                 inputs.append(tensors)
-                if not tensors:
+                if not array:
                     continue
                 plain = plain and alike
-                source, tensor = LIBRARY_OF[type(array[0])], tensors[0]
+                source, tensor = LIBRARY_OF[type(array[0])], tensors._tensors[0]
             else:
                 source = LIBRARY_OF[type(array)]
                 tensor = source.wrap(array)

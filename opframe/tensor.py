@@ -186,7 +186,8 @@ class TensorList(Sequence[Tensor]):
     @classmethod
     def _like(cls, first: Tensor, arrays: Sequence[Any], pointers: list[int]) -> TensorList:
         """Arrays that differ from `first` in their address alone, wrapped only on demand."""
-        tensors = cls([first])
+        tensors = cls.__new__(cls)
+        tensors._tensors, tensors.alike = [first], True
         tensors._arrays, tensors._pointers = list(arrays), pointers
         return tensors
 

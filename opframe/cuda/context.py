@@ -132,18 +132,18 @@ class CUDAContext(DeviceContext):
         A graph cannot wait for the host, so under capture this raises, with `advice`. Call it
         before any launch, and a refused call leaves the capture as it was.
         """
-        self._refuse_capture(advice)
-        if pinned.THREAD.mailbox is None:
-            pinned.THREAD.mailbox = pinned.Mailbox()
+        if self.stream:
+            self._refuse_capture(advice)
         return pinned.THREAD.mailbox
 
     def synchronize(self) -> None:
         """Wait for everything queued on the stream."""
-        self._refuse_capture("call it outside the graph")
+        if self.stream:
+            self._refuse_capture("call it outside the graph")
         driver.synchronize_stream(self.stream)
 
     def _refuse_capture(self, advice: str) -> None:
-        if self.stream and driver.is_capturing(self.stream):
+        if driver.is_capturing(self.stream):
             raise BackendError(
                 f"{self._op_name}: this call reads a result back from the GPU, so it cannot be "
                 f"captured in a CUDA graph; {advice}"

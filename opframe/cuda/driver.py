@@ -91,7 +91,8 @@ def synchronize_context() -> None:
 
 
 def synchronize_stream(stream: int) -> None:
-    call("cuStreamSynchronize", c_void_p(stream))
+    if status := api().cuStreamSynchronize(c_void_p(stream) if stream else None):
+        raise failure(api(), "cuStreamSynchronize", status)
 
 
 def is_capturing(stream: int) -> bool:

@@ -1,6 +1,7 @@
 """Host memory that kernels write to, so that reading their answer costs a sync but no copy."""
 
 import ctypes
+import functools
 import threading
 import weakref
 
@@ -69,7 +70,9 @@ class Mailbox:
 
 
 class ThreadState(threading.local):
-    mailbox: Mailbox | None = None
+    @functools.cached_property
+    def mailbox(self) -> Mailbox:
+        return Mailbox()
 
 
 # Freeing pinned memory syncs the device, so it is reused instead.
