@@ -51,7 +51,7 @@ def sum_blocks(
 ) -> None:
     """An element of `out` is written after every input's has been read, so it may be one."""
     count, step = len(pointers), simd.WIDE * simd.lanes(out)
-    address = np.intp(out.ctypes.data) + start * out.itemsize
+    address = int(np.intp(out.ctypes.data)) + start * out.itemsize
     head = min(start + -address % simd.VECTOR_BYTES // out.itemsize, stop)
     tail = stop - (stop - head) % step
     sum_singly(start, head, pointers, out, sums)

@@ -42,8 +42,8 @@ def add_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
         parts = ctx.parallel_for(count_in_bytes, n, x, bins, grain=grain)
         ctx.parallel_for(add_tables_of_bytes, bins, [t for t, _ in parts], out, grain=2 * GRAIN)
         return sum(int(table[bins]) + add_overflows(overflows, out) for table, overflows in parts)
-    parts = ctx.parallel_for(count_in_copies, n, x, bins, grain=max(GRAIN, 4 * bins))
-    return sum(add_tables(tables, out) for tables in parts)
+    copies = ctx.parallel_for(count_in_copies, n, x, bins, grain=max(GRAIN, 4 * bins))
+    return sum(add_tables(tables, out) for tables in copies)
 
 
 @loop
