@@ -51,7 +51,7 @@ def case(
         cuda=Faster(1),
         equivalent=exact,
         tolerance=1e-6,
-        scratch_per_input=1,
+        scratch_per_input=4 if weighted or bins > 10**4 else 0,
     )
 
 

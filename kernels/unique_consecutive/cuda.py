@@ -62,20 +62,11 @@ def unique_consecutive(
         del firsts, counts
 
     if flat:
-        out = fit(ctx, firsts, runs, 0)
+        out = ctx.trim(firsts, runs)
     else:
         out = ctx.output(0, with_length(x.shape, axis, runs))
         take(ctx, x, firsts, out, length, runs, inner)
-    return out, index, None if counts is None else fit(ctx, counts, runs, 2)
-
-
-def fit(ctx: opframe.CUDAContext, room: opframe.Tensor, size: int, output: int) -> opframe.Tensor:
-    """The first `size` elements of `room`, as an output."""
-    if size == room.size:
-        return room
-    out = ctx.output(output, (size,))
-    take(ctx, room, None, out, 1, 1, size)
-    return out
+    return out, index, None if counts is None else ctx.trim(counts, runs)
 
 
 def compare_slices(

@@ -26,6 +26,9 @@ class Library:
     Errors in `wrap` are builtins whose text follows the argument's name: "is a sparse tensor; ...".
     """
 
+    # Whether `array[:n]` shares the array's memory, and runs nothing on the device.
+    slices_are_views = False
+
     def for_type(self, kind: type) -> Library:
         """The library for one class of array. Raises `TypeError` for a class it must refuse."""
         return self

@@ -20,6 +20,8 @@ ADDRESS = attrgetter("data.ptr")
 
 
 class CuPy(Library):
+    slices_are_views = True
+
     def wrap(self, array: Any) -> Tensor:
         memory, dtype = array.data, array.dtype
         ptr, place = memory.ptr, place_of(memory.device_id)

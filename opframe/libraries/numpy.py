@@ -14,6 +14,8 @@ TRAITS = attrgetter("shape", "dtype", "strides")
 
 
 class NumPy(Library):
+    slices_are_views = True
+
     def for_type(self, kind: type) -> Library:
         if kind is np.ndarray:
             return self

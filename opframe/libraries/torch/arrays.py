@@ -26,6 +26,8 @@ IS_NESTED = attrgetter("is_nested")
 
 
 class Torch(Library):
+    slices_are_views = True
+
     def for_type(self, kind: Any) -> Library:
         if not issubclass(kind, torch.Tensor):
             raise TypeError(f"must be an array or a list of numbers, got {kind.__name__}")
