@@ -66,6 +66,19 @@ def test_keys_kept_from_earlier_rows_do_not_count(cuda, drift):
     cuda.check("mode", (values + drift * np.arange(12_000)[:, None]).astype(np.int32))
 
 
+@pytest.mark.parametrize(
+    ("sms", "kib_per_sm", "kib_per_block"), [(40, 64, 48), (80, 96, 96), (132, 228, 227)]
+)
+@pytest.mark.parametrize("itemsize", [2, 4, 8])
+def test_scratch_stays_under_four_times_the_input(itemsize, sms, kib_per_sm, kib_per_block):
+    limits = sms, 1024 * kib_per_sm, 1024 * kib_per_block
+    rng = np.random.default_rng(0)
+    for rows, length in (2 ** rng.uniform([0, 11], [14, 33], (300, 2))).astype(int).tolist():
+        plan = cuda_long.make_plan(rows, length, itemsize, 8, *limits)
+        assert plan.scratch_bytes <= 4 * rows * length * itemsize
+        assert plan.most_kept + plan.threads * plan.items < plan.slots
+
+
 def test_64_bit_counts_merge_like_32_bit_ones(cuda, monkeypatch):
     monkeypatch.setattr(cuda_long, "MAX_NARROW_COUNT", 20_000)
     cuda.check("mode", varied_rows(50_000, np.float32))
