@@ -75,9 +75,15 @@ def plan_medium_row(
 ) -> tuple[int, int, int, int] | None:
     """Threads, slots, shared bytes and blocks to an SM; None if the row is too long for a block."""
     threads = ceil_div(length, 32 * MEDIUM_ITEMS) * 32
-    slots = min(table.most_slots(per_block, itemsize), ROOMY_SLOTS * threads * MEDIUM_ITEMS)
-    if threads > table.MAX_THREADS or slots < LEAST_SLOTS * length:
+    if threads > table.MAX_THREADS:
+        return None
+    # A roomier table is worth less than a full SM.
+    values, blocks = threads * MEDIUM_ITEMS, table.MAX_THREADS // threads
+    slots = table.most_slots(per_sm // blocks - table.SYSTEM_SHARED, itemsize)
+    slots = max(LEAST_SLOTS * values, min(ROOMY_SLOTS * values, slots))
+    slots = min(slots, table.most_slots(per_block, itemsize))
+    if slots < LEAST_SLOTS * length:
         return None
     shared = table.table_bytes(slots, itemsize)
     by_memory = per_sm // (shared + table.RESERVED_SHARED + table.SYSTEM_SHARED)
-    return threads, slots, shared, max(1, min(table.MAX_THREADS // threads, by_memory))
+    return threads, slots, shared, max(1, min(blocks, by_memory))

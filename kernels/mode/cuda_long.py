@@ -25,7 +25,7 @@ BLOCKS_PER_SM_UP_TO_LENGTH = ((4, 2**15), (2, 2**17))
 # Linear probing slows sharply in a table fuller than this.
 MAX_LOAD = 0.75
 # How full the merge aims to make its table.
-MERGE_LOAD = 0.35
+MERGE_LOAD = 0.45
 # Counts are 32 bits wide while they can be. A part's always are.
 MAX_NARROW_COUNT = 2**32 - 1
 # Clearing and dumping a table cost about as much as counting this many batches.

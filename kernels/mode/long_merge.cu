@@ -1,7 +1,6 @@
 // Long rows, step 2: cut the hashes into ranges whose entries fit in a table in shared memory. A
 // range is a short stretch of every dump; a block adds those up and keeps the best key it sees.
 // The number of ranges follows from the number of entries, so the host need not know the data.
-#include "../common/scan.cuh"
 #include "long_rows.cuh"
 
 // Entries that a thread loads at once.
@@ -33,20 +32,17 @@ struct Stretch {
 };
 
 // The keys whose homes are `low` to `high` lie from `low` to the first empty slot from `high` on.
-template <typename T>
-__device__ __forceinline__ Stretch find_stretch(const Scratch<T>& scratch, int64_t dump,
+__device__ __forceinline__ Stretch find_stretch(const Dumps& dumps, uint32_t dump, uint32_t slots,
                                                 uint32_t low, uint32_t high) {
-  const uint32_t words = uint32_t(scratch.slots) / 32;
-  const IndexWord* index = scratch.index + dump * words;
-  const Extent extent = scratch.extents[dump];
-  if (extent.size == 0) return {};
-  const uint32_t size = extent.size, begin = index[low / 32].rank(low % 32);
+  // The three loads go out together. An unused dump's index is noise, which its size of 0 cancels.
+  const Extent extent = dumps.extents[dump];
+  const uint32_t size = extent.size, begin = dumps.index_word(dump, low / 32).rank(low % 32);
   uint32_t word = high / 32, wrapped = 0;
-  IndexWord last = index[word];
-  uint32_t empty = ~last.occupied & (~0u << high % 32);
+  IndexWord last = dumps.index_word(dump, word);
+  uint32_t empty = size == 0 ? 1 : ~last.occupied & (~0u << high % 32);
   while (empty == 0) {
-    if (++word == words) word = 0, wrapped = size;
-    last = index[word];
+    if (++word == slots / 32) word = 0, wrapped = size;
+    last = dumps.index_word(dump, word);
     empty = ~last.occupied;
   }
   return {extent.first, size, begin, min(last.rank(__ffs(empty) - 1) + wrapped - begin, size)};
@@ -70,8 +66,10 @@ __device__ __forceinline__ bool add_entries(const Table<T, Count>& table,
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) {
 #pragma unroll 1
-    for (int probes = 0; table.is_taken(seen[i], keys[i]) && probes < MOST_PROBES; ++probes) {
-      seen[i] = table.claim(slots[i] = table.after(slots[i]), keys[i]);
+    for (int probes = 0; probes < MOST_PROBES; ++probes) {
+      const bool taken = table.is_taken(seen[i], keys[i]);
+      if (!__any_sync(ALL_LANES, taken)) break;  // as one, for the reason given in Table::insert
+      if (taken) seen[i] = table.claim(slots[i] = table.after(slots[i]), keys[i]);
     }
     fits &= !table.is_taken(seen[i], keys[i]);
   }
@@ -103,8 +101,9 @@ __device__ __forceinline__ bool merge_range(const Scratch<T>& scratch, int64_t n
   for (uint32_t first = share * warp; first < stop && fits; first += 32) {
     Stretch stretch = {};
     if (const uint32_t own = first + lane; own < stop) {
-      stretch = find_stretch(scratch, scratch.first_dump(number) + own / pieces,
-                             home_of(low, scratch.slots), home_of(high, scratch.slots))
+      const uint32_t slots = scratch.slots;
+      stretch = find_stretch(scratch.dumps_of(number), own / pieces, slots, home_of(low, slots),
+                             home_of(high, slots))
                     .piece(own % pieces, pieces);
     }
     const uint32_t end = warp_inclusive_sum(stretch.size), total = __shfl_sync(ALL_LANES, end, 31);

@@ -27,6 +27,18 @@ struct alignas(8) IndexWord {
   }
 };
 
+// One row's dumps.
+struct Dumps {
+  Extent* extents;
+  IndexWord* index;
+  int64_t capacity;
+
+  // A word of every dump lies together, since a merge reads the same word of them all.
+  __device__ IndexWord& index_word(uint32_t dump, uint32_t word) const {
+    return index[word * capacity + dump];
+  }
+};
+
 // The search for the mode's last position.
 struct Search {
   uint64_t end;       // one past the last position found so far
@@ -40,11 +52,14 @@ struct Scratch {
   uint64_t slots, seed;              // of the tables that are dumped
   Part* counted;                     // [rows, parts]
   Extent* extents;                   // [rows, part_dumps, parts]; size 0 where unused
-  IndexWord* index;                  // [rows, part_dumps, parts, slots / 32]
+  IndexWord* index;                  // [rows, slots / 32, part_dumps, parts]
   Bits<T>* keys;                     // [rows, length]
   uint32_t* counts;                  // [rows, length]
   Tally<Key<T>, uint64_t>* tallies;  // [rows, parts]: the best that each merging block saw
   Search* searches;                  // [rows]
 
-  __device__ int64_t first_dump(int64_t row) const { return row * part_dumps * parts; }
+  __device__ Dumps dumps_of(int64_t row) const {
+    const int64_t capacity = part_dumps * parts;
+    return {extents + row * capacity, index + row * capacity * (slots / 32), capacity};
+  }
 };

@@ -14,13 +14,14 @@ __global__ void __launch_bounds__(1024, 1)
   __shared__ uint32_t inserted;
   const uint32_t thread = threadIdx.x, lane = thread % 32;
   const int start = first_in_block<ITEMS>(), left = length - start;
+  const uint32_t padding = blockDim.x * ITEMS - length;
   const Table<T> table(slots, seed);
 
   Key<T> bits[ITEMS];
   Row<T> next(x, blockIdx.x, length, inner);
   next.template load<32>(bits, start, left);
   table.clear_keys();
-  table.clear_counts();
+  table.clear_counts(padding);
   if (thread == 0) inserted = 0;
   uint32_t cleared = 0;  // how many of the inserted keys are gone again
   __syncthreads();       // the table is empty
@@ -34,15 +35,12 @@ __global__ void __launch_bounds__(1024, 1)
       next.template load<32>(bits, start, left);
     }
     uint32_t slot[ITEMS];
-    table.add(keys, slot, left, &inserted);
+    table.add(keys, slot, &inserted);
 
-    Best best = Best::none();
+    uint32_t counts[ITEMS];
 #pragma unroll
-    for (int i = 0; i < ITEMS; ++i) {
-      const bool counted = is_counted<T>(keys[i], i * 32 < left);
-      best.consider(counted ? table.counts[slot[i]] : 0, keys[i]);
-    }
-    best = best.best_of_lanes();
+    for (int i = 0; i < ITEMS; ++i) counts[i] = table.count(keys[i], slot[i]);
+    const Best best = Best::of(counts, keys).best_of_lanes();
     const int position = lanes_max(last_position<32>(keys, best.key, start, left));
     if (lane == 0) {
       best_of_warp[thread / 32] = best;
@@ -53,7 +51,7 @@ __global__ void __launch_bounds__(1024, 1)
       cleared = inserted;
     }
     __syncthreads();  // the counts have been read, and every warp's best is written
-    table.clear_counts();
+    table.clear_counts(padding);
 
     if (thread < 32) {
       const bool present = lane < blockDim.x / 32;

@@ -1,8 +1,8 @@
-import math
-
 import numpy as np
 
 import opframe
+
+from ..common.axis import split
 
 INDEX = np.dtype(np.int64)
 
@@ -29,7 +29,4 @@ def reduced_shape(shape: tuple, axis: int, keepdim: bool) -> tuple:
 
 def split_shape(shape: tuple[int, ...], axis: int) -> tuple[int, int, int]:
     """(outer, length, inner): the sizes before `axis`, along it and after it."""
-    if not shape:
-        return 1, 1, 1
-    axis %= len(shape)
-    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+    return split(shape or (1,), axis)

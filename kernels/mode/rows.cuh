@@ -2,6 +2,8 @@
 // values do. Equal values have one key, both zeros included.
 #pragma once
 
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
 // A value's bits as a signed integer, and the same widened to what registers and atomics hold.
 template <typename T>
 using Bits = opframe::conditional_t<sizeof(T) == 2, int16_t,
@@ -28,12 +30,6 @@ __device__ __forceinline__ Key<T> key_of(Key<T> bits) {
   } else {
     return bits;
   }
-}
-
-// Whether a key counts toward the mode: it is neither NaN nor padding.
-template <typename T>
-__device__ __forceinline__ bool is_counted(Key<T> key, bool inside_row) {
-  return opframe::is_floating<T> ? key != TOP<Key<T>> : inside_row;
 }
 
 // One row of an x shaped (outer, length, inner). Rows are numbered as the outputs are.

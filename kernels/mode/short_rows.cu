@@ -101,9 +101,8 @@ __device__ __forceinline__ int position_of_mode(const Key<T> (&bits)[N], int lan
 #pragma unroll
   for (int i = 0; i < N; ++i) {
     run = i == 0 || sorted[i] == sorted[i - 1] ? run + 1 : 1;
-    if (run > best.count && is_counted<T>(sorted[i], i < length - lane * N)) {
-      best = {run, sorted[i]};
-    }
+    const bool counts = opframe::is_floating<T> ? sorted[i] != TOP<Key<T>> : i < length - lane * N;
+    if (counts && run > best.count) best = {run, sorted[i]};
   }
   const Key<T> mode = best.best_of_lanes(LANES).key;
   return lanes_max(last_position<LANES>(keys, mode, lane, length - lane), LANES);

@@ -4,8 +4,6 @@
 
 #include "rows.cuh"
 
-constexpr unsigned ALL_LANES = 0xffffffffu;
-
 // The largest value among each `lanes` neighbouring lanes (a power of two), in all of them.
 template <typename Int>
 __device__ __forceinline__ Int lanes_max(Int value, int lanes = 32) {
@@ -27,6 +25,18 @@ struct Tally {
 
   // Loses to anything counted. It stands for a row of NaN, whose key it has.
   __device__ static Tally none() { return {0, TOP<K>}; }
+
+  template <int N>
+  __device__ static Tally of(const Count (&counts)[N], const K (&keys)[N]) {
+    Tally best = none();
+#pragma unroll
+    for (int i = 0; i < N; ++i) best.count = max(best.count, counts[i]);
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      if (counts[i] == best.count) best.key = min(best.key, keys[i]);
+    }
+    return best;
+  }
 
   __device__ void consider(Count other_count, K other_key) {
     if (other_count > count || (other_count == count && other_key < key)) {

@@ -21,20 +21,21 @@ __global__ void by_tiles(const int64_t* __restrict__ indices, const T* __restric
   } else {
     for (int64_t i = begin + threadIdx.x; i < end; i += blockDim.x) x_grad[i] = T{};
   }
-  __syncthreads();  // the zeros are written before any gradient
 
   const int64_t slab = length * inner, first_slab = begin / slab;
   const int count = ((end - 1) / slab - first_slab + 1) * inner;
   int64_t bad = 0;
-  for (int i = threadIdx.x; i < count; i += blockDim.x) {
+  for (int first = 0; first < count; first += blockDim.x) {
+    const uint32_t i = min(first + int(threadIdx.x), count - 1);  // spare threads repeat the last
     const int64_t index = indices[first_slab * inner + i];
     const T gradient = out_grad[first_slab * inner + i];
+    if (first == 0) __syncthreads();  // the zeros are written before any gradient
     if (uint64_t(index) >= uint64_t(length)) {
       bad = index;
-      continue;
+    } else if (i == first + threadIdx.x) {
+      const int64_t target = (first_slab + i / inner) * slab + index * inner + i % inner;
+      if (target >= begin && target < end) x_grad[target] = gradient;
     }
-    const int64_t target = (first_slab + i / inner) * slab + index * inner + i % inner;
-    if (target >= begin && target < end) x_grad[target] = gradient;
   }
   if (bad != 0) opframe::report(verdict, bad, length);
 }

@@ -87,8 +87,10 @@ def test_64_bit_counts_merge_like_32_bit_ones(cuda, monkeypatch):
 def keys_with_hashes(hashes):
     """Undoes hash_of in table.cuh, for the seed 1."""
     bits = 8 * hashes.itemsize
-    mixed = hashes * hashes.dtype.type(pow(0x9E3779B97F4A7C15 >> (64 - bits), -1, 2**bits))
-    return (mixed ^ (mixed >> bits // 2)).view(f"i{hashes.itemsize}")
+    for _ in range(2):
+        hashes = hashes * hashes.dtype.type(pow(0x9E3779B97F4A7C15 >> (64 - bits), -1, 2**bits))
+        hashes ^= hashes >> bits // 2
+    return hashes.view(f"i{hashes.itemsize}")
 
 
 @pytest.mark.parametrize("first_hash", [0, -1500])  # the first slot and the last
