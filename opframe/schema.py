@@ -49,8 +49,8 @@ class Schema:
         self.input_names = tuple(entry.inputs)
         self.names = (*entry.inputs, *self.model.model_fields)
         self.name_set = frozenset(self.names)
-        parts = (*entry.inputs.items(), *entry.attrs.items())
-        self.legacy = {spec.legacy: name for name, spec in parts if spec.legacy}
+        parts: dict[str, Any] = {**entry.inputs, **entry.attrs}
+        self.legacy = {spec.legacy: name for name, spec in parts.items() if spec.legacy}
         self.attr_names = self.names[len(entry.inputs) :]
         self.attr_set = frozenset(self.attr_names)
         self.input_count = len(entry.inputs)

@@ -85,7 +85,7 @@ class CUDAContext(DeviceContext):
                 f"{self._op_name}: {variant.expression} needs {shared + function.static_shared} "
                 f"bytes of shared memory, and a block may have {device.shared_memory}"
             )
-        values = [
+        values: list[Any] = [
             caller.buffer, 0, blocks, grid_y, grid_z, threads, block_y, block_z, shared,
             self.stream, function.parameter_bytes, *arguments,
         ]  # fmt: skip

@@ -18,7 +18,9 @@ VERDICT_WORDS = 4
 
 def new_page() -> np.ndarray:
     address = driver.allocate_pinned(8 * PAGE_WORDS)
-    words = np.frombuffer((ctypes.c_int64 * PAGE_WORDS).from_address(address), np.int64)
+    words = np.frombuffer(
+        memoryview((ctypes.c_char * (8 * PAGE_WORDS)).from_address(address)), np.int64
+    )
     words.fill(0)
     return words
 

@@ -124,7 +124,7 @@ def host_view(tensor: Tensor) -> np.ndarray:
     if not tensor.size:  # An empty array may have no address.
         return np.empty(tensor.shape, tensor.dtype)
     if tensor._strides is None and tensor._library.writable(tensor):  # In a third of the time.
-        window = Window.from_address(tensor.ptr)
+        window: Any = Window.from_address(tensor.ptr)
         window.owner = tensor._owner
         return np.ndarray(tensor.shape, tensor.dtype, window)
     return np.asarray(Memory(tensor)).view(tensor.dtype)

@@ -71,7 +71,7 @@ def explain(error: Exception) -> str:
         frame
         for frame in frames
         if not frame.filename.startswith("<frozen")
-        and not any(map(Path(frame.filename).is_relative_to, NOT_THE_USERS))
+        and not any(Path(frame.filename).is_relative_to(str(folder)) for folder in NOT_THE_USERS)
     ]
     where = f" (at {theirs[-1].filename}:{theirs[-1].lineno})" if theirs else ""
     return f"{type(error).__name__}: {error}{where}"
