@@ -213,6 +213,7 @@ ops:
       axis: {type: int, nullable: true, default: null}
     outputs:
       x_grad: {}
+    dispatch: out_grad
     tags: [backward]
 
   repeat_interleave_with_tensor_index:
@@ -238,6 +239,7 @@ ops:
       axis: {type: int, nullable: true, default: null}
     outputs:
       x_grad: {}
+    dispatch: out_grad
     tags: [backward]
 
   unique_consecutive:
@@ -278,4 +280,5 @@ ops:
       pooltype: {type: str, default: SUM}
     outputs:
       x_grad: {}
+    dispatch: out_grad
     tags: [backward]
