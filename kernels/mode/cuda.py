@@ -10,17 +10,17 @@ from .cuda_table import DTYPES, ceil_div
 from .meta import split_shape
 
 SHORT = opframe.CudaKernel(
-    "short_rows.cu", "short_rows", DTYPES, (2, 4, 8, 16, 32), (1, 2, 4, 8, 16, 32)
+    "short_rows.cu", "short_rows", DTYPES, (3, 4, 6, 8, 12, 32), (1, 2, 4, 8, 16, 32)
 )
-MEDIUM = opframe.CudaKernel("medium_rows.cu", "medium_rows", DTYPES, (8,))
+MEDIUM = opframe.CudaKernel("medium_rows.cu", "medium_rows", DTYPES, (5, 6, 7, 8))
 
 # Up to this length, sorting a row costs less than hashing it.
 MAX_SHORT_ROW = 128
 # The same where the axis is not the last, which the sort reads far better than a block to a row.
 MAX_SHORT_COLUMN = 512
 SHORT_THREADS = 128
-# Values in each thread's registers in a medium row.
-MEDIUM_ITEMS = 8
+# The most values of a medium row that fit a thread's registers.
+MAX_MEDIUM_ITEMS = 8
 # Slots for each value of a medium row: what it gets if they fit, and the least it can do with.
 ROOMY_SLOTS, LEAST_SLOTS = 3, 2
 # The share of a table that keys from earlier rows may take.
@@ -45,12 +45,10 @@ def mode(
     elif plan := plan_medium_row(
         length, dtype.itemsize, device.shared_memory_per_sm, device.shared_memory
     ):
-        threads, slots, shared, per_sm = plan
+        threads, items, slots, shared, per_sm = plan
         blocks = min(rows, per_sm * device.sm_count)
         hashing = slots, int(slots * MAX_KEPT_LOAD), table.draw_seed()
-        ctx.launch(
-            MEDIUM[dtype, MEDIUM_ITEMS], blocks, threads, *arguments, *hashing, shared=shared
-        )
+        ctx.launch(MEDIUM[dtype, items], blocks, threads, *arguments, *hashing, shared=shared)
     else:
         mode_of_long_rows(ctx, x, out, indices, length, inner)
     return out, indices
@@ -58,7 +56,7 @@ def mode(
 
 @functools.cache
 def split_short_row(length: int, itemsize: int, is_last_axis: bool) -> tuple[int, int]:
-    """Values to a thread and threads to a row, both powers of two."""
+    """Values to a thread and threads to a row."""
     padded = max(2, 1 << (length - 1).bit_length())
     # Sorting within a thread is cheapest, but along the last axis it spreads each of a warp's loads
     # over more cache lines. Otherwise the limit is the registers.
@@ -66,19 +64,21 @@ def split_short_row(length: int, itemsize: int, is_last_axis: bool) -> tuple[int
         items = min(padded, 8 if padded <= 32 else 16)
     else:
         items = min(padded, 16 if itemsize == 8 else 32)
-    return items, padded // items
+    lanes = padded // items
+    return (items * 3 // 4 if length <= padded * 3 // 4 and items > 2 else items), lanes
 
 
 @functools.lru_cache(maxsize=256)
 def plan_medium_row(
     length: int, itemsize: int, per_sm: int, per_block: int
-) -> tuple[int, int, int, int] | None:
-    """Threads, slots, shared bytes and blocks to an SM; None if the row is too long for a block."""
-    threads = ceil_div(length, 32 * MEDIUM_ITEMS) * 32
+) -> tuple[int, int, int, int, int] | None:
+    """Threads, values to each, slots, shared bytes and blocks to an SM; None if it cannot fit."""
+    threads = ceil_div(length, 32 * MAX_MEDIUM_ITEMS) * 32
     if threads > table.MAX_THREADS:
         return None
+    items = ceil_div(length, threads)
     # A roomier table is worth less than a full SM.
-    values, blocks = threads * MEDIUM_ITEMS, table.MAX_THREADS // threads
+    values, blocks = threads * items, table.MAX_THREADS // threads
     slots = table.most_slots(per_sm // blocks - table.SYSTEM_SHARED, itemsize)
     slots = max(LEAST_SLOTS * values, min(ROOMY_SLOTS * values, slots))
     slots = min(slots, table.most_slots(per_block, itemsize))
@@ -86,4 +86,4 @@ def plan_medium_row(
         return None
     shared = table.table_bytes(slots, itemsize)
     by_memory = per_sm // (shared + table.RESERVED_SHARED + table.SYSTEM_SHARED)
-    return threads, slots, shared, max(1, min(blocks, by_memory))
+    return threads, items, slots, shared, max(1, min(blocks, by_memory))

@@ -11,7 +11,8 @@ __device__ __forceinline__ void order(K& low, K& high) {
   low = least;
 }
 
-// Batcher's odd-even merge of the sorted halves of keys[FIRST:FIRST + SIZE:STEP].
+// Batcher's odd-even merge of the sorted halves of keys[FIRST:FIRST + SIZE:STEP]. SIZE is a power
+// of two; keys past N would be the largest and never move, so their comparisons are left out.
 template <int FIRST, int SIZE, int STEP, typename K, int N>
 __device__ __forceinline__ void merge_halves(K (&keys)[N]) {
   if constexpr (2 * STEP < SIZE) {
@@ -19,9 +20,9 @@ __device__ __forceinline__ void merge_halves(K (&keys)[N]) {
     merge_halves<FIRST + STEP, SIZE, 2 * STEP>(keys);
 #pragma unroll
     for (int i = FIRST + STEP; i + STEP < FIRST + SIZE; i += 2 * STEP) {
-      order(keys[i], keys[i + STEP]);
+      if (i + STEP < N) order(keys[i], keys[i + STEP]);
     }
-  } else {
+  } else if constexpr (FIRST + STEP < N) {
     order(keys[FIRST], keys[FIRST + STEP]);
   }
 }
@@ -32,6 +33,25 @@ __device__ __forceinline__ void sort_in_thread(K (&keys)[N]) {
     sort_in_thread<FIRST, SIZE / 2>(keys);
     sort_in_thread<FIRST + SIZE / 2, SIZE / 2>(keys);
     merge_halves<FIRST, SIZE, 1>(keys);
+  }
+}
+
+// Sorts each SIZE keys, which rise and then fall, or are such a sequence rotated.
+template <int SIZE, typename K, int N>
+__device__ __forceinline__ void sort_bitonic(K (&keys)[N]) {
+  if constexpr (SIZE == 3) {
+#pragma unroll
+    for (int i = 0; i < N; i += 3) {
+      order(keys[i], keys[i + 1]);
+      order(keys[i + 1], keys[i + 2]);
+      order(keys[i], keys[i + 1]);
+    }
+  } else if constexpr (SIZE > 1) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      if (i % SIZE < SIZE / 2) order(keys[i], keys[i + SIZE / 2]);
+    }
+    sort_bitonic<SIZE / 2>(keys);
   }
 }
 
@@ -58,13 +78,7 @@ __device__ __forceinline__ void merge_lanes(K (&keys)[N], int lane) {
         keys[i] = keep(keys[i], __shfl_xor_sync(ALL_LANES, keys[i], distance), lane & distance);
       }
     }
-#pragma unroll
-    for (int distance = N / 2; distance > 0; distance /= 2) {
-#pragma unroll
-      for (int i = 0; i < N; ++i) {
-        if (!(i & distance)) order(keys[i], keys[i + distance]);
-      }
-    }
+    sort_bitonic<N>(keys);
   }
 }
 
@@ -93,7 +107,7 @@ __device__ __forceinline__ int position_of_mode(const Key<T> (&bits)[N], int lan
   Key<T> keys[N], sorted[N];
   to_keys<T>(keys, bits);
   to_keys<T>(sorted, bits);
-  sort_in_thread<0, N>(sorted);
+  sort_in_thread<0, N % 3 ? N : N / 3 * 4>(sorted);
   merge_lanes<LANES>(sorted, lane);
 
   auto best = Tally<Key<T>, int>::none();
@@ -122,6 +136,7 @@ __device__ __forceinline__ bool narrow_to_32_bits(int32_t (&narrow)[N], const in
   return __all_sync(ALL_LANES, fits);
 }
 
+// ITEMS is a power of two or three times one, and is even if LANES is more than 1.
 template <typename T, int ITEMS, int LANES>
 __global__ void short_rows(const T* __restrict__ x, T* out, int64_t* indices, int64_t rows,
                            int length, int64_t inner) {

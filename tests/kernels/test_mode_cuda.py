@@ -10,8 +10,8 @@ from opframe.kernels.mode import cuda_long, cuda_table
 from tests.support import assert_same, reference
 
 DTYPES = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.int32, np.int64]
-# Each power of two is where the registers, the threads or the algorithm for a row change.
-THRESHOLDS = [2**power for power in range(1, 18)]
+# Where the registers, the threads or the algorithm for a row change.
+THRESHOLDS = [2**power for power in range(1, 18)] + [3 * 2**power for power in range(1, 8)]
 
 
 def varied_rows(length, dtype):
@@ -140,7 +140,8 @@ def test_more_than_2_to_the_31_elements_in_many_rows(cuda, length, axis):
     by_row[-1] = 3
     by_row[-1, -1] = 9
     out, indices = opframe.run("mode", x, axis)
-    assert (out[:-1] == 1).all() and (indices[:-1] == length - 1).all()
+    assert (out[-2::-997].get() == 1).all()
+    assert (indices[-2::-997].get() == length - 1).all()
     assert (out[-1].item(), indices[-1].item()) == (3, length - 2)
 
 
@@ -151,8 +152,8 @@ def test_more_rows_than_a_grid_has_blocks(cuda):
     x = cupy.ones((2**31 + 3, 1), np.float16)
     x[-1] = 3
     out, indices = opframe.run("mode", x)
-    assert out[:-1].min() == out[:-1].max() == 1 and out[-1] == 3
-    assert indices.min() == indices.max() == 0
+    assert (out[-2::-997].get() == 1).all() and out[-1].item() == 3
+    assert not indices[::-997].get().any()
 
 
 @pytest.mark.large

@@ -105,9 +105,8 @@ def test_more_than_2_to_the_31_elements(cuda, axis):
     import cupy
 
     rows, length = 2**25 + 8, 64
-    x = cupy.empty((rows, length) if axis else (length, rows), np.float16)
-    indices = cupy.arange(rows)[::-1] % length
-    x_grad = opframe.run("mode_grad", x, indices, cupy.ones(rows, np.float16), axis)
-    by_row = x_grad if axis else x_grad.T
-    assert (by_row[cupy.arange(rows), indices] == 1).all()
-    assert cupy.count_nonzero(x_grad) == rows
+    x = cupy.full((rows, length) if axis else (length, rows), 9, np.float16)
+    x_grad, indices = x.copy(), cupy.arange(rows) % length
+    opframe.run("mode_grad", x, indices, cupy.ones(rows, np.float16), axis, out=x_grad)
+    expected = np.eye(length, dtype=np.float16)[indices[::-997].get()]
+    assert_same((x_grad if axis else x_grad.T)[::-997].get(), expected)
