@@ -66,7 +66,7 @@ def wrap_inputs(op: Op, arrays: Sequence[Any]) -> tuple[list[Any], Library, Tens
 
 def wrap_list(arrays: Any) -> tuple[TensorList, bool]:
     """A list input, and whether its first tensor stands for all of them."""
-    if len(set(map(type, arrays))) == 1:
+    if arrays:
         shortcut = LIBRARY_OF[type(arrays[0])].wrap_alike(arrays)
         if shortcut is not None:
             return shortcut, True

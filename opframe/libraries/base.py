@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..op import Op
 
 ALIGNED_BYTES = {step: bytes(range(0, 256, step)) for step in (1, 2, 4, 8, 16)}
+LOW_BYTES = slice(0 if sys.byteorder == "little" else 7, None, 8)
 
 
 class Library:
@@ -42,7 +43,7 @@ class Library:
         return self.wrap(array)
 
     def wrap_alike(self, arrays: Sequence[Any]) -> TensorList | None:
-        """A shortcut for a list of arrays that differ in their address alone; else None."""
+        """A shortcut for a list that differs from its first array in address alone; else None."""
         return None
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, size: int, place: Place) -> Tensor:
@@ -83,12 +84,14 @@ class Library:
 
 def all_aligned(pointers: list[int], alignment: int) -> bool:
     """Whether no address is null or off the alignment, with no loop in Python."""
-    low_bytes = struct.pack(f"<{len(pointers)}Q", *pointers)[::8]
+    low_bytes = struct.pack(f"{len(pointers)}N", *pointers)[LOW_BYTES]
     return all(pointers) and not low_bytes.translate(None, ALIGNED_BYTES[alignment])
 
 
 def if_alike(first: Tensor, arrays: Sequence[Any], traits: Any, address: Any) -> TensorList | None:
     """`wrap_alike` for arrays that are alike when `traits(array)` is the same for all."""
+    if len(set(map(type, arrays))) > 1:
+        return None
     kinds = list(map(traits, arrays))
     if first._strides is not None or kinds.count(kinds[0]) < len(kinds):
         return None

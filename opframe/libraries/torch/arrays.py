@@ -66,7 +66,7 @@ class Torch(Library):
             return None
         try:
             pointers = list(map(torch.Tensor.data_ptr, arrays))
-        except RuntimeError:
+        except (TypeError, RuntimeError):  # One is no tensor, or has no memory.
             return None
         # A guard would end the process if it met a nested tensor.
         if not all_aligned(pointers, first.dtype.alignment) or any(map(IS_NESTED, arrays)):
