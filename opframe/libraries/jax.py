@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from .. import dlpack
+from ..cuda.transfer import wait
 from ..place import CPU, Place
 from ..tensor import Tensor
 from .base import Library
@@ -31,8 +32,6 @@ class JaxLoan(Loan):
 
     def finish(self) -> None:
         if self.place is not CPU and self.process == os.getpid():
-            from ..cuda.transfer import wait
-
             wait(self.place, STREAM)  # A sync.
 
     __del__ = finish

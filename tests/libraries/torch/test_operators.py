@@ -155,6 +155,16 @@ def test_export_records_the_operator():
     assert program.module()(torch.tensor([1.0, 2, 2])).item() == 2
 
 
+def test_a_subclass_that_wraps_other_tensors_is_served_by_the_dispatcher():
+    from torch.testing._internal.two_tensor import TwoTensor
+
+    pair = TwoTensor(torch.tensor([1.0, 2, 2]), torch.tensor([5.0, 5, 1])).requires_grad_()
+    value, _ = opframe.run("mode", pair)
+    value.backward()
+    assert (value.a.item(), value.b.item()) == (2, 5)
+    assert (pair.grad.a.tolist(), pair.grad.b.tolist()) == ([0, 0, 1], [0, 1, 0])
+
+
 def test_errors_are_those_of_run():
     for x in (torch.ones(3), torch.ones(3, device="meta"), leaf([1, 2, 3])):
         with pytest.raises(opframe.OpError, match=r"^mode: axis must be in \[-1, 1\)"):
