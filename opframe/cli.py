@@ -49,7 +49,7 @@ def load(sources: list[Path] | None) -> list[str]:
             sys.path.insert(0, str(source.resolve().parent))  # As Python does for a script.
             runpy.run_path(str(source.resolve()))
         else:
-            load_ops(source)
+            load_ops(source, override=True)
     added = sorted(name for name, op in registry.OPS.items() if before.get(name) is not op)
     if not added:
         raise typer.BadParameter(f"no op is defined in {shlex.join(map(str, sources))}")

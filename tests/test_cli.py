@@ -73,6 +73,11 @@ def test_check_tests_the_ops_of_a_folder_and_no_others(folder):
     ]
 
 
+def test_a_folder_replaces_an_op_of_the_same_name(folder):
+    opframe.define_op("negate", inputs=["x"], meta=lambda x: x)
+    assert "2 passed, 0 failed" in invoke("check", "--ops", folder).output
+
+
 def test_check_prints_a_command_that_repeats_the_failure(folder):
     (folder / "negate/cpu.py").write_text(KERNEL.format(fault=" + (x.dtype == 'int32')"))
     result = invoke("check", "negate", "--ops", folder, "--seed", 3)
