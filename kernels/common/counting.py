@@ -75,10 +75,11 @@ def count_in_copies(start: int, stop: int, x: np.ndarray, bins: int) -> np.ndarr
 @loop
 def count_range(x: np.ndarray, tables: np.ndarray, bins: int) -> None:
     """Count in one thread's copies of the table. Values outside the bins go to the spare one."""
-    spare, tail = np.uint64(bins), len(x) - len(x) % COPIES
-    for i in range(0, tail, COPIES):
-        for k in range(COPIES):
-            table = tables[k if len(tables) > 1 else 0]
+    step = 2 * COPIES
+    spare, tail = np.uint64(bins), len(x) - len(x) % step
+    for i in range(0, tail, step):
+        for k in range(step):
+            table = tables[k % COPIES if len(tables) > 1 else 0]
             table[min(np.uint64(half.load(x, i + k)), spare)] += 1
     for i in range(tail, len(x)):
         tables[0, min(np.uint64(x[i]), spare)] += 1
