@@ -108,7 +108,7 @@ def dispatch_dtype(
         dtype = attrs.get(op.dispatch or "")
         if dtype is not None:
             return dtype
-    elif type(value := inputs[index]) is Tensor:
+    elif isinstance(value := inputs[index], Tensor):
         return value.dtype
     elif value is not None and value._tensors:
         return value._tensors[0].dtype

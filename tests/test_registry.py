@@ -122,3 +122,15 @@ def test_packages_ship_ops_through_an_entry_point(tmp_path, monkeypatch):
     monkeypatch.setattr(loader, "STARTED", {"builtin"})
     with pytest.warns(UserWarning, match="the ops of absent did not load"):
         assert opframe.run("twice", [4]).tolist() == [8]
+
+
+def test_a_backward_op_may_dispatch_on_an_input_that_is_not_saved():
+    torch = pytest.importorskip("torch")
+    opframe.define_op("double", inputs=["x"], meta=lambda x: x, backward="double_grad")
+    inputs = {"x": {"no_need_buffer": True}, "out_grad": {}}
+    opframe.define_op("double_grad", inputs=inputs, outputs=["x_grad"], meta=lambda x, _: x)
+    for name in ("double", "double_grad"):
+        opframe.register_kernel(name, "cpu", ["float32"])(lambda ctx, *xs: 2 * xs[-1].data)
+    x = torch.ones(1, requires_grad=True)
+    opframe.run("double", x).backward()
+    assert x.grad.tolist() == [2]
