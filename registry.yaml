@@ -12,6 +12,7 @@ ops:
       deterministic: {type: bool, default: false, doc: Give weighted sums the same bits on every run.}
     outputs:
       out: {legacy: Out}
+    order: [x, weights, minlength]
     tags: [dynamic_shape, nondeterministic]
 
   number_count:
@@ -201,6 +202,7 @@ ops:
       output_size: {type: int, nullable: true, default: null, ge: 0}
     outputs:
       out: {legacy: Out}
+    order: [x, repeats, axis]
     backward: repeat_interleave_grad
 
   repeat_interleave_grad:

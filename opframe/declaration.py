@@ -153,8 +153,8 @@ class Entry(Part):
         for name in self.inputs.keys() & self.attrs.keys():
             raise Misplaced("an input has this name too", "attrs", name)
         arguments = [*self.inputs, *self.attrs]
-        if self.order is not None and sorted(self.order) != sorted(arguments):
-            raise Misplaced(f"must list each of {', '.join(arguments)} once", "order")
+        if self.order and len(set(self.order) & set(arguments)) < len(self.order):
+            raise Misplaced(f"must list some of {', '.join(arguments)}, each once", "order")
         keys = [*self.inputs, *(n for n, attr in self.attrs.items() if attr.type == "dtype")]
         if self.dispatch is not None and self.dispatch not in keys:
             allowed = f"an input or a dtype attribute ({', '.join(keys)})"

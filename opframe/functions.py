@@ -37,13 +37,20 @@ def signature(op: Op) -> inspect.Signature:
         required = field.is_required()
         default = Parameter.empty if required else field.get_default(call_default_factory=True)
         parameters[name] = Parameter(name, kind, default=default, annotation=annotation)
-    ordered = [parameters[name] for name in dict.fromkeys((*(op.entry.order or ()), *parameters))]
+    by_position = op.entry.order or list(parameters)
+    ordered = [parameters[name] for name in by_position]
+    ordered += [
+        parameter.replace(kind=Parameter.KEYWORD_ONLY)
+        for name, parameter in parameters.items()
+        if name not in by_position
+    ]
     extras = [
         Parameter("name", kind, default=None, annotation=str | None),
         Parameter("out", Parameter.KEYWORD_ONLY, default=None),
         *([] if op.inputs else [Parameter("place", Parameter.KEYWORD_ONLY, default="cpu")]),
     ]
     ordered += [extra for extra in extras if extra.name not in parameters]
+    ordered.sort(key=lambda parameter: parameter.kind)
     # Unlike Python, a declaration may put a required argument after one with a default.
     return inspect.Signature(ordered, __validate_parameters__=False)
 

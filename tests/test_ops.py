@@ -41,6 +41,11 @@ def test_the_module_lists_every_op_and_nothing_else():
         opframe.ops.bincont  # noqa: B018
 
 
+def test_arguments_that_paddle_lacks_do_not_take_the_position_of_name():
+    assert opframe.ops.bincount([1], None, 3, "counts").tolist() == [0, 1, 0]
+    assert opframe.ops.bincount([1], None, 0, "counts", length=3).tolist() == [0, 1, 0]
+
+
 def test_name_is_ignored_and_out_is_written():
     x, out = np.float32([1, 2]), np.empty(2, np.float32)
     assert opframe.ops.add_n([x, x], "total").tolist() == [2, 4]

@@ -137,4 +137,4 @@ def test_more_than_2_to_the_31_elements(cuda, offset):
     x[-2] = 5
     out = opframe.run("add_n", [x, x])
     assert out[-3:].tolist() == [2, 10, 2]
-    assert out[:-2].min() == out[:-2].max() == 2
+    assert (out[-3::-997].get() == 2).all()

@@ -91,7 +91,7 @@ def test_limit_by_capacity_past_2_to_the_31(cuda):
         cupy.full(experts, 2 * workers - 1),
     )
     out = opframe.run("limit_by_capacity", counts, capacity, workers)
-    assert bool((out[-2] == 2).all() & (out[-1] == 1).all())
+    assert (out[-2].get() == 2).all() and (out[-1].get() == 1).all()
 
 
 @pytest.mark.large

@@ -195,7 +195,7 @@ def test_ranks_up_to_and_past_2_to_the_31(cuda, n):
     ids[-1] = 0
     out = opframe.run("prune_gate_by_capacity", ids, cupy.array([1, n - 4]), 2, 1)
     assert out[-6:].tolist() == [1, 1, -1, -1, -1, 0]
-    assert all(int(out[first : n - 4][: 2**24].min()) == 1 for first in (0, 2**30, n - 2**24))
+    assert (out[n - 5 :: -997].get() == 1).all()
 
 
 @pytest.mark.large

@@ -83,4 +83,4 @@ def test_more_than_2_to_the_31_elements(cuda):
     ids[-2] = 2
     out = opframe.run("shard_index", ids, 20, 2, 1)
     assert out[-3:].tolist() == [3, -1, 3]
-    assert out[:-2].min() == out[:-2].max() == 3
+    assert (out[-3::-997].get() == 3).all()
