@@ -1,7 +1,5 @@
 """What segment_pool means, in NumPy: slow and obviously right."""
 
-from typing import Any
-
 import numpy as np
 
 
@@ -9,13 +7,16 @@ def segment_pool(x: np.ndarray, segment_ids: np.ndarray, pooltype: str) -> np.nd
     ids = segment_ids.reshape(-1)
     wide = x.astype(np.int64 if x.dtype.kind == "i" else np.float64)
     out = np.zeros((ids[-1] + 1 if len(ids) else 0, *x.shape[1:]), wide.dtype)
-    reduce: Any = {"SUM": np.sum, "MEAN": mean, "MAX": np.max, "MIN": np.min}[pooltype]
     for segment, start, count in zip(*np.unique(ids, True, return_counts=True), strict=True):
-        out[segment] = reduce(wide[start : start + count], 0)
+        out[segment] = pool(wide[start : start + count], pooltype)
     return out.astype(x.dtype)
 
 
-def mean(rows: np.ndarray, axis: int) -> np.ndarray:
-    """The mean; of integers, rounded toward zero."""
-    total, count = rows.sum(axis), rows.shape[axis]
+def pool(rows: np.ndarray, pooltype: str) -> np.ndarray:
+    if pooltype in ("MAX", "MIN"):  # The first of equals, such as 0. and -0., and any NaN.
+        winner = (np.argmax if pooltype == "MAX" else np.argmin)(rows, 0, keepdims=True)
+        return np.take_along_axis(rows, winner, 0)[0]
+    total, count = rows.sum(0, initial=0), len(rows)
+    if pooltype == "SUM":
+        return total
     return (total - np.fmod(total, count)) // count if rows.dtype.kind == "i" else total / count
