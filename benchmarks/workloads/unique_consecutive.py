@@ -27,6 +27,7 @@ def case(
         [Peer("torch", call), Peer("paddle", call)],
         cuda=Faster(1),
         equivalent=exact,
+        scratch_per_input=2,
     )
 
 

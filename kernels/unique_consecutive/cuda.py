@@ -21,9 +21,9 @@ INT64 = np.dtype(np.int64)
 # As in unique_consecutive.cu.
 THREADS = 512
 TILE = 8192
-# The outputs are written before their size is known, into at most this much room. If they do not
-# fit, a second pass fills outputs of the right size.
-MAX_ROOM_BYTES = 64 << 20
+# The outputs are written before their size is known, into room for the worst case but no more than
+# this. If they do not fit, a second pass fills outputs of the right size.
+MAX_ROOM_BYTES = 1 << 30
 
 
 @opframe.register_kernel("unique_consecutive", backend="cuda", dtypes=DTYPES)
