@@ -143,8 +143,7 @@ class Tape:
             with checks.using(self.thread["ledger"]):
                 found = self.input_grads(self.backward_op, saved, output_grads)
         except Exception as error:
-            blamed = blame(self.backward_op.name, error)
-            raise blamed from error.__cause__
+            raise blame(self.backward_op.name, error) from error.__cause__
         grads: list[Any] = [None] * len(wanted)
         for name in self.inputs.spans:
             given = found.get(f"{name}_grad")

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from ctypes import c_int, c_void_p
+from ctypes import byref, c_int, c_void_p
 
 import numpy as np
 
@@ -55,10 +55,12 @@ def order(place: Place, producer: int, consumer: int) -> None:
             driver.wait_for(consumer, producer)
 
 
-def wait(place: Place, stream: int) -> None:
-    """Hold the host until a stream's work is done."""
-    with DEVICES[place.index]._current():
-        driver.synchronize_stream(stream)
+def finish_default_stream(place: Place) -> None:
+    """Wait for the default stream. A finaliser calls this, so it must spoil no graph capture."""
+    with DEVICES[place.index]._current(), driver.allowed_during_capture():
+        # The query fails, harmlessly, while a stream that waits for the default one is captured.
+        if not driver.api().cuStreamIsCapturing(c_void_p(0), byref(c_int())):
+            driver.synchronize_stream(0)
 
 
 def device_of(ptr: int) -> int:

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from .. import dlpack
-from ..cuda.transfer import wait
+from ..cuda.transfer import finish_default_stream
 from ..place import CPU, Place
 from ..tensor import Tensor
 from .base import Library
@@ -32,7 +32,7 @@ class JaxLoan(Loan):
 
     def finish(self) -> None:
         if self.place is not CPU and self.process == os.getpid():
-            wait(self.place, STREAM)  # A sync.
+            finish_default_stream(self.place)  # A sync.
 
     __del__ = finish
 
@@ -44,18 +44,18 @@ class Jax(Foreign):
         self.device = device
 
     def lend(self, array: Any, fresh: bool) -> Tensor:
-        capsule = dlpack.request(array, None if self.device.platform == "cpu" else STREAM)
+        # A sync, which also raises the error of a computation that failed.
+        capsule = dlpack.request(array.block_until_ready(), None)
         contents = dlpack.read(capsule)
         return self.borrow(JaxLoan(array, capsule, contents.place, fresh), contents)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, size: int, place: Place) -> Tensor:
         try:
-            array = allocator(shape, dtype, self.device)().block_until_ready()
+            return self.lend(allocator(shape, dtype, self.device)(), fresh=True)
         except jax.errors.JaxRuntimeError as error:
             if "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
                 raise MemoryError from None
             raise
-        return self.lend(array, fresh=True)
 
     def stream(self, place: Place) -> int:
         return STREAM

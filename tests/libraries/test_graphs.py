@@ -1,6 +1,7 @@
 """CUDA graphs, captured with torch and with CuPy."""
 
 import contextlib
+import gc
 
 import numpy as np
 import pytest
@@ -8,10 +9,18 @@ import pytest
 import opframe
 from opframe import registry
 from opframe.outputs import split
-from tests.libraries.support import BUILTIN_OPS, Torch, convert, kinds, sample_calls
+from tests.libraries.support import BUILTIN_OPS, Jax, Torch, convert, kinds, sample_calls
 from tests.support import assert_same, map_arrays
 
 with_graphs = pytest.mark.parametrize("arrays", kinds("Torch-cuda", "CuPy-cuda"), indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def no_collection():
+    """Freeing an earlier test's graph or pool in the middle of a capture would spoil it."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 class Graph:
@@ -101,6 +110,18 @@ def test_a_plain_bincount_is_refused_before_it_spoils_the_capture(arrays):
         counts = opframe.run("number_count", x[::2], 2)
     graph.replay((x, np.int64([1, 0, 1])))
     assert arrays.read(counts).tolist() == [0, 2]
+
+
+@with_graphs
+def test_letting_go_of_a_jax_array_does_not_spoil_a_capture(arrays):
+    x, graph = arrays.make(np.float32([0])), Graph(arrays)
+    tensor = opframe.to_tensor(Jax("cuda").make(np.float32([1])))
+    array = tensor._owner.array  # Freeing its memory is JAX's own affair.
+    with graph.capture():
+        del tensor
+        total = opframe.run("add_n", [x, x])
+    graph.replay((x, np.array(array)))
+    assert arrays.read(total).tolist() == [2]
 
 
 @pytest.mark.cuda

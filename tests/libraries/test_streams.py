@@ -1,6 +1,7 @@
 """Each test queues a slow producer, so work on a wrong stream would read the zeros before it."""
 
 import ctypes
+import gc
 import threading
 
 import numpy as np
@@ -144,6 +145,7 @@ def test_outputs_come_from_the_callers_allocator_and_go_back_to_it(torch, arrays
         )
 
     x = arrays.make(np.zeros(SIZE, np.float32))
+    gc.collect()  # Earlier tests may have left arrays in cycles.
     before = used()
     total = opframe.run("add_n", [x, x])
     assert (used() - before).tolist() == [4 * SIZE * isinstance(arrays, k) for k in (Torch, CuPy)]
