@@ -69,14 +69,14 @@ class DeviceContext:
     def trim(self, tensor: Tensor, length: int) -> Tensor:
         """The first `length` elements of a 1-D tensor from `empty`, for a result of unknown size.
 
-        It is a view if it keeps at least half, and else a copy, which lets the rest be freed.
+        It is a view if it keeps at least an eighth, and else a copy, which lets the rest be freed.
         """
         if tensor.ndim != 1 or not 0 <= length <= tensor.size:
             raise ValueError(f"ctx.trim cannot keep {length} elements of shape {tensor.shape}")
         if length == tensor.size:
             return tensor
         library, owner, length = tensor._library, tensor._owner, int(length)
-        if 2 * length >= tensor.size and library.slices_are_views:
+        if 8 * length >= tensor.size and library.slices_are_views:
             return library.wrap(owner[:length])
         start = Tensor(owner, library, self.place, (length,), tensor.dtype, length, tensor.ptr)
         return self._contiguous(start)

@@ -7,6 +7,7 @@ import struct
 from typing import TYPE_CHECKING
 
 from ..tensor import Tensor, contiguous_strides
+from . import driver
 from .kernel import CudaKernel
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ def byte_strides(tensor: Tensor) -> tuple[int, ...]:
 
 def copy(ctx: CUDAContext, target: Tensor, source: Tensor) -> None:
     if not source.size:
+        return
+    if target._strides is None and source._strides is None:
+        driver.copy(target.ptr, source.ptr, source.nbytes, ctx.stream)
         return
     # (size, target stride, source stride), innermost first, merged where both arrays allow it.
     axes = [(source.dtype.itemsize, 1, 1)]

@@ -118,6 +118,10 @@ def zero(ptr: int | None, nbytes: int, stream: int) -> None:
         raise failure(api(), "cuMemsetD8Async", status)
 
 
+def copy(target: int, source: int, nbytes: int, stream: int) -> None:
+    call("cuMemcpyAsync", c_void_p(target), c_void_p(source), c_size_t(nbytes), c_void_p(stream))
+
+
 @contextlib.contextmanager
 def allowed_during_capture() -> Iterator[None]:
     """Permit one-off set-up calls, which would otherwise spoil a graph that is being captured."""
