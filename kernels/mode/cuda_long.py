@@ -26,6 +26,8 @@ BLOCKS_PER_SM_UP_TO_LENGTH = ((4, 2**15), (2, 2**17))
 MAX_LOAD = 0.75
 # How full the merge aims to make its table.
 MERGE_LOAD = 0.45
+# A longer row has so many dumps that finding a range in each costs more than a fuller table.
+HUGE_ROW, HUGE_MERGE_LOAD = 2**24, 0.6
 # Counts are 32 bits wide while they can be. A part's always are.
 MAX_NARROW_COUNT = 2**32 - 1
 # Clearing and dumping a table cost about as much as counting this many batches.
@@ -77,10 +79,9 @@ def mode_of_long_rows(
     ctx.launch(kernel, blocks, threads, x, scratch, plan.part_length, plan.most_kept, shared=shared)
 
     slots, seed = plan.merge_slots, table.draw_seed()
+    range_entries = int(slots * (MERGE_LOAD if length <= HUGE_ROW else HUGE_MERGE_LOAD))
     kernel, shared = MERGE[dtype, count_type], table.table_bytes(slots, dtype.itemsize, count_bytes)
-    ctx.launch(
-        kernel, blocks, threads, scratch, slots, int(slots * MERGE_LOAD), seed, shared=shared
-    )
+    ctx.launch(kernel, blocks, threads, scratch, slots, range_entries, seed, shared=shared)
 
     kernel = LOCATE[dtype, LOCATE_ITEMS]
     ctx.launch(kernel, plan.locate_blocks, LOCATE_THREADS, x, out, indices, scratch)
