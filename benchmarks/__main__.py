@@ -8,7 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from .data import LARGE
-from .machine import CPU, GPU, Machine, has_gpu
+from .machine import CPU, GPU, Machine, has_gpu, steady_malloc
 from .measure import Bench
 from .peers import LIBRARIES, keep_libraries_modest
 from .report import DEFAULT_OUT, write_report
@@ -57,6 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser()
     options = parser.parse_args(argv)
     keep_libraries_modest()
+    steady_malloc()
     backend = options.backend or ("cuda" if has_gpu() else "cpu")
     if backend == "cuda" and not has_gpu():
         parser.error("--backend cuda needs a GPU and a CUDA build of torch, which makes its inputs")

@@ -1,5 +1,6 @@
 """The device under test: its name, its copy bandwidth, and how to wait for it and weigh a call."""
 
+import ctypes
 import os
 import platform
 import re
@@ -33,6 +34,19 @@ def name_processor() -> str:
     except OSError:
         models = []
     return models[0] if models else platform.machine()
+
+
+def steady_malloc() -> None:
+    """Keep freed blocks of up to 32 MiB, the most that glibc allows.
+
+    Left alone it moves these limits as it goes, so that whether a result costs fresh pages, which
+    can take longer than the op, depends on what ran before.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 2**25)
+        libc.mallopt(trim_threshold, 2**30)
 
 
 def measure_bandwidth(copy: Contender, nbytes: int, budget: float) -> float:

@@ -5,6 +5,11 @@ from benchmarks.machine import CPU
 from benchmarks.results import Run
 
 
+@pytest.fixture(autouse=True)
+def leave_malloc_alone(monkeypatch):
+    monkeypatch.setattr("benchmarks.__main__.steady_malloc", lambda: None)
+
+
 def test_the_command_runs_what_is_selected_and_saves_it(tmp_path, monkeypatch, scratch_registry):
     monkeypatch.setattr(CPU, "copy_bytes", 2**16)
     monkeypatch.setattr(CPU, "seconds_per_figure", 1e-3)
