@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from opframe import registry
 from opframe.cuda import device
 from opframe.testing import guarded
-from tests.support import Backend, require_cuda
+from tests.support import GUARDED, Backend, require_cuda
 
 # JAX would otherwise take most of the GPU for itself.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -36,7 +36,7 @@ def pytest_runtest_setup(item):
         require_cuda()
 
 
-@pytest.fixture(autouse=os.environ.get("OPFRAME_GUARD") == "1")
+@pytest.fixture(autouse=GUARDED)
 def guard():
     """Poison every output and scratch buffer, and fail a test that writes outside one."""
     with guarded():

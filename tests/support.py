@@ -9,6 +9,8 @@ import opframe
 from opframe import registry
 from opframe.cuda import device
 
+GUARDED = os.environ.get("OPFRAME_GUARD") == "1"
+
 
 def require_cuda():
     """Skip a test that needs a GPU if there is none, or fail it under OPFRAME_REQUIRE_CUDA=1."""

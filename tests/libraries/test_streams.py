@@ -10,7 +10,9 @@ import pytest
 import opframe
 from opframe.cuda import driver
 from opframe.cuda.device import DEVICES
+from opframe.testing import guard
 from tests.libraries.support import CuPy, Jax, Torch, kinds, torch_with_gpu
+from tests.support import GUARDED
 
 pytestmark = pytest.mark.cuda
 
@@ -148,7 +150,8 @@ def test_outputs_come_from_the_callers_allocator_and_go_back_to_it(torch, arrays
     gc.collect()  # Earlier tests may have left arrays in cycles.
     before = used()
     total = opframe.run("add_n", [x, x])
-    assert (used() - before).tolist() == [4 * SIZE * isinstance(arrays, k) for k in (Torch, CuPy)]
+    size = 4 * SIZE + 2 * guard.BAND_BYTES * (GUARDED and isinstance(arrays, CuPy))
+    assert (used() - before).tolist() == [size * isinstance(arrays, k) for k in (Torch, CuPy)]
     del total
     for _ in range(1000):
         opframe.run("mode", x)
