@@ -10,12 +10,14 @@ from .inputs import check_place, each_tensor
 from .libraries import wrap
 from .overlap import identical, overlap, overlaps_itself
 from .place import Place
-from .tensor import Tensor
+from .tensor import Tensor, TensorMeta
 
 if TYPE_CHECKING:
     from .context import DeviceContext
     from .libraries.base import Library
     from .op import Op
+
+ONE_ARRAY = (Tensor, TensorMeta)
 
 
 def fits(shape: Sequence[int], wanted: Sequence[int | None]) -> bool:
@@ -59,14 +61,12 @@ def checked(ctx: DeviceContext, name: str, result: Any, meta: Any) -> Tensor:
 
 def deliver(ctx: DeviceContext, library: Library, name: str, result: Any, meta: Any) -> Any:
     """One output as the caller's kind of array."""
-    try:
-        ready = result._library is ctx._library and result.shape == meta.shape
-        if ready and result.dtype == meta.dtype:
-            return library.unwrap(result)
-    except AttributeError:  # It is not one `Tensor`.
-        pass
     if meta is None:  # An optional output that this call does not have.
         return None
+    if type(result) is Tensor and result._library is ctx._library and type(meta) in ONE_ARRAY:
+        shape, dtype = meta.shape, meta.dtype
+        if (result.shape == shape or fits(result.shape, shape)) and result.dtype is dtype:
+            return library.unwrap(result)
     if isinstance(meta, (list, tuple)):
         if not isinstance(result, Sequence) or len(result) != len(meta):
             raise BackendError(f"{ctx._op_name}: the kernel's {name} must be {len(meta)} arrays")
