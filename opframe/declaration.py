@@ -18,13 +18,15 @@ from .errors import OpTypeError, RegistryError, did_you_mean
 FORMAT = 1
 BOUNDS = ("ge", "gt", "le", "lt")
 LENGTHS = ("min_length", "max_length")
+# Python's words, the kernel's first parameter, and what pydantic allows no field to be called.
+RESERVED = {*keyword.kwlist, "ctx", "model_config", "Config"}
 
 
 def check_name(name: str) -> str:
     """Names become Python parameters, folders and torch schemas, so they are plain words."""
     if not re.fullmatch(r"[A-Za-z]\w{0,127}", name, re.ASCII):
         raise ValueError(f"{name!r} must be ASCII letters, digits and _, starting with a letter")
-    if keyword.iskeyword(name) or name in ("ctx", "model_config"):
+    if name in RESERVED:
         raise ValueError(f"{name!r} is reserved; try {name + '_'!r}")
     return name
 
@@ -36,8 +38,15 @@ def check_dtype(dtype: Any) -> np.dtype:
         raise ValueError(str(error).removeprefix("dtype ")) from None
 
 
+def check_bound(bound: Any) -> int | float | None:
+    if bound is None or (isinstance(bound, (int, float)) and not isinstance(bound, bool)):
+        return bound
+    raise ValueError(f"must be a number, got {reprlib.repr(bound)}")
+
+
 Name = Annotated[str, AfterValidator(check_name)]
 DType = Annotated[Any, PlainValidator(check_dtype)]
+Bound = Annotated[Any, PlainValidator(check_bound)]
 SCALAR_TYPES: dict[str, Any] = {
     "int": int, "float": float, "bool": bool, "str": str, "dtype": DType,
 }  # fmt: skip
@@ -84,10 +93,10 @@ class Attribute(Part):
     legacy: str | None = None
     default: Any = None
     nullable: bool = False
-    ge: int | float | None = None
-    gt: int | float | None = None
-    le: int | float | None = None
-    lt: int | float | None = None
+    ge: Bound = None
+    gt: Bound = None
+    le: Bound = None
+    lt: Bound = None
     min_length: Annotated[int, Field(ge=0)] | None = None
     max_length: Annotated[int, Field(ge=0)] | None = None
     if_array: Name | None = None
@@ -152,6 +161,13 @@ class Entry(Part):
     def check(self) -> Self:
         for name in self.inputs.keys() & self.attrs.keys():
             raise Misplaced("an input has this name too", "attrs", name)
+        for sections in (("inputs", "attrs"), ("outputs",)):
+            owners: dict[str, str] = {}
+            for section in sections:
+                for name, part in getattr(self, section).items():
+                    if part.legacy and owners.setdefault(part.legacy, name) != name:
+                        message = f"{owners[part.legacy]} has the legacy name {part.legacy!r} too"
+                        raise Misplaced(message, section, name, "legacy")
         arguments = [*self.inputs, *self.attrs]
         if self.order and len(set(self.order) & set(arguments)) < len(self.order):
             raise Misplaced(f"must list some of {', '.join(arguments)}, each once", "order")
@@ -202,7 +218,8 @@ def describe(problem: Any) -> str:
     cause = problem.get("ctx", {}).get("error")
     if cause is not None:
         return str(cause)
-    text = re.sub(r"^\w+ should", "must", problem["msg"]).replace("a valid dictionary", "a mapping")
+    text = re.sub(r"^\w+ should", "must", problem["msg"])
+    text = text.replace("a valid dictionary", "a mapping").replace("valid tuple", "valid list")
     return f"{re.sub(r' or instance of .*', '', text)}, got {reprlib.repr(problem['input'])}"
 
 

@@ -14,20 +14,26 @@ MAX_BYTES = 16 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 250_000
 
+TAG = "tag:yaml.org,2002:"
+FLOAT = re.compile(r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)")
+# YAML 1.1 reads 010 as 8, 1:30 as 90, and 2026-01-02 as a date.
+TEXT = re.compile(r"[-+]?0[\d_]+|[-+]?\d.*:.*|\d{4}-.*|=")
+
 
 class Loader(yaml.CSafeLoader):
-    """Reads `1e-5` as a number, as YAML 1.2 does."""
+    """Reads `1e-5` and `-.5` as numbers, and as text what only YAML 1.1 has a meaning for."""
 
-
-Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float",
-    re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
-    list("-+.0123456789"),
-)
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        if kind is yaml.ScalarNode and implicit[0]:
+            if FLOAT.fullmatch(value):
+                return TAG + "float"
+            if TEXT.fullmatch(value):
+                return TAG + "str"
+        return super().resolve(kind, value, implicit)
 
 
 class UniqueKeyLoader(Loader):
-    """Refuses a repeated key, where PyYAML keeps the last."""
+    """Refuses a repeated key, where PyYAML keeps the last. A key such as `on` is a name."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         lines: dict[str, int] = {}
@@ -36,6 +42,8 @@ class UniqueKeyLoader(Loader):
                 if key.value in lines:
                     raise refuse(key, f"key {key.value!r} is already on line {lines[key.value]}")
                 lines[key.value] = key.start_mark.line + 1
+                if key.tag == TAG + "bool":
+                    key.tag = TAG + "str"
         return super().construct_mapping(node, deep)
 
 
@@ -68,13 +76,16 @@ def parse(content: bytes, name: str, unique_keys: bool = True) -> Any:
         mark = error.problem_mark or error.context_mark
         line, column = (mark.line, mark.column) if mark else (0, 0)
         problem = " ".join(filter(None, (error.problem, error.context)))
-        if b"\t" in b"".join(content.splitlines()[line : line + 1]):
+        text = b"".join(content.splitlines()[line : line + 1])
+        if b"\t" in text:
             problem += "; the line has a tab, and YAML is indented with spaces only"
+        elif b" list[" in text:
+            problem += '; inside {}, a type such as "list[int]" needs quotes'
         raise RegistryError(f"{name}:{line + 1}:{column + 1}: {problem}") from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position)
         raise RegistryError(f"{name}:{line + 1}: {error.reason}; save it as UTF-8 text") from None
-    except (ValueError, LookupError, AttributeError) as error:  # From a scalar such as 2026-13-45.
+    except (ValueError, LookupError, AttributeError) as error:  # From a scalar such as `!!int x`.
         raise RegistryError(f"{name}: a value cannot be read: {error}") from None
 
 

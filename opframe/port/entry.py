@@ -1,11 +1,11 @@
 """Translate an op of Paddle's, and its backward op, into entries of registry.yaml."""
 
-import keyword
 import re
 import reprlib
 from dataclasses import dataclass
 from typing import Any
 
+from .. import declaration
 from . import attribute, signature
 from .errors import PortError
 from .paddle_files import Fields, PaddleFiles, PaddleOp
@@ -14,7 +14,7 @@ from .signature import Argument
 # Far below any file system's limit, since an op's name is also a folder's.
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,99}")
 # Names that the generated files and the schemas need for themselves.
-RESERVED = {*keyword.kwlist, "ctx", "model_config", "opframe", "np", "NotImplementedError"}
+RESERVED = {*declaration.RESERVED, "opframe", "np", "NotImplementedError"}
 
 
 @dataclass
