@@ -16,7 +16,8 @@ DIGEST_BYTES = hashlib.sha256().digest_size
 
 def directory() -> Path:
     """Where compiled kernels are kept."""
-    return Path(os.environ.get("OPFRAME_CACHE_DIR") or platformdirs.user_cache_dir("opframe"))
+    chosen = os.path.expanduser(os.environ.get("OPFRAME_CACHE_DIR", ""))
+    return Path(chosen or platformdirs.user_cache_dir("opframe"))
 
 
 def key(*parts: object) -> str:

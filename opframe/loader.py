@@ -8,7 +8,7 @@ import itertools
 import os
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from .op import Folder, Op
 
 REGISTRY_FILE = "registry.yaml"
 ENTRY_POINT_GROUP = "opframe.ops"
+BY_NAME_SETTINGS = ("populate_by_name", "validate_by_name")
 PACKAGE = Path(__file__).parent
 # A wheel has the built-in ops inside the package; a checkout has them beside it.
 BUILTIN_ROOT = PACKAGE if (PACKAGE / REGISTRY_FILE).is_file() else PACKAGE.parent
@@ -34,8 +35,7 @@ def load_ops(folder: str | os.PathLike[str], *, override: bool = False) -> list[
     An op's files are in `folder/kernels/<op>/` or `folder/<op>/`. An op that is already there is an
     error, unless `override`: then it is replaced, and its files are imported afresh.
     """
-    root = Path(folder).expanduser().resolve()
-    root = root.parent if root.name == REGISTRY_FILE else root
+    root = folder_of(Path(folder)).resolve()
     registry.all_ops(plugins=False)
     # A package of its own lets the folders import each other, and clashes with no other name.
     package = f"opframe_ops_{next(PACKAGE_NUMBERS)}"
@@ -48,6 +48,16 @@ def load_ops(folder: str | os.PathLike[str], *, override: bool = False) -> list[
     return [op.name for op in ops]
 
 
+def folder_of(path: Path) -> Path:
+    """The folder of ops that a user means, by its own path or by that of its `registry.yaml`."""
+    path = path.expanduser()
+    if path.name == REGISTRY_FILE:
+        return path.parent
+    if path.is_file():
+        raise RegistryError(f"{path} is a file; give the folder that holds {REGISTRY_FILE}")
+    return path
+
+
 def read_folder(root: Path, package: str) -> list[Op]:
     file = root / REGISTRY_FILE
     content = yaml_file.read_bytes(file)
@@ -58,15 +68,16 @@ def read_folder(root: Path, package: str) -> list[Op]:
         return RegistryError(f"{where}: {message}")
 
     ops = []
+    known = [*entries, *registry.OPS]
     for name, entry in entries.items():
         choices = [Path("kernels", name), Path(name)]
         path = next((path for path in choices if (root / path / "meta.py").is_file()), None)
         if path is None:
             raise refuse(f"the op's folder, with {root / choices[0] / 'meta.py'}, is missing", name)
-        known = [*entries, *registry.OPS]
-        if entry.backward is not None and entry.backward not in known:
-            hint = did_you_mean(entry.backward, known)
-            raise refuse(f"there is no op {entry.backward!r}{hint}", name, "backward")
+        links = [(attr.if_array, ["attrs", key, "if_array"]) for key, attr in entry.attrs.items()]
+        for other, keys in [(entry.backward, ["backward"]), *links]:
+            if other is not None and other not in known:
+                raise refuse(f"there is no op {other!r}{did_you_mean(other, known)}", name, *keys)
         ops.append(
             Op(name, entry, str(file), Folder(root / path, ".".join((package, *path.parts))))
         )
@@ -118,9 +129,9 @@ def define_op(
     origin = registry.caller()
     model = attrs if isinstance(attrs, type) and issubclass(attrs, pydantic.BaseModel) else None
     fields |= {
-        "inputs": by_name(inputs),
+        "inputs": by_name(inputs, f"{name}: inputs"),
         "attrs": {} if model or attrs is None else attrs,
-        "outputs": by_name(outputs),
+        "outputs": by_name(outputs, f"{name}: outputs"),
     }
     try:
         for word in (str(name), *(model.model_fields if model else ())):
@@ -130,16 +141,30 @@ def define_op(
     entry = declaration.validate(
         declaration.Entry, fields, lambda keys: f"{name}: {'.'.join(map(str, keys))}"
     )
-    for shared in entry.inputs.keys() & (model.model_fields if model else ()):
-        raise RegistryError(f"{name}: attrs.{shared}: an input has this name too")
+    for key, field in model.model_fields.items() if model else ():
+        if key in entry.inputs:
+            raise RegistryError(f"{name}: attrs.{key}: an input has this name too")
+        # pydantic would drop a value that comes by the field's name, and use the default.
+        by_either = model and any(map(model.model_config.get, BY_NAME_SETTINGS))
+        if field.validation_alias not in (None, key) and not by_either:
+            raise RegistryError(
+                f"{name}: attrs.{key}: attributes go by name, not by alias; remove the alias "
+                f"{field.validation_alias!r}, or set populate_by_name=True"
+            )
     if not callable(meta):
         raise OpTypeError(f"{name}: meta must be a function, got {meta!r}")
+    if isinstance(samples, Iterator):  # Each kernel's check reads them.
+        samples = list(samples)
     functions = {"meta": meta, "reference": reference, "samples": samples}
     registry.all_ops(plugins=False)
     registry.add([Op(name, entry, origin, functions=functions, model=model)], override)
 
 
-def by_name(parts: Any) -> Any:
-    if isinstance(parts, str):
-        return {parts: {}}
-    return {name: {} for name in parts} if isinstance(parts, (list, tuple)) else parts
+def by_name(parts: Any, where: str) -> Any:
+    """Inputs or outputs that are just names, as the mapping that an entry has."""
+    names = [parts] if isinstance(parts, str) else parts
+    if not isinstance(names, (list, tuple)):
+        return parts
+    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise RegistryError(f"{where}: must be distinct names, or a mapping by name; got {parts!r}")
+    return {name: {} for name in names}

@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .contract import check_metas, check_parameters
 from .dtypes import DTYPES, names
 from .errors import NoKernelError, RegistryError
+from .outputs import split
 
 if TYPE_CHECKING:
     import pydantic
@@ -97,10 +99,19 @@ class Op:
 
     @functools.cached_property
     def meta(self) -> Callable[..., Any]:
+        """The meta function. Until it has given a sound result, its results are checked."""
         function = self.function("meta")
         if function is None:
             raise RegistryError(f"{self.name}: {self.origin} has no meta.py")
-        return function
+        check_parameters(self, "the meta function", function)
+
+        def checked(*inputs: Any, **attrs: Any) -> Any:
+            metas = function(*inputs, **attrs)
+            check_metas(self, split(self, metas, "meta function"))
+            self.meta = function
+            return metas
+
+        return checked
 
     def module(self, part: str) -> ModuleType | None:
         """`<part>.py` of the op's folder, if there is one."""
@@ -142,6 +153,7 @@ class Op:
                         f"{self.name}: the {backend} kernel for {dtype} is registered twice, at "
                         f"{kernels[dtype].origin} and at {kernel.origin}; override=True replaces it"
                     )
+            check_parameters(self, f"the kernel at {kernel.origin}", kernel.function, ["ctx"])
             kernels.update(dict.fromkeys(dtypes, kernel))
             self.ready[backend].clear()
 

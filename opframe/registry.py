@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .dtypes import as_dtype
 from .errors import OpTypeError, RegistryError, UnknownOpError, did_you_mean
 from .op import BACKENDS, Kernel, Op
@@ -66,6 +68,15 @@ def caller() -> str:
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
+def as_dtypes(op: str, dtypes: Any) -> list[np.dtype]:
+    """The dtypes that a user gave for an op's kernels: several, or one by itself."""
+    several = isinstance(dtypes, Iterable) and not isinstance(dtypes, str)
+    try:
+        return [as_dtype(dtype) for dtype in (dtypes if several else [dtypes])]
+    except OpTypeError as error:
+        raise OpTypeError(f"{op}: {error}") from None
+
+
 def register_kernel(
     op: str,
     backend: str,
@@ -83,7 +94,7 @@ def register_kernel(
     target = find(op)
     if backend not in BACKENDS:
         raise RegistryError(f"{op}: backend must be {' or '.join(BACKENDS)}, got {backend!r}")
-    keys = [as_dtype(dtype) for dtype in ([dtypes] if isinstance(dtypes, str) else dtypes)]
+    keys = as_dtypes(op, dtypes)
     if not keys:
         raise RegistryError(f"{op}: dtypes must name at least one dtype")
 

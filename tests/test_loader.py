@@ -66,6 +66,13 @@ def test_other_spellings_read_like_the_clean_file(content):
         ("type: bool", "type: boolean", r"14: .*exact.type: must be one of int, float"),
         ("type: bool", "type: bool, ge: 0", r"14: .*exact.ge: 0 cannot bound"),
         ("[float32, float64]", "[float32, double]", r"7: .*x.dtypes.1: must be one of .*'double'"),
+        ("default: 1,", "default: 010,", r"11: .*times.default: must be a valid int.*'010'"),
+        ("default: 1,", "default: 1:30,", r"11: .*times.default: must be a valid int.*'1:30'"),
+        ("type: bool", "type: int, ge: one", r"14: .*exact.ge: must be a number, got 'one'"),
+        ("type: bool", "type: list[bool]", "14:.* needs quotes"),
+        ("type: bool", "type: bool, legacy: X", "14: .*exact.legacy: x has the legacy name 'X'"),
+        ("type: bool", "type: bool, if_array: scal", "14: .*if_array: there is no op 'scal'"),
+        ("      exact:", "      Config:", "14: .*'Config' is reserved"),
         ("format: 1", "format: 2", "2: format: the file has format 2; .* upgrade"),
         ("format: 1\n", "", "1: format: is required"),
         ("backward: scale_grad", "backward: scale_grid", "22: .* did you mean 'scale_grad'"),
@@ -111,6 +118,17 @@ def test_a_file_far_past_any_real_one_is_refused(folder, text, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(opframe.OpError, match=r"registry\.yaml: No such file"):
         opframe.load_ops(tmp_path)
+
+
+def test_another_file_is_not_taken_for_a_folder(folder):
+    file = (folder / "registry.yaml").rename(folder / "ops.yaml")
+    with pytest.raises(opframe.OpError, match=r"ops\.yaml is a file; give the folder"):
+        opframe.load_ops(file)
+
+
+def test_words_and_numbers_mean_what_they_look_like():
+    content = yaml_file.parse(b"on: [-.5, 0, 0.10, 0x10, 2026-01-02, =, '1e3', yes]", "typed")
+    assert content == {"on": [-0.5, 0, 0.1, 16, "2026-01-02", "=", "1e3", True]}
 
 
 def test_a_taken_name_registers_nothing_unless_overridden(folder):

@@ -1,6 +1,7 @@
 """Defining ops and registering kernels."""
 
 import sys
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ import pydantic
 import pytest
 
 import opframe
-from opframe import loader
+from opframe import cache, loader
 
 pytestmark = pytest.mark.usefixtures("scratch_registry")
 
@@ -61,7 +62,7 @@ def test_a_notebook_cell_can_run_again_with_override():
     ("backend", "dtypes", "message"),
     [
         ("gpu", ["float32"], "backend must be cpu or cuda, got 'gpu'"),
-        ("cpu", ["float"], "dtype must be one of bool, .* got 'float'"),
+        ("cpu", ["float"], "relu6: dtype must be one of bool, .* got 'float'"),
         ("cpu", ["int32"], "registers int32, but .* declares x as float32, float64"),
         ("cpu", [], "at least one dtype"),
     ],
@@ -134,3 +135,73 @@ def test_a_backward_op_may_dispatch_on_an_input_that_is_not_saved():
     x = torch.ones(1, requires_grad=True)
     opframe.run("double", x).backward()
     assert x.grad.tolist() == [2]
+
+
+@pytest.mark.parametrize("dtype", ["float64", np.float64, np.dtype("float64")])
+def test_one_dtype_needs_no_list(dtype):
+    define_relu6()
+    opframe.register_kernel("relu6", "cpu", dtype)(relu6)
+    assert opframe.list_kernels("relu6") == [("cpu", "float64")]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        (lambda ctx, y, x, by: x, "in that order, but has y in place of x"),
+        (lambda x, y, by: x, "multiple values for argument 'by'"),
+        (lambda ctx, x, y: x, "unexpected keyword argument 'by'"),
+        (3, "3 is no function"),
+    ],
+)
+def test_a_kernel_must_take_what_is_declared(kernel, message):
+    opframe.define_op("minus", inputs=["x", "y"], attrs={"by": {"type": "int"}}, meta=print)
+    with pytest.raises(ValueError, match=rf"minus: .* must take \(ctx, x, y, by\).*{message}"):
+        opframe.register_kernel("minus", "cpu", ["float64"])(kernel)
+    assert opframe.list_kernels("minus") == []
+
+
+@pytest.mark.parametrize(
+    ("meta", "message"),
+    [
+        (lambda x, y: None, "give a TensorMeta.* for out, got None"),
+        (lambda x, y: x.shape, r"give a TensorMeta.* for out, got \(1,\)"),
+        (lambda y, x: x, r"take \(x, y\) in that order"),
+    ],
+)
+def test_a_slip_in_a_meta_function_is_named(meta, message):
+    opframe.define_op("minus", inputs=["x", "y"], meta=meta)
+    opframe.register_kernel("minus", "cpu", ["float64"])(lambda ctx, a, b: a.data - b.data)
+    for _ in range(2):
+        with pytest.raises(ValueError, match=f"minus: the meta function must {message}"):
+            opframe.run("minus", [1.0], [2.0])
+
+
+def test_an_alias_never_makes_a_given_attribute_fall_back_to_its_default():
+    class Aliased(pydantic.BaseModel):
+        threshold: float = pydantic.Field(6, alias="Threshold")
+
+    class Either(Aliased, populate_by_name=True):
+        pass
+
+    with pytest.raises(ValueError, match=r"relu6: attrs.threshold: .* alias 'Threshold'"):
+        define_relu6(attrs=Aliased)
+    define_relu6(attrs=Either)
+    opframe.register_kernel("relu6", "cpu", ["float64"])(relu6)
+    assert opframe.run("relu6", [9.0], 2).tolist() == [2]
+
+
+@pytest.mark.parametrize("inputs", [["x", "x"], [{"name": "x"}]])
+def test_a_list_of_inputs_holds_distinct_names(inputs):
+    with pytest.raises(ValueError, match="relu6: inputs: must be distinct names"):
+        define_relu6(inputs=inputs)
+
+
+@pytest.mark.parametrize("values", ["float32", np.float32, 256, []])
+def test_a_template_parameter_takes_a_list_of_values(values):
+    with pytest.raises(ValueError, match="CudaKernel scale: each template parameter needs a list"):
+        opframe.CudaKernel("scale.cu", "scale", values)
+
+
+def test_the_cache_folder_may_start_with_a_tilde(monkeypatch):
+    monkeypatch.setenv("OPFRAME_CACHE_DIR", "~/kernels")
+    assert cache.directory() == Path.home() / "kernels"

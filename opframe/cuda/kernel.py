@@ -5,7 +5,7 @@ import struct
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -108,10 +108,18 @@ class CudaKernel:
     def __init__(self, file: str | Path, name: str, *template_values: Sequence[Any]) -> None:
         if not re.fullmatch(r"[A-Za-z_]\w*(::[A-Za-z_]\w*)*", name, re.ASCII):
             raise RegistryError(f"CudaKernel: name must be a C++ function's name, got {name!r}")
+        self._template_values = []
+        for values in template_values:
+            listed = isinstance(values, Iterable) and not isinstance(values, str)
+            self._template_values.append(tuple(values) if listed else ())
+            if not self._template_values[-1]:
+                raise RegistryError(
+                    f"CudaKernel {name}: each template parameter needs a list of its values, "
+                    f"got {values!r}"
+                )
         caller = sys._getframe(1).f_globals.get("__file__")
         self._path = ((Path(caller).parent if caller else Path()) / file).resolve()
         self._name = name
-        self._template_values = [tuple(values) for values in template_values]
         self._variants: dict[Any, Variant] = {}
 
     def __getitem__(self, arguments: Any) -> Variant:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ..errors import OpError
+from ..loader import folder_of
 from ..registry import list_ops
 from . import entry, registry_text
 from .errors import PortError
@@ -33,7 +34,7 @@ def port(
         raise typer.BadParameter("give --to with the folder to write in, or --dry-run")
     try:
         files = PaddleFiles(source.expanduser())
-        plan = None if target is None else Plan(target.expanduser())
+        plan = None if target is None else Plan(folder_of(target))
         lines = plan_all(files, plan) if op is None else plan_one(files.op(op), files, plan)
         if plan is not None and plan.entries:
             lines += carry_out(plan, dry_run)

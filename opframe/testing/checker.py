@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from .. import registry
+from ..contract import check_parameters
 from ..cuda import device
-from ..dtypes import as_dtype
 from ..errors import BackendError, CompileError, OpValueError
 from ..op import BACKENDS, Op
 from .call import Call
@@ -83,7 +83,7 @@ def check_kernels(
     """Test an op's kernels: all of them, unless some backends or dtypes are given."""
     op = registry.find(name)
     asked = [backends] if isinstance(backends, str) else list(backends)
-    only = list(map(as_dtype, [dtypes] if isinstance(dtypes, str) else dtypes))
+    only = registry.as_dtypes(name, dtypes)
     for backend in set(asked) - set(BACKENDS):
         raise OpValueError(f"{name}: backend must be {' or '.join(BACKENDS)}, got {backend!r}")
     if seed < 0 or not (tolerance is None or tolerance >= 0):
@@ -101,6 +101,7 @@ def check_kernels(
             if op.function(part) is None:
                 advice = f"add {part}.py to its folder" if op.folder else f"give define_op {part}="
                 raise FaultError(f"it has no {part}; {advice}")
+        check_parameters(op, "the reference", op.function("reference"))
     except Exception as error:
         yield dataclasses.replace(whole, failure=explain(error))
         return

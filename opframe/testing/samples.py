@@ -1,7 +1,8 @@
 """The calls that an op is tested on: its own samples, and others made from them."""
 
+import reprlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ..op import Op
 from .call import Call
 from .compare import is_inexact, leaves
+from .guard import FaultError
 
 
 def generator(op: Op, dtype: np.dtype, seed: int) -> np.random.Generator:
@@ -19,9 +21,16 @@ def generator(op: Op, dtype: np.dtype, seed: int) -> np.random.Generator:
 def draw_samples(op: Op, dtype: np.dtype, rng: np.random.Generator) -> list[Call]:
     """The op's samples for a dtype. Those given as a plain list are cast to it."""
     samples: Any = op.function("samples")
-    if callable(samples):
-        return [Call.bind(op, arguments) for arguments in samples(dtype, rng)]
-    return [recast(Call.bind(op, arguments), dtype) for arguments in samples or ()]
+    calls = []
+    for arguments in (samples(dtype, rng) if callable(samples) else samples) or ():
+        if not isinstance(arguments, Mapping):
+            raise FaultError(
+                f"samples must give a dict for each call, with keys among {op.schema.signature()}; "
+                f"got {reprlib.repr(arguments)}"
+            )
+        call = Call.bind(op, arguments)
+        calls.append(call if callable(samples) else recast(call, dtype))
+    return calls
 
 
 def recast(call: Call, dtype: np.dtype) -> Call:

@@ -215,3 +215,8 @@ def test_a_bad_command_line_or_source_is_explained(port, declarations, tmp_path)
 def test_paddles_own_ops_load_with_their_backward_ops(port):
     output = port("--all", "--dry-run", "--from", PADDLE_SPECS / "ops.yaml")
     assert re.fullmatch(r"ops.yaml: (\d+) of \1 ops give an entry that loads\n", output), output
+
+
+def test_the_target_may_be_the_registry_file(port, declarations, tmp_path):
+    port("blend", "--from", declarations, "--to", tmp_path / "registry.yaml")
+    assert opframe.load_ops(tmp_path) == ["blend", "blend_grad"]

@@ -208,3 +208,15 @@ def test_every_cuda_file_of_the_built_in_ops_is_found_from_their_kernels():
     functions = {kernel.function for op in ops for kernel in op.kernels_of("cuda").values()}
     found = {kernel._path for function in functions for kernel in kernels_used_by(function)}
     assert found >= set(registry.find("mode").folder.path.resolve().parent.rglob("*.cu"))
+
+
+@pytest.mark.parametrize("samples", [{"x": [1.0]}, [np.ones(3)], lambda dtype, rng: {"x": [1.0]}])
+def test_samples_of_the_wrong_form_are_explained(samples):
+    define("negate", np.negative, samples=samples)
+    with pytest.raises(AssertionError, match=r"a dict for each call, with keys among \(x\)"):
+        check_op("negate")
+
+
+def test_samples_from_a_generator_reach_every_dtype():
+    define("negate", lambda x: -x, samples=({"x": np.ones(n)} for n in (0, 3)))
+    check_op("negate")
