@@ -7,6 +7,7 @@ import numpy as np
 from .dtypes import DTYPES, as_dtype
 from .errors import blame
 from .libraries import LIBRARY_OF, holds_gradient, wrap
+from .libraries.builtin import for_numpy
 from .place import CPU, Place, as_place
 from .tensor import Tensor
 
@@ -26,7 +27,10 @@ def to_tensor(data: Any, dtype: Any = None, place: Place | str | None = None) ->
     place = place or tensor.place
     if tensor.dtype == dtype and tensor.place is place:
         return tensor
-    values = tensor.numpy().astype(dtype, order="C", copy=False)
+    try:
+        values = tensor.numpy().astype(dtype, order="C", copy=False)
+    except MemoryError as error:
+        raise blame("to_tensor", error) from None
     if place is CPU:
         return wrap(values)
     from .cuda.transfer import upload
@@ -39,11 +43,14 @@ def source(data: Any, dtype: np.dtype | None) -> Tensor:
     if holds_gradient(data):
         raise ValueError("requires a gradient, which a Tensor cannot carry; pass its .detach()")
     if dtype is not None and isinstance(data, (list, tuple, range, int, float)):
+        items = for_numpy(data)
         try:
-            data = np.array(data, dtype)
+            data = np.array(items, dtype)
         except (OverflowError, ValueError, TypeError) as error:
             raise ValueError(f"does not fit {dtype}: {error}") from None
     tensor = LIBRARY_OF[type(data)].share(data)
+    if tensor.dtype.kind in "OUS" or tensor.dtype.names:
+        raise TypeError(f"must hold numbers, got dtype {tensor.dtype}")
     if dtype is None and tensor.dtype not in DTYPES.values():
         raise TypeError(f"has dtype {tensor.dtype}; give one of {', '.join(DTYPES)} as dtype")
     return tensor

@@ -53,8 +53,7 @@ def wrap_inputs(op: Op, arrays: Sequence[Any]) -> tuple[list[Any], Library, Tens
                     tensor = typed_empty(op, spec, tensor)
                 inputs.append(tensor)
         except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"{spec.name} {error}") from None
+            raise about(culprit(spec, arrays[spec.index]), error) from None
         if first is None:
             library, first = source, tensor
         elif tensor.place is not first.place or tensor._library is not first._library:
@@ -62,6 +61,21 @@ def wrap_inputs(op: Op, arrays: Sequence[Any]) -> tuple[list[Any], Library, Tens
         if tensor._strides is not None or tensor._tracked or tensor.dtype not in spec.dtypes:
             plain = False
     return inputs, library or load("builtin"), first, plain
+
+
+def about(name: str, error: Exception) -> Exception:
+    """A library's refusal of an array, with the argument's name in front."""
+    return (TypeError if isinstance(error, TypeError) else ValueError)(f"{name} {error}")
+
+
+def culprit(spec: InputSpec, value: Any) -> str:
+    """What to call an input that could not be wrapped: in a list input, the item at fault."""
+    for index, array in enumerate(value if spec.is_list and isinstance(value, LISTS) else ()):
+        try:
+            wrap(array)
+        except (TypeError, ValueError):
+            return f"{spec.name}[{index}]"
+    return spec.name
 
 
 def wrap_list(arrays: Any) -> tuple[TensorList, bool]:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .errors import BackendError
-from .inputs import check_place, each_tensor
+from .inputs import about, check_place, each_tensor
 from .libraries import wrap
 from .overlap import identical, overlap, overlaps_itself
 from .place import Place
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from .op import Op
 
 ONE_ARRAY = (Tensor, TensorMeta)
+# These are wrapped by copying them, so a result written there would be lost.
+NO_MEMORY = (list, tuple, range, int, float, complex, np.generic)
 
 
 def fits(shape: Sequence[int], wanted: Sequence[int | None]) -> bool:
@@ -87,7 +91,8 @@ class Destinations:
         self.arrays = list(out) if several else [out]
         if len(self.arrays) != len(metas):
             raise TypeError(
-                f"out must have one array or None for each of {', '.join(op.entry.outputs)}"
+                f"out must have one array or None for each of ({', '.join(op.entry.outputs)}), "
+                f"got {len(self.arrays)}"
             )
         self.tensors: dict[int, Tensor] = {}
         # Those that the kernel may write itself; the others get a copy of its result.
@@ -147,11 +152,11 @@ def writable_tensor(name: str, array: Any, meta: Any) -> Tensor:
     if meta is None or isinstance(meta, (list, tuple)):
         raise TypeError(f"{name} must be None, as that output is not one array in this call")
     try:
-        if isinstance(array, (list, tuple, range, int, float, complex)):
+        if isinstance(array, NO_MEMORY):
             raise TypeError(f"must be an array, got {type(array).__name__}")
         tensor = wrap(array)
-    except TypeError as error:
-        raise TypeError(f"{name} {error}") from None
+    except (TypeError, ValueError) as error:
+        raise about(name, error) from None
     if not tensor._library.writable(tensor):
         raise ValueError(f"{name} is read-only; pass a writable array, or use the result")
     if tensor._tracked:

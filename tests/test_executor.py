@@ -58,6 +58,10 @@ def test_the_result_is_the_first_inputs_kind():
         (([2**70],), {}, TypeError, "x must hold numbers of at most 64 bits"),
         ((X.astype(">i8"),), {}, TypeError, "x has the other byte order"),
         ((np.ma.array(X, mask=[0, 1, 0]),), {}, TypeError, "x is a masked array"),
+        (([1, np.ma.masked],), {}, TypeError, "x has an item that is a masked array"),
+        (([1, None],), {}, TypeError, "x has an item that must be .* got NoneType"),
+        (([0],), {"out": np.int64(0)}, TypeError, "out must be an array, got int64"),
+        ((X,), {"out": (None, None)}, TypeError, r"out must have .* each of \(out\), got 2"),
     ],
 )
 def test_a_bad_call_names_the_op_the_argument_and_the_value(args, kwargs, error, message):
@@ -66,6 +70,34 @@ def test_a_bad_call_names_the_op_the_argument_and_the_value(args, kwargs, error,
     with pytest.raises(error, match=f"^bincount: {message}") as raised:
         opframe.run("bincount", *args, **kwargs)
     assert isinstance(raised.value, opframe.OpError)
+
+
+def test_a_refused_item_of_a_list_input_is_named():
+    with pytest.raises(TypeError, match=r"add_n: inputs\[2\] must be an array .* got NoneType"):
+        opframe.run("add_n", [X, X, None, X])
+
+
+def test_arrays_inside_a_list_of_numbers_are_stacked():
+    rows = [X, opframe.to_tensor([5, 5, 1]), [np.int64(3), opframe.to_tensor(4), 3], range(3)]
+    assert opframe.run("mode", rows)[0].tolist() == [2, 5, 3, 0]
+
+
+def test_a_list_of_gpu_arrays_is_not_copied_to_the_host(cuda):
+    with pytest.raises(ValueError, match="mode: x is a list of arrays on cuda:0; stack them"):
+        opframe.run("mode", [cuda.tensor(X), cuda.tensor(X)])
+
+
+@pytest.mark.parametrize(
+    "data", [[1, None], ["1"], np.array(["a"]), np.array([None]), [np.ma.array(X, mask=[0, 1, 0])]]
+)
+def test_to_tensor_makes_up_no_numbers(data):
+    with pytest.raises(TypeError, match="to_tensor: data "):
+        opframe.to_tensor(data, "float32")
+
+
+def test_to_tensor_names_itself_when_a_cast_does_not_fit_in_memory():
+    with pytest.raises(MemoryError, match="to_tensor: "):
+        opframe.to_tensor(np.broadcast_to(1.0, 2**59), "float32")
 
 
 def test_an_unknown_op_gets_a_suggestion():

@@ -26,7 +26,7 @@ def histogram(
     largest = LARGEST.get(input.dtype, 2**63 - 1)
     if not -largest <= min <= max <= largest:
         raise ValueError(
-            f"min and max must be in order and within ±{largest:.4g}, got min={min} and max={max}"
+            f"min and max must be in order and within ±{largest}, got min={min} and max={max}"
         )
     if bins > MAX_BINS:
         raise MemoryError(f"bins must be at most {MAX_BINS}, got {bins}")

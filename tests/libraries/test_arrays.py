@@ -64,7 +64,7 @@ def test_each_array_of_a_list_is_looked_at(arrays):
     x = arrays.make(np.float32([[0, 1], [2, 3]]))
     assert arrays.read(opframe.run("add_n", [x, x + 1, x])).tolist() == [[1, 4], [7, 10]]
     assert arrays.read(opframe.run("add_n", [x, x, x.T])).tolist() == [[0, 4], [5, 9]]
-    with pytest.raises(TypeError, match="inputs must be an array or a list of numbers, got str"):
+    with pytest.raises(TypeError, match=r"inputs\[1\] must be an array .* got str"):
         opframe.run("add_n", [x, "x"])
     for other in (np.float32([0, 1, 2, 3]), np.int32([[0, 1], [2, 3]])):
         with pytest.raises(opframe.OpError, match=r"inputs\[1\] must"):

@@ -121,3 +121,9 @@ def test_a_kernel_can_have_unsigned_scratch(scratch_registry):
 def test_a_sparse_tensor_is_refused():
     with pytest.raises(TypeError, match="mode: x is a sparse or distributed tensor"):
         opframe.run("mode", paddle.ones([2, 2]).to_sparse_coo(2))
+
+
+def test_bfloat16_inside_a_list_is_read_as_numbers():
+    items = [paddle.to_tensor(value).astype("bfloat16") for value in (1.5, 2.0, 1.5)]
+    assert opframe.to_tensor(items, "float32").tolist() == [1.5, 2.0, 1.5]
+    assert opframe.run("mode", items)[0].tolist() == 1.5

@@ -34,7 +34,7 @@ def test_a_tensor_that_would_be_misread_is_refused_anywhere_in_a_list(make, mess
     with warnings.catch_warnings(action="ignore"):
         odd = make()
     for inputs in ([odd, torch.ones(2)], [torch.ones(2), odd]):
-        with pytest.raises(TypeError, match=f"add_n: inputs {message}"):
+        with pytest.raises(TypeError, match=rf"add_n: inputs\[\d\] {message}"):
             opframe.run("add_n", inputs)
 
 
