@@ -4,37 +4,18 @@ import numpy as np
 
 import opframe
 
-from ..common.axis import split, with_length
 from ..common.half import load, store
 from ..common.loops import loop
+from ..common.segments.cpu import reduce_segments
 from ..common.take.cpu import GRAIN, as_bits, take
 from ..repeat_interleave.cpu import DTYPES
 from .meta import NEGATIVE, TOO_MANY, WRONG_TOTAL, checked_total
+from .steps import Steps
 
 # Only each tile's place in the output is stored. A thread walks from there to its own.
 TILE = 4096
 # Writing this many copies, needed or not, is cheaper than a mispredicted loop over a small count.
 FEW = 8
-
-
-@opframe.register_kernel("repeat_interleave_with_tensor_index", backend="cpu", dtypes=DTYPES)
-def repeat_interleave_with_tensor_index(
-    ctx: opframe.CPUContext,
-    x: opframe.Tensor,
-    repeats: opframe.Tensor,
-    axis: int | None,
-    output_size: int | None,
-) -> opframe.Tensor:
-    outer, length, inner = split(x.shape, axis)
-    offsets, rows = add_up(ctx, repeats, output_size)
-    out = ctx.output(shape=with_length(x.shape, axis, rows))
-    if out.size and outer == inner == 1:
-        expand(ctx, x, repeats, offsets, out)
-    elif out.size:
-        sources = ctx.empty(rows, "int64")
-        expand(ctx, None, repeats, offsets, sources)
-        take(ctx, x, sources, out, length, rows, inner)
-    return out
 
 
 def add_up(
@@ -112,3 +93,7 @@ def expand_range(
         position = max(position, end)
         if position >= stop:
             break
+
+
+STEPS = Steps(add_up, expand, take, reduce_segments)
+opframe.register_kernel("repeat_interleave_with_tensor_index", "cpu", DTYPES)(STEPS.repeat)

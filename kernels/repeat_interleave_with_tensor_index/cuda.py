@@ -2,11 +2,12 @@
 
 import opframe
 
-from ..common.axis import split, with_length
 from ..common.mailbox import box_verdict, report_from_box
+from ..common.segments.cuda import reduce_segments
 from ..common.take.cuda import take
 from ..repeat_interleave.cuda import DTYPES
 from .meta import NEGATIVE, WRONG_TOTAL, checked_total
+from .steps import Steps
 
 COUNTS = ("int32", "int64")
 BITS = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64"}
@@ -23,26 +24,6 @@ SCAN_THREADS = 1024
 MAX_LONE_TILES = 64
 # A block numbers its outputs in 32 bits.
 MAX_SHARE = 1 << 30
-
-
-@opframe.register_kernel("repeat_interleave_with_tensor_index", backend="cuda", dtypes=DTYPES)
-def repeat_interleave_with_tensor_index(
-    ctx: opframe.CUDAContext,
-    x: opframe.Tensor,
-    repeats: opframe.Tensor,
-    axis: int | None,
-    output_size: int | None,
-) -> opframe.Tensor:
-    outer, length, inner = split(x.shape, axis)
-    offsets, rows = add_up(ctx, repeats, output_size)
-    out = ctx.output(shape=with_length(x.shape, axis, rows))
-    if out.size and outer == inner == 1:
-        expand(ctx, x, repeats, offsets, out)
-    elif out.size:
-        sources = ctx.empty(rows, "int64")
-        expand(ctx, None, repeats, offsets, sources)
-        take(ctx, x, sources, out, length, rows, inner)
-    return out
 
 
 def add_up(
@@ -80,3 +61,7 @@ def expand(
     kernel = EXPAND[BITS[out.dtype.itemsize], repeats.dtype]
     blocks = ctx.blocks(out.size + repeats.size, TILE, per_sm=12) + out.size // MAX_SHARE
     ctx.launch(kernel, blocks, THREADS, x, repeats, repeats.size, offsets, out, out.size)
+
+
+STEPS = Steps(add_up, expand, take, reduce_segments)
+opframe.register_kernel("repeat_interleave_with_tensor_index", "cuda", DTYPES)(STEPS.repeat)
