@@ -45,7 +45,11 @@ class DeviceContext:
 
         Give `shape` where the meta function left a size unknown.
         """
-        meta = self._metas[index]
+        try:
+            meta = self._metas[index]
+        except (IndexError, TypeError):
+            allowed = f"in [0, {len(self._metas)})"
+            raise ValueError(f"ctx.output's index must be {allowed}, got {index!r}") from None
         shape = meta.shape if shape is None else tuple(shape)
         tensor = self._targets.get(index) if self._targets else None
         if tensor is None or tensor.shape != shape:

@@ -161,6 +161,13 @@ def test_a_result_that_contradicts_the_meta_function_is_an_error(result, message
         opframe.run("probe", X)
 
 
+@pytest.mark.parametrize("index", [1, (3,)])
+def test_asking_for_an_output_that_the_op_lacks_is_explained(index):
+    define(lambda ctx, x: ctx.output(index))
+    with pytest.raises(ValueError, match=r"probe: ctx.output's index must be in \[0, 1\), got"):
+        opframe.run("probe", X)
+
+
 def test_only_builtin_errors_are_renamed():
     def kernel(ctx, x):
         raise (ValueError("no good") if x.size == 3 else KeyError("mine"))
