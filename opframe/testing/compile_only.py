@@ -55,7 +55,8 @@ def kernels_used_by(function: Callable[..., Any]) -> list[CudaKernel]:
             visit([item for name, item in plain.__globals__.items() if name in used], used)
             visit([cell.cell_contents for cell in plain.__closure__ or ()], used)
 
-    visit([function], frozenset())
+    holder = getattr(function, "__self__", None)  # A method reaches what its object holds.
+    visit([function, *getattr(holder, "__dict__", {}).values()], frozenset())
     return list(found)
 
 

@@ -50,7 +50,7 @@ def test_two_gloo_ranks_match_one_process():
     settings = {
         "CUDA_VISIBLE_DEVICES": "",
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")]),
     }
     done = subprocess.run(
         [*torchrun, ROOT / "examples" / "expert_parallel.py"],

@@ -91,7 +91,7 @@ def test_the_cuda_skeleton_compiles_whatever_the_names(port, tmp_path):
     source.write_text("- {op: sin, args: '(Tensor new, int n, bool T)', output: Tensor(new)}")
     port("sin", "--from", source, "--to", tmp_path)
     opframe.load_ops(tmp_path)
-    _, _, formats = registry.find("sin").module("cuda").KERNEL["float32"].compile(70)
+    _, _, formats = registry.find("sin").module("cuda").KERNEL["float32"].compile(75)
     assert bytes(formats) == b"PPq?q"
 
 
