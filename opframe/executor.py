@@ -41,10 +41,7 @@ def run(op: str, /, *args: Any, **kwargs: Any) -> Any:
     """
     if is_compiling():
         return traced_run(op, args, kwargs)
-    try:
-        found = OPS[op]
-    except (KeyError, TypeError):
-        found = find_for_call(op, args)
+    found = (isinstance(op, str) and OPS.get(op)) or find_for_call(op, args)
     try:
         place = CPU if found.inputs else as_place(kwargs.pop("place", CPU))
         arrays, attrs, out = found.schema.bind(args, kwargs)
