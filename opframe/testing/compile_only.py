@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, ModuleType
+from types import CodeType, MethodType, ModuleType
 from typing import Any
 
 from ..cuda import compiler
@@ -42,6 +42,9 @@ def kernels_used_by(function: Callable[..., Any]) -> list[CudaKernel]:
                 visit(value.values() if isinstance(value, dict) else value, names)
             elif isinstance(value, functools.partial):
                 visit((value.func, value.args, value.keywords), names)
+            elif isinstance(value, MethodType):
+                held = getattr(value.__self__, "__dict__", {})
+                visit((value.__func__, *held.values()), names)
             elif isinstance(value, ModuleType):
                 visit([item for name, item in vars(value).items() if name in names], names)
             elif isinstance(value, type) and ours(value.__module__):
@@ -55,15 +58,19 @@ def kernels_used_by(function: Callable[..., Any]) -> list[CudaKernel]:
             visit([item for name, item in plain.__globals__.items() if name in used], used)
             visit([cell.cell_contents for cell in plain.__closure__ or ()], used)
 
-    holder = getattr(function, "__self__", None)  # A method reaches what its object holds.
-    visit([function, *getattr(holder, "__dict__", {}).values()], frozenset())
+    visit([function], frozenset())
     return list(found)
+
+
+def oldest_arch() -> int:
+    """The oldest that the installed NVRTC can compile for too: CUDA 13 dropped sm_70."""
+    supported = compiler.load_nvrtc().nvrtcGetSupportedArchs()[1]
+    return min(arch for arch in supported if arch >= OLDEST_ARCH)
 
 
 def compile_kernels(functions: Iterable[Callable[..., Any]]) -> int:
     """Compile what the functions launch, with each template value. Returns how many variants."""
-    supported = compiler.load_nvrtc().nvrtcGetSupportedArchs()[1]
-    arch = min(arch for arch in supported if arch >= OLDEST_ARCH)
+    arch = oldest_arch()
     kernels = dict.fromkeys(k for function in functions for k in kernels_used_by(function))
     variants = [variant for kernel in kernels for variant in kernel._covering_variants()]
     for variant in variants:

@@ -7,12 +7,11 @@ import pytest
 
 import opframe
 from opframe import registry
-from opframe.cuda import compiler, kernel
+from opframe.cuda import kernel
+from opframe.testing.compile_only import oldest_arch
 
 ROOT = Path(__file__).parents[2]
 pytest.importorskip("cuda.bindings.nvrtc")
-# CUDA 13 dropped sm_70.
-OLDEST_ARCH = min(arch for arch in compiler.load_nvrtc().nvrtcGetSupportedArchs()[1] if arch >= 70)
 BUILTIN = [op for op in registry.all_ops().values() if op.origin == str(ROOT / "registry.yaml")]
 
 
@@ -33,7 +32,7 @@ KERNELS = declared_kernels()
 @pytest.mark.parametrize("declared", KERNELS, ids=lambda k: f"{k._path.parent.name}/{k._name}")
 def test_kernel_compiles_with_each_template_value(declared):
     for variant in declared._covering_variants():
-        assert variant.compile(OLDEST_ARCH).cubin.startswith(b"\x7fELF")
+        assert variant.compile(oldest_arch()).cubin.startswith(b"\x7fELF")
 
 
 def test_no_cu_file_is_left_out():

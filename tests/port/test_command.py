@@ -9,6 +9,7 @@ import pytest
 import opframe
 from opframe import registry, yaml_file
 from opframe.port import plan
+from opframe.testing.compile_only import oldest_arch
 
 PADDLE_SPECS = Path(__file__).resolve().parents[3] / "shared" / "paddle-specs"
 
@@ -91,7 +92,7 @@ def test_the_cuda_skeleton_compiles_whatever_the_names(port, tmp_path):
     source.write_text("- {op: sin, args: '(Tensor new, int n, bool T)', output: Tensor(new)}")
     port("sin", "--from", source, "--to", tmp_path)
     opframe.load_ops(tmp_path)
-    _, _, formats = registry.find("sin").module("cuda").KERNEL["float32"].compile(75)
+    _, _, formats = registry.find("sin").module("cuda").KERNEL["float32"].compile(oldest_arch())
     assert bytes(formats) == b"PPq?q"
 
 
