@@ -10,10 +10,11 @@ from . import checks, registry
 from .declaration import Misplaced, check_backward
 from .errors import BackendError, OpNotImplementedError, RegistryError, blame
 from .executor import execute
+from .inputs import LISTS
 from .libraries import wrap
 from .libraries.base import Library
 from .op import Op
-from .tensor import Tensor, TensorList
+from .tensor import Tensor
 
 
 class Outline(Tensor):
@@ -36,7 +37,7 @@ class Layout:
         flat: list[Any] = []
         for (name, spec), value in zip(specs.items(), values, strict=True):
             if value is not None and spec.list:
-                items = value if isinstance(value, (list, tuple, TensorList)) else [value]
+                items = value if isinstance(value, LISTS) else [value]
                 self.spans[name] = slice(len(flat), len(flat) + len(items))
                 flat += items
             else:

@@ -11,8 +11,7 @@ import opframe
 
 from ..common import half, simd
 from ..common.loops import loop, subroutine
-
-DTYPES = ("float16", "bfloat16", "float32", "float64", "int32", "int64", "complex64", "complex128")
+from .meta import DTYPES
 
 # Inputs read side by side. More streams than this defeat the hardware's prefetcher.
 GROUP = 8

@@ -50,7 +50,7 @@ class CPUContext(DeviceContext):
     def _zeros(self, shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
         tensor = self._allocate(shape, dtype)
         if tensor.size * dtype.itemsize >= FRESH_PAGES and self._library is NUMPY:
-            shape, tensor = tensor.shape, None  # type: ignore[assignment]
+            del tensor  # It has shown that the size fits, and must not be held beside the result.
             return NUMPY.wrap(np.zeros(shape, dtype))
         self.zero(tensor)
         return tensor
