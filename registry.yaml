@@ -197,7 +197,7 @@ ops:
     inputs:
       x: {dtypes: &repeatable [bool, uint8, float16, bfloat16, float32, float64, int32, int64], legacy: X}
     attrs:
-      repeats: {type: int, ge: 1, legacy: Repeats, if_array: repeat_interleave_with_tensor_index}
+      repeats: {type: int, ge: 1, legacy: Repeats, legacy_tensor: RepeatsTensor, if_array: repeat_interleave_with_tensor_index}
       axis: {type: int, nullable: true, default: null, legacy: dim}
       output_size: {type: int, nullable: true, default: null, ge: 0}
     outputs:

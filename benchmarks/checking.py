@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Sequence
 from typing import Any
 
-from opframe import registry
+from opframe.registry import lookup
 
 from .data import arrays_in, count_bytes, map_arrays, to_numpy, to_torch
 from .workload import Workload
@@ -30,7 +30,7 @@ def check(workload: Workload, inputs: Sequence[Any], result: Any) -> None:
 
 
 def run_reference(workload: Workload, inputs: Sequence[Any]) -> Any:
-    op = registry.find(workload.op)
+    op = lookup.find(workload.op)
     reference = op.function("reference")
     if reference is None:
         raise LookupError(f"{op.name} has no reference to check the result against")

@@ -8,15 +8,15 @@ from unittest import mock
 import numpy as np
 
 import opframe
-from opframe import registry
-from opframe.cuda.device import DEVICES
-from opframe.dtypes import DTYPES
-from opframe.testing.call import Call
-from opframe.testing.checker import explain
-from opframe.testing.compare import compare, is_inexact, leaves
-from opframe.testing.guard import POISONS, FaultError
-from opframe.testing.layouts import LAYOUTS
-from opframe.testing.samples import draw_samples, flattened
+from opframe.backends.cuda.device import DEVICES
+from opframe.core.dtypes import DTYPES
+from opframe.registry import lookup
+from opframe.tools.check.call import Call
+from opframe.tools.check.checker import explain
+from opframe.tools.check.compare import compare, is_inexact, leaves
+from opframe.tools.check.guard import POISONS, FaultError
+from opframe.tools.check.layouts import LAYOUTS
+from opframe.tools.check.samples import draw_samples, flattened
 
 SPOILT_SHARE = 0.3
 OUT_SHARE = 0.15
@@ -137,7 +137,7 @@ def play(
 ) -> list[Verdict]:
     """One batch: all the samples of a random op and dtype. The arguments alone decide it."""
     rng = np.random.default_rng([seed, number])
-    op = registry.find(pick(ops, rng))
+    op = lookup.find(pick(ops, rng))
     dtype = pick(sorted(op.kernels_of(backend), key=str), rng)
     verdicts = []
     with small_memory(backend):

@@ -1,25 +1,28 @@
 """opframe: fast and exact kernels for Paddle's ops, on the arrays you already have."""
 
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
-from .checks import deferred_checks, synchronize
-from .context import DeviceContext
-from .convert import to_tensor
-from .errors import BackendError, CompileError, DataError, OpError
-from .executor import run
-from .forks import imported
-from .place import CPUPlace, CUDAPlace, Place
-from .registry import list_kernels, list_ops, register_kernel
-from .tensor import Tensor, TensorList, TensorMeta
+from .core import convert, errors, place
+from .core.convert import to_tensor
+from .core.errors import BackendError, CompileError, DataError, OpError
+from .core.first_use import imported
+from .core.place import CPUPlace, CUDAPlace, Place
+from .core.tensor import Tensor, TensorList, TensorMeta
+from .dispatch.context import DeviceContext
+from .dispatch.deferred_errors import deferred_checks, synchronize
+from .interop.entry import run
+from .registry.folder import per_backend
+from .registry.lookup import list_kernels, list_ops, register_kernel
 
 if TYPE_CHECKING:
     from . import ops
-    from .cpu.context import CPUContext
-    from .cpu.jit import jit
-    from .cuda.context import CUDAContext
-    from .cuda.kernel import CudaKernel
-    from .loader import define_op, load_ops
+    from .backends.cpu.context import CPUContext
+    from .backends.cpu.jit import jit
+    from .backends.cuda.context import CUDAContext
+    from .backends.cuda.kernel import CudaKernel
+    from .registry.loader import define_op, load_ops
 
 __all__ = [
     "BackendError",
@@ -43,22 +46,31 @@ __all__ = [
     "list_ops",
     "load_ops",
     "ops",
+    "per_backend",
     "register_kernel",
     "run",
     "synchronize",
     "to_tensor",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `import opframe` loads no compiler and no pydantic.
 _LAZY = {
-    "CPUContext": "cpu.context",
-    "CUDAContext": "cuda.context",
-    "CudaKernel": "cuda.kernel",
-    "define_op": "loader",
-    "jit": "cpu.jit",
-    "load_ops": "loader",
+    "CPUContext": "backends.cpu.context",
+    "CUDAContext": "backends.cuda.context",
+    "CudaKernel": "backends.cuda.kernel",
+    "define_op": "registry.loader",
+    "jit": "backends.cpu.jit",
+    "load_ops": "registry.loader",
 }
+
+# Pickles name these modules' members as `opframe.convert.to_tensor` and so on, in every release.
+for _module in (convert, errors, place):
+    _stored_as = _module.__name__.replace(".core.", ".")
+    sys.modules[_stored_as] = _module
+    for _member in vars(_module).values():
+        if callable(_member) and getattr(_member, "__module__", None) == _module.__name__:
+            _member.__module__ = _stored_as
 
 # In a checkout `kernels/` lies beside this package, and this makes it `opframe.kernels`.
 if not os.path.isfile(os.path.join(__path__[0], "registry.yaml")):

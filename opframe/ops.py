@@ -3,9 +3,10 @@
 # An op may have any name that starts with a letter, so nothing else here does.
 from typing import Any as _Any
 
-from . import errors as _errors
-from . import functions as _functions
-from . import registry as _registry
+from .core import errors as _errors
+from .interop.paddle import functions as _functions
+from .registry import lookup as _lookup
+from .registry import table as _table
 
 
 class _NoSuchOp(_errors.UnknownOpError, AttributeError):
@@ -14,19 +15,19 @@ class _NoSuchOp(_errors.UnknownOpError, AttributeError):
 
 def __getattr__(name: str) -> _Any:
     if name == "__all__":
-        return _registry.list_ops()
-    if name.startswith("_") or name not in _registry.all_ops():
-        hint = _errors.did_you_mean(name, _registry.OPS)
+        return _lookup.list_ops()
+    if name.startswith("_") or name not in _lookup.all_ops():
+        hint = _errors.did_you_mean(name, _table.OPS)
         raise _NoSuchOp(f"there is no op {name!r}{hint}")
-    return globals().setdefault(name, _functions.as_function(_registry.OPS[name]))
+    return globals().setdefault(name, _functions.as_function(_table.OPS[name]))
 
 
 def __dir__() -> list[str]:
-    return _registry.list_ops()
+    return _lookup.list_ops()
 
 
 def _forget(op: _Any) -> None:
     globals().pop(op.name, None)
 
 
-_registry.LISTENERS.append(_forget)
+_table.LISTENERS.append(_forget)

@@ -1,5 +1,5 @@
 """Importing this makes every op, present or future, `torch.ops.opframe.<op>` too."""
 
-from .libraries.torch import operators  # noqa: F401
+from .interop.torch import operators  # noqa: F401
 
 __all__: list[str] = []

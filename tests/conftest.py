@@ -5,8 +5,8 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from opframe import registry
-from opframe.cuda import device
+from opframe.backends.cuda import device
+from opframe.registry import lookup, table
 from opframe.testing import guarded
 from tests.support import GUARDED, Backend, require_cuda
 
@@ -66,14 +66,17 @@ def low_shared_memory(monkeypatch):
     """Give blocks only the 48 KiB that every GPU has. A launch that asks for more fails."""
     if not device.missing():
         monkeypatch.setattr(device.DEVICES[0], "shared_memory", device.LEAST_SHARED_MEMORY)
+    table.forget_plans()
+    yield
+    table.forget_plans()
 
 
 @pytest.fixture
 def scratch_registry():
     """Forget the ops that the test adds, and bring back those that it replaces."""
-    before = dict(registry.all_ops())
+    before = dict(lookup.all_ops())
     yield
-    replaced = [op for name, op in before.items() if registry.OPS.get(name) is not op]
-    registry.OPS.clear()
-    registry.OPS.update(before)
-    registry.add(replaced, override=True)  # torch's operators follow the registry.
+    replaced = [op for name, op in before.items() if lookup.OPS.get(name) is not op]
+    lookup.OPS.clear()
+    lookup.OPS.update(before)
+    table.add(replaced, override=True)  # torch's operators follow the registry.

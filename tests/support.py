@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe import registry
-from opframe.cuda import device
+from opframe.backends.cuda import device
+from opframe.registry import lookup
 
 GUARDED = os.environ.get("OPFRAME_GUARD") == "1"
 
@@ -52,7 +52,7 @@ def map_arrays(function, kind, value):
 
 def reference(op, *args, **kwargs):
     """What the op's NumPy reference gives for a call."""
-    found = registry.find(op)
+    found = lookup.find(op)
     inputs, attrs, _ = found.schema.bind(args, kwargs)
     return found.function("reference")(*inputs, **attrs)
 

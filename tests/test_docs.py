@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from opframe import declaration
+from opframe.registry import declaration
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -11,7 +11,7 @@ import pydantic
 import pytest
 
 import opframe
-from tests.libraries.support import define
+from tests.interop.support import define
 
 
 def test_import_stays_light_and_still_reaches_the_functions():

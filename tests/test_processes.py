@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from opframe.cuda import device
+from opframe.backends.cuda import driver
 
 
 def start(code, **environment):
@@ -98,6 +98,6 @@ def test_asking_for_cuda_says_what_is_missing(hidden):
     """
     message = output_of(start(code, **({"CUDA_VISIBLE_DEVICES": ""} if hidden == "gpu" else {})))
     if hidden == "cupy":
-        assert f"CuPy is not installed ({device.INSTALL})" in message
+        assert f"CuPy is not installed ({driver.INSTALL})" in message
     else:
         assert "no NVIDIA driver" in message or "no GPU can be used" in message

@@ -12,7 +12,8 @@ import typer
 
 import opframe
 import opframe.testing
-from opframe import cli, registry
+from opframe.registry import lookup
+from opframe.tools import cli
 
 PINNED = Path(__file__).parent / "data" / "public_api.json"
 
@@ -41,7 +42,7 @@ def current_api():
     for kind in (opframe.CUDAPlace, opframe.CudaKernel, opframe.TensorMeta):
         api[f"opframe.{kind.__name__}"] = parameters(kind)
     for name in opframe.list_ops():
-        op = registry.find(name)
+        op = lookup.find(name)
         api[f"opframe.ops.{name}"] = parameters(getattr(opframe.ops, name))
         api[f"run {name}"] = list(op.schema.names)
         api[f"run {name} gives {', '.join(op.output_names)}"] = []

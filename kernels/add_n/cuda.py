@@ -21,7 +21,7 @@ ADD_N = opframe.CudaKernel(
 STAGE = opframe.CudaKernel("add_n.cu", "stage", [MOST_ADDRESSES])
 
 
-@opframe.register_kernel("add_n", backend="cuda", dtypes=DTYPES)
+@opframe.register_kernel("add_n", backend="cuda", dtypes=DTYPES, replay=True)
 def add_n(ctx: CUDAContext, inputs: TensorList) -> Tensor:
     out = ctx.output()
     if not out.size:

@@ -5,7 +5,7 @@ from ..common.moe.sort_cuda import sort
 from .meta import BAD_CUM_COUNT, BAD_ID
 
 
-@opframe.register_kernel("assign_pos", backend="cuda", dtypes=IDS)
+@opframe.register_kernel("assign_pos", backend="cuda", dtypes=IDS, replay=True)
 def assign_pos(
     ctx: opframe.CUDAContext, x: opframe.Tensor, cum_count: opframe.Tensor, eff_num_len: int
 ) -> opframe.Tensor:

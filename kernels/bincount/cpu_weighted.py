@@ -171,7 +171,7 @@ def add(table: np.ndarray, slot: np.uint64, term: Any) -> None:
     """`table[slot] += term`, in compiled code."""
 
 
-@overload(add, strict=False, jit_options={"_nrt": False})
+@overload(add, strict=False)
 def add_for_types(table: Any, slot: Any, term: Any) -> Callable[..., None]:
     def add_float(table: np.ndarray, slot: np.uint64, term: Any) -> None:
         table[slot] += term
@@ -195,7 +195,7 @@ def clear(table: np.ndarray, slot: int) -> None:
     """`table[slot] = 0`, in compiled code."""
 
 
-@overload(clear, strict=False, jit_options={"_nrt": False})
+@overload(clear, strict=False)
 def clear_for_types(table: Any, slot: Any) -> Callable[..., None]:
     def clear_float(table: np.ndarray, slot: int) -> None:
         table[slot] = 0

@@ -17,7 +17,7 @@ FEW_BINS = 3000
 MIN_WAITED_FOR = 1 << 22
 
 
-@opframe.register_kernel("bincount", backend="cuda", dtypes=IDS)
+@opframe.register_kernel("bincount", backend="cuda", dtypes=IDS, replay=True)
 def bincount(
     ctx: CUDAContext,
     x: Tensor,

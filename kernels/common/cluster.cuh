@@ -1,10 +1,11 @@
-// Blocks that can wait for each other and read each other's shared memory. Before sm_90 a cluster is
-// one block, so the same kernel serves every GPU. cluster.py has the same size.
+// Blocks that can wait for each other and read each other's shared memory. A cluster is as large as the
+// context allows: before sm_90 it is one block, so the same kernel serves every GPU.
 #pragma once
 
-#if __CUDA_ARCH__ >= 900
+constexpr int CLUSTER_BLOCKS = OPFRAME_MAX_CLUSTER;
 
-constexpr int CLUSTER_BLOCKS = 8;
+#if OPFRAME_MAX_CLUSTER > 1
+
 #define IN_CLUSTERS __cluster_dims__(CLUSTER_BLOCKS, 1, 1)
 
 __device__ __forceinline__ void sync_cluster() {
@@ -19,7 +20,6 @@ template <class T> __device__ __forceinline__ T* in_block(T* variable, int rank)
 
 #else
 
-constexpr int CLUSTER_BLOCKS = 1;
 #define IN_CLUSTERS
 __device__ __forceinline__ void sync_cluster() { __syncthreads(); }
 template <class T> __device__ __forceinline__ T* in_block(T* variable, int) { return variable; }

@@ -5,4 +5,4 @@ import opframe
 
 def cluster_blocks(ctx: opframe.CUDAContext) -> int:
     """A grid of a kernel that is `IN_CLUSTERS` has a multiple of this many blocks."""
-    return 8 if ctx.device.arch >= 90 else 1
+    return ctx.device.max_cluster

@@ -6,12 +6,11 @@ With many bins and a sorted `x`, a thread's piece of `x` is such a range already
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 import opframe
 
 from . import half, simd
-from .loops import loop, subroutine
+from .loops import loop, subroutine, trailing_zeros
 
 # Elements that are worth waking a thread for.
 GRAIN = 1 << 16

@@ -3,16 +3,27 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba.extending import intrinsic, register_jitable
 
 import opframe
 
 
 def loop(fn: Callable[..., Any]) -> Any:
     """A function that Python calls."""
-    return opframe.jit(fn, _nrt=False)
+    return opframe.jit(fn, allocates=False)
 
 
 def subroutine(fn: Callable[..., Any]) -> Any:
-    """A function that only compiled code calls. With no wrappers, it compiles much faster."""
-    return register_jitable(_nrt=False, no_cfunc_wrapper=True)(fn)
+    """A function that only loops call, and whose options it inherits. It compiles much faster."""
+    return register_jitable(no_cfunc_wrapper=True)(fn)
+
+
+@intrinsic
+def trailing_zeros(typing: Any, word: Any) -> Any:
+    """The position of a word's lowest set bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return word(word), emit

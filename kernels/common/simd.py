@@ -12,7 +12,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numba.np.arrayobj import populate_array
 
 from . import half
 
@@ -151,8 +150,9 @@ def scratch(typing: Any, array: Any, size: Any) -> Any:
         data.align = VECTOR_BYTES
         step = cgutils.intp_t(context.get_abi_sizeof(element))
         made = context.make_array(result)(context, builder)
-        shape = [cgutils.intp_t(size.literal_value)]
-        populate_array(made, data, shape, [step], step, meminfo=None)
+        made.data, made.itemsize, made.nitems = data, step, cgutils.intp_t(size.literal_value)
+        made.shape = cgutils.pack_array(builder, [made.nitems])
+        made.strides = cgutils.pack_array(builder, [step])
         return made._getvalue()
 
     return result(array, size), emit

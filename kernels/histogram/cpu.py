@@ -117,7 +117,7 @@ def add_range(
     return tables[0, :bins] if len(tables) == 1 else tables[:, :bins].sum(0)
 
 
-@opframe.jit(_nrt=False, error_model="numpy")  # A test for zero would stop the vectorising.
+@opframe.jit(allocates=False, error_model="numpy")  # A test for zero would stop the vectorising.
 def find_float_bins(binning: tuple[Any, ...], bins: int, x: np.ndarray, ids: np.ndarray) -> None:
     low, high, scale, width, count = binning
     for i in range(len(x)):
@@ -127,7 +127,7 @@ def find_float_bins(binning: tuple[Any, ...], bins: int, x: np.ndarray, ids: np.
         store(ids, i, np.int32(min(place, bins - 1.0) if inside else np.float64(bins)))
 
 
-@opframe.jit(_nrt=False, error_model="numpy")
+@opframe.jit(allocates=False, error_model="numpy")
 def find_narrow_bins(binning: tuple[Any, ...], bins: int, x: np.ndarray, ids: np.ndarray) -> None:
     """float64 holds offset * bins, and a quotient below a whole number cannot round up to it."""
     low, width = binning

@@ -19,7 +19,7 @@ THREADS = 1024
 PER_BLOCK = 1 << 13
 
 
-@opframe.register_kernel("histogram", backend="cuda", dtypes=DTYPES)
+@opframe.register_kernel("histogram", backend="cuda", dtypes=DTYPES, replay=True)
 def histogram(
     ctx: opframe.CUDAContext,
     input: opframe.Tensor,

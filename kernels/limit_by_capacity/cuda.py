@@ -7,7 +7,7 @@ LIMIT = opframe.CudaKernel("limit_by_capacity.cu", "limit_by_capacity", IDS, IDS
 THREADS = 128
 
 
-@opframe.register_kernel("limit_by_capacity", backend="cuda", dtypes=IDS)
+@opframe.register_kernel("limit_by_capacity", backend="cuda", dtypes=IDS, replay=True)
 def limit_by_capacity(
     ctx: opframe.CUDAContext, expert_count: opframe.Tensor, capacity: opframe.Tensor, n_worker: int
 ) -> opframe.Tensor:

@@ -28,7 +28,7 @@ ROOMY_SLOTS, LEAST_SLOTS = 3, 2
 MAX_KEPT_LOAD = 1 / 8
 
 
-@opframe.register_kernel("mode", backend="cuda", dtypes=REALS)
+@opframe.register_kernel("mode", backend="cuda", dtypes=REALS, replay=True)
 def mode(
     ctx: opframe.CUDAContext, x: opframe.Tensor, axis: int, keepdim: bool
 ) -> tuple[opframe.Tensor, opframe.Tensor]:

@@ -17,7 +17,7 @@ BY_TILES = opframe.CudaKernel("by_tiles.cu", "by_tiles", REALS, (PACKS,))
 BY_COLUMNS = opframe.CudaKernel("by_columns.cu", "by_columns", REALS, (False, True))
 
 
-@opframe.register_kernel("mode_grad", backend="cuda", dtypes=REALS)
+@opframe.register_kernel("mode_grad", backend="cuda", dtypes=REALS, replay=True)
 def mode_grad(
     ctx: opframe.CUDAContext,
     x: opframe.Tensor,

@@ -4,7 +4,7 @@ from ..common.dtypes import FLOATS, IDS
 from ..common.moe.rows_cuda import scatter
 
 
-@opframe.register_kernel("moe_permute", backend="cuda", dtypes=FLOATS + IDS)
+@opframe.register_kernel("moe_permute", backend="cuda", dtypes=FLOATS + IDS, replay=True)
 def moe_permute(
     ctx: opframe.CUDAContext, x: opframe.Tensor, slots: opframe.Tensor
 ) -> opframe.Tensor:

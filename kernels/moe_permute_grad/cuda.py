@@ -4,7 +4,7 @@ from ..common.dtypes import FLOATS
 from ..common.moe.rows_cuda import gather
 
 
-@opframe.register_kernel("moe_permute_grad", backend="cuda", dtypes=FLOATS)
+@opframe.register_kernel("moe_permute_grad", backend="cuda", dtypes=FLOATS, replay=True)
 def moe_permute_grad(
     ctx: opframe.CUDAContext, y_grad: opframe.Tensor, slots: opframe.Tensor
 ) -> opframe.Tensor:

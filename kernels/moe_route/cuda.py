@@ -4,4 +4,4 @@ from ..common.dtypes import IDS
 from ..common.moe.sort_cuda import sort
 from .route import route_with
 
-opframe.register_kernel("moe_route", backend="cuda", dtypes=IDS)(route_with(sort))
+opframe.register_kernel("moe_route", backend="cuda", dtypes=IDS, replay=True)(route_with(sort))

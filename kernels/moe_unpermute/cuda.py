@@ -4,7 +4,7 @@ from ..common.dtypes import FLOATS
 from ..common.moe.rows_cuda import gather
 
 
-@opframe.register_kernel("moe_unpermute", backend="cuda", dtypes=FLOATS)
+@opframe.register_kernel("moe_unpermute", backend="cuda", dtypes=FLOATS, replay=True)
 def moe_unpermute(
     ctx: opframe.CUDAContext,
     y: opframe.Tensor,

@@ -26,7 +26,7 @@ def moe_unpermute_grad(
 
 
 # The sum may be reordered, so that it is vectorised; the order is fixed once it is compiled.
-@opframe.jit(fastmath={"reassoc"}, _nrt=False)
+@opframe.jit(fastmath={"reassoc"}, allocates=False)
 def _dot(
     start: int,
     stop: int,

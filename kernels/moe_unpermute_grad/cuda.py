@@ -8,7 +8,7 @@ DOT_ROWS = opframe.CudaKernel("dot_rows.cu", "dot_rows", FLOATS, FLOATS, IDS, (F
 BYTES_PER_LANE = 32
 
 
-@opframe.register_kernel("moe_unpermute_grad", backend="cuda", dtypes=FLOATS)
+@opframe.register_kernel("moe_unpermute_grad", backend="cuda", dtypes=FLOATS, replay=True)
 def moe_unpermute_grad(
     ctx: opframe.CUDAContext,
     y: opframe.Tensor,

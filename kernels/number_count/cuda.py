@@ -8,7 +8,7 @@ from .meta import OVERFLOW
 SCRATCH_BYTES = 60 << 20
 
 
-@opframe.register_kernel("number_count", backend="cuda", dtypes=IDS)
+@opframe.register_kernel("number_count", backend="cuda", dtypes=IDS, replay=True)
 def number_count(ctx: CUDAContext, numbers: Tensor, upper_range: int) -> Tensor:
     out, n = ctx.output(), numbers.size
     if not n or not upper_range:

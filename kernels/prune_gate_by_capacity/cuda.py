@@ -5,7 +5,7 @@ from ..common.moe.sort_cuda import sort
 from .meta import BAD_COUNT, BAD_ID
 
 
-@opframe.register_kernel("prune_gate_by_capacity", backend="cuda", dtypes=IDS)
+@opframe.register_kernel("prune_gate_by_capacity", backend="cuda", dtypes=IDS, replay=True)
 def prune_gate_by_capacity(
     ctx: opframe.CUDAContext,
     gate_idx: opframe.Tensor,

@@ -6,7 +6,7 @@ DROP = opframe.CudaKernel("random_routing.cu", "random_routing", FLOATS, IDS)
 THREADS = 256
 
 
-@opframe.register_kernel("random_routing", backend="cuda", dtypes=FLOATS)
+@opframe.register_kernel("random_routing", backend="cuda", dtypes=FLOATS, replay=True)
 def random_routing(
     ctx: opframe.CUDAContext,
     prob: opframe.Tensor,

@@ -7,7 +7,7 @@ from ..common.take.cuda import take
 from .meta import DTYPES
 
 
-@opframe.register_kernel("repeat_interleave", backend="cuda", dtypes=DTYPES)
+@opframe.register_kernel("repeat_interleave", backend="cuda", dtypes=DTYPES, replay=True)
 def repeat_interleave(
     ctx: opframe.CUDAContext,
     x: opframe.Tensor,

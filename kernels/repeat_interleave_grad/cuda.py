@@ -13,7 +13,7 @@ ADD_COPIES = opframe.CudaKernel("repeat_interleave_grad.cu", "add_copies", FLOAT
 MAX_SERIAL_REPEATS = 8
 
 
-@opframe.register_kernel("repeat_interleave_grad", backend="cuda", dtypes=FLOATS)
+@opframe.register_kernel("repeat_interleave_grad", backend="cuda", dtypes=FLOATS, replay=True)
 def repeat_interleave_grad(
     ctx: opframe.CUDAContext,
     x: opframe.Tensor,

@@ -64,4 +64,6 @@ def expand(
 
 
 STEPS = Steps(add_up, expand, take, reduce_segments)
-opframe.register_kernel("repeat_interleave_with_tensor_index", "cuda", DTYPES)(STEPS.repeat)
+opframe.register_kernel("repeat_interleave_with_tensor_index", "cuda", DTYPES, replay=True)(
+    STEPS.repeat
+)

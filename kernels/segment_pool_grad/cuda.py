@@ -13,7 +13,7 @@ SPREAD = opframe.CudaKernel(
 )
 
 
-@opframe.register_kernel("segment_pool_grad", backend="cuda", dtypes=FLOATS)
+@opframe.register_kernel("segment_pool_grad", backend="cuda", dtypes=FLOATS, replay=True)
 def segment_pool_grad(
     ctx: opframe.CUDAContext,
     x: opframe.Tensor,

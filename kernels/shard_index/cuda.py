@@ -9,7 +9,7 @@ BLOCK_BYTES = 16 * THREADS
 SHARD_INDEX = opframe.CudaKernel("shard_index.cu", "shard_index", IDS)
 
 
-@opframe.register_kernel("shard_index", backend="cuda", dtypes=IDS)
+@opframe.register_kernel("shard_index", backend="cuda", dtypes=IDS, replay=True)
 def shard_index(
     ctx: CUDAContext, input: Tensor, index_num: int, nshards: int, shard_id: int, ignore_value: int
 ) -> Tensor:

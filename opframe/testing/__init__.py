@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from .checker import check_kernels
-from .guard import guarded
+from ..tools.check.checker import check_kernels
+from ..tools.check.guard import guarded
 
 __all__ = ["check_op", "guarded"]
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe import registry
+from opframe.registry import lookup
 from opframe.testing import check_op
-from opframe.testing.compare import compare, leaves
-from opframe.testing.samples import draw_samples, generator, repeat_first_row
+from opframe.tools.check.compare import compare, leaves
+from opframe.tools.check.samples import draw_samples, generator, repeat_first_row
 from tests.support import assert_same
 
 every_op = pytest.mark.parametrize("name", opframe.list_ops())
@@ -21,7 +21,7 @@ NOT_BROADCAST = {"assign_pos"}
 
 def samples_of(name, backend):
     """An op's samples in one dtype, float32 where it has that."""
-    op = registry.find(name)
+    op = lookup.find(name)
     dtype = max(op.kernels_of(backend), key=lambda dtype: (dtype == "float32", str(dtype)))
     return draw_samples(op, dtype, generator(op, dtype, seed=1))
 
@@ -59,7 +59,7 @@ def test_takes_read_only_memory_mapped_inputs(name, tmp_path):
 
 
 def can_repeat(name):
-    entry = registry.find(name).entry
+    entry = lookup.find(name).entry
     return "nondeterministic" not in entry.tags or "deterministic" in entry.attrs
 
 

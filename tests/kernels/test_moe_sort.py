@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.cuda import device
+from opframe.backends.cuda import device
 from opframe.kernels.common.moe import sort_cpu, sort_cuda
 from tests.support import assert_same
 

@@ -1,0 +1,1 @@
+"""Tensors, places, dtypes and errors, and the interfaces of backends and array libraries."""

@@ -1,0 +1,1 @@
+"""A call: arrays in, schema, meta, kernel lookup, kernel, arrays out."""

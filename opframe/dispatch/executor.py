@@ -1,0 +1,97 @@
+"""A call's one path: arrays in, schema, meta, kernel lookup, kernel, arrays out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..core.errors import as_op_error, is_plain
+from ..core.place import CPU, Place, as_place
+from ..registry.arguments import Attributes, Redirect
+from ..registry.lookup import LEGACY_PREFIX, find
+from ..registry.op import Op
+from ..registry.table import OPS
+from .inputs import other_streams, readable_inputs, tracking_library, wrap_inputs
+from .outputs import Destinations, deliver, deliver_all
+from .plan import make_plan
+from .replay import replayed
+
+
+def call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """`opframe.run`."""
+    op = (type(name) is str and OPS.get(name)) or find_for_call(name, args)
+    try:
+        for shortcut in op.shortcuts:
+            if (result := shortcut(args, kwargs)) is not NotImplemented:
+                return result
+        place = CPU if op.inputs else as_place(kwargs.pop("place", CPU))
+        arrays, attrs, out = op.schema.bind(args, kwargs)
+        return execute(op, arrays, attrs, out, place, (args, kwargs))
+    except Redirect as redirect:
+        return call(redirected(op, redirect), (), redirect.arguments)
+    except Exception as error:
+        if not is_plain(error):
+            raise
+        raise as_op_error(op.name, error) from error.__cause__
+
+
+def execute(
+    op: Op,
+    arrays: Sequence[Any],
+    attrs: Attributes,
+    out: Any = None,
+    place: Place = CPU,
+    as_written: tuple[tuple[Any, ...], dict[str, Any]] | None = None,
+) -> Any:
+    """Run an op on bound arguments.
+
+    `place` is for a call that has no array to take one from. `as_written` are the arguments before
+    they were bound, from which a shortcut can be made.
+    """
+    inputs, key, caller, plain = wrap_inputs(op, arrays)
+    if not plain and (library := tracking_library(inputs)) is not None:
+        if out is not None:
+            raise ValueError("out= cannot record a gradient, and an input requires one")
+        return library.differentiate(op, arrays, attrs)
+    if op.can_be_deterministic and attrs["deterministic"] is False and caller.wants_determinism():
+        attrs = op.schema.share([*{**attrs, "deterministic": True}.values()])
+
+    key += (attrs, place, caller)
+    plan = op.plans.get(key) or make_plan(op, inputs, attrs, place, caller, key)
+    if plan.replayable and plain and out is None:
+        results = replayed(op, plan, inputs, as_written)
+        if results is not NotImplemented:
+            return results
+
+    destinations = None if out is None else Destinations(op, out, plan, inputs)
+    outs = [*destinations.tensors.values()] if destinations else []
+    streams = other_streams(op, plan.place, inputs, outs) if plan.mixed or outs else ()
+    with plan.backend.context(plan) as ctx:
+        for stream in streams:
+            ctx.join(stream)
+        if not plain:
+            inputs = readable_inputs(ctx, op, inputs)
+        if destinations is not None:
+            destinations.attach(ctx)
+            return destinations.deliver(ctx, op, plan.kernel.call(ctx, *inputs, *attrs.in_order))
+        results = plan.kernel.call(ctx, *inputs, *attrs.in_order)
+        if op.single_output:
+            return deliver(ctx, op.output_names[0], results, plan.metas[0])
+        return deliver_all(ctx, op, results)
+
+
+def find_for_call(name: str, args: tuple[Any, ...]) -> Op:
+    """`find`, except that `run("sum", x)` is no silent `add_n` of one array."""
+    op = find(name)
+    guessed = name != op.name and not name.startswith(LEGACY_PREFIX)
+    takes_list = op.inputs and op.inputs[0].is_list
+    if guessed and takes_list and args and not isinstance(args[0], (list, tuple)):
+        message = f"{name!r} is this op's legacy name, and {op.inputs[0].name} must then be a list"
+        raise as_op_error(op.name, TypeError(message))
+    return op
+
+
+def redirected(op: Op, redirect: Redirect) -> str:
+    """The name of the op that takes the call over."""
+    if redirect.attribute not in find(redirect.op_name).entry.inputs:
+        message = f"{redirect.attribute} is an array, and {redirect.op_name} has no such input"
+        raise as_op_error(op.name, TypeError(message)) from None
+    return redirect.op_name

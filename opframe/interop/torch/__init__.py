@@ -1,0 +1,1 @@
+"""torch: its tensors, its autograd, and our ops as its operators."""

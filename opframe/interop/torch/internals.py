@@ -1,0 +1,128 @@
+"""Every private name of torch's that opframe uses, each with the public way to do the same.
+
+Most are what torch.compile's generated code calls; the public ones cost 1 to 5 µs more. They are
+tried at import. If one fails, or OPFRAME_PRIVATE_APIS is 0, the public ones serve.
+"""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from ...core.errors import BackendError
+
+OLDEST = (2, 7)
+
+
+def require_version(version: str) -> None:
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST:
+        oldest = ".".join(map(str, OLDEST))
+        raise BackendError(f"opframe needs torch {oldest} or later, and this is torch {version}")
+
+
+class Public:
+    def allocator(self, device: Any) -> Callable[[Any, Any, Any], Any]:
+        """A function of sizes, strides and dtype that makes a tensor on the device."""
+        return lambda sizes, strides, dtype: torch.empty(sizes, dtype=dtype, device=device)
+
+    def start_of(self, tensor: Any, length: int) -> Any:
+        """The first elements of a vector, which autograd does not take for a view."""
+        return tensor.new_empty(0).set_(tensor.untyped_storage(), 0, (length,))
+
+    def stream_getter(self) -> Callable[[int], int]:
+        """A function from a GPU's index to its current stream's handle."""
+        return lambda index: torch.cuda.current_stream(index).cuda_stream
+
+    def guard(self, tensors: Sequence[Any]) -> Callable[..., bool] | None:
+        """A quick test that other tensors are like these in all but address. None may be nested."""
+        return None
+
+    def may_be_dual(self) -> bool:
+        """Whether forward-mode autograd may be in use."""
+        return True
+
+    def apply_of(self, function: Any) -> Callable[..., Any]:
+        """The `apply` of an `autograd.Function` that does not support `torch.func`."""
+        return function.apply
+
+    def below_autograd(self) -> contextlib.AbstractContextManager[Any]:
+        """Operators that are called inside it may skip their autograd kernels."""
+        return contextlib.nullcontext()
+
+    def destroy(self, library: Any) -> None:
+        """Undo a `torch.library.Library`'s registrations. Dropping it does so too."""
+
+    def never_compile(self, function: Any) -> None:
+        """Keep torch.compile from starting at this function, which only costs it time."""
+
+
+class Private(Public):
+    def __init__(self) -> None:
+        self.guards = guards = torch._C._dynamo.guards
+        self._cuda_allocator = guards._empty_strided_cuda
+        tensor = self.start_of(self.allocator(torch.device("cpu"))((3,), (1,), torch.int8), 2)
+        check = self.guard([tensor])
+        with self.below_autograd():
+            self.may_be_dual()
+        if tensor.shape != (2,) or not check(tensor) or check(tensor.new_empty(3)):
+            raise RuntimeError("torch's private functions have changed")
+        self.destroy(torch.library.Library("opframe", "FRAGMENT"))
+        if torch.backends.cuda.is_built():
+            self.stream_getter()
+
+    def allocator(self, device: Any) -> Callable[[Any, Any, Any], Any]:
+        if device.type == "cpu":
+            return self.guards._empty_strided_cpu
+        # It takes no device, and uses the current one.
+        if torch.cuda.device_count() == 1:
+            return self._cuda_allocator
+        quick, general, index = self._cuda_allocator, super().allocator(device), device.index
+        return lambda *spec: (quick if torch.cuda.current_device() == index else general)(*spec)
+
+    def start_of(self, tensor: Any, length: int) -> Any:
+        return self.guards._reinterpret_tensor(tensor, (length,), (1,), 0)
+
+    def stream_getter(self) -> Callable[[int], int]:
+        return torch._C._cuda_getCurrentRawStream
+
+    def guard(self, tensors: Sequence[Any]) -> Callable[..., bool]:
+        # It compares class, dtype, device, sizes, strides, `requires_grad` and dispatch keys.
+        made = self.guards.TensorGuards(
+            *tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None
+        )
+        return made.check
+
+    def may_be_dual(self) -> bool:
+        return forward_ad._current_level >= 0
+
+    def apply_of(self, function: Any) -> Callable[..., Any]:
+        return super(torch.autograd.Function, function).apply  # type: ignore[misc]
+
+    def below_autograd(self) -> contextlib.AbstractContextManager[Any]:
+        return torch._C._AutoDispatchBelowAutograd()
+
+    def destroy(self, library: Any) -> None:
+        library._destroy()
+
+    def never_compile(self, function: Any) -> None:
+        with contextlib.suppress(ImportError):  # Dynamo is too slow an import to try earlier.
+            from torch._dynamo.eval_frame import set_code_exec_strategy
+            from torch._dynamo.types import FrameAction, FrameExecStrategy
+
+            skip = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
+            set_code_exec_strategy(function.__code__, skip)
+
+
+def choose() -> Public:
+    require_version(torch.__version__)
+    if os.environ.get("OPFRAME_PRIVATE_APIS") != "0":
+        with contextlib.suppress(AttributeError, TypeError, RuntimeError):
+            return Private()
+    return Public()
+
+
+TORCH = choose()

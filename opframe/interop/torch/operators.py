@@ -1,0 +1,171 @@
+"""Every op as `torch.ops.opframe.<op>`. Importing this registers them, and all later ones."""
+
+import functools
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from ...core.errors import OpNotImplementedError, OpValueError, as_op_error
+from ...core.first_use import setting_up
+from ...core.tensor import ShapeOnlyTensor, Tensor
+from ...dispatch import executor
+from ...registry import table
+from ...registry.lookup import all_ops
+from ...registry.op import Op
+from . import autograd, fake
+from .arrays import LIBRARY
+from .internals import TORCH
+from .signature import Signature, to_torch
+
+NAMESPACE = "opframe"
+KERNEL_KEYS = (torch.DispatchKey.CPU, torch.DispatchKey.CUDA)
+NO_KEYWORDS: dict[str, Any] = {}
+
+
+class Operator:
+    """One registration with torch. It outlasts a redefinition that keeps the signature."""
+
+    def __init__(self, op: Op, signature: Signature) -> None:
+        self.op, self.signature = op, signature
+        self.library = library = torch.library.Library(NAMESPACE, "FRAGMENT")
+        library.define(signature.text, tags=torch.Tag.pt2_compliant_tag)
+        self.overload = getattr(torch.ops.opframe, op.name).default
+        library.impl(op.name, self.kernel, "CompositeExplicitAutograd")
+        library.impl(op.name, self.autograd, "Autograd", with_keyset=True)
+        torch.library.register_fake(self.overload, self.fake, lib=library)
+
+    def kernel(self, *args: Any) -> Any:
+        if self.signature.by_position:
+            for shortcut in self.op.shortcuts:  # What they give is new and contiguous.
+                if (result := shortcut(args, NO_KEYWORDS)) is not NotImplemented:
+                    return result
+            result = executor.call(self.op.name, args, {})
+        else:
+            result = executor.call(self.op.name, (), self.signature.keywords(args))
+        # torch requires outputs to be contiguous, as the fake ones are, and to share no memory.
+        seen = {tensor.untyped_storage() for tensor in tensors_in(args)}
+
+        def own(tensor: Any) -> Any:
+            tensor = torch.from_dlpack(tensor) if isinstance(tensor, Tensor) else tensor
+            shared = tensor.untyped_storage() in seen
+            if shared or tensor.storage_offset() or not tensor.is_contiguous():
+                tensor = tensor.clone(memory_format=torch.contiguous_format)
+            seen.add(tensor.untyped_storage())
+            return tensor
+
+        return each(own, result)
+
+    def fake(self, *args: Any) -> Any:
+        try:
+            return fake.fake_kernel(self.op, self.signature.keywords(args))
+        except Exception as error:
+            raise as_op_error(self.op.name, error) from error.__cause__
+
+    def autograd(self, keys: Any, *args: Any) -> Any:
+        if not any(map(LIBRARY.needs_gradient, tensors_in(args))):
+            rest, only_kernel = after_autograd(keys.raw_repr())
+            if only_kernel:  # Going back through the dispatcher would double the cost.
+                return self.kernel(*args)
+            with TORCH.below_autograd():
+                return self.overload.redispatch(rest, *args)
+        try:
+            arrays, attrs = fake.bind(self.op, self.signature.keywords(args))
+        except Exception as error:
+            raise as_op_error(self.op.name, error) from error.__cause__
+        return OperatorCall(self.op, attrs).record(autograd.Opframe.apply, arrays)
+
+
+@functools.cache
+def after_autograd(raw_keys: int) -> tuple[Any, bool]:
+    """The dispatch keys that are left after autograd's, and whether the next is the kernel's."""
+    rest = torch.DispatchKeySet.from_raw_repr(raw_keys)
+    while (key := rest.highestPriorityTypeId()).name.startswith("Autograd"):
+        rest = rest.remove(key)
+    return rest, key in KERNEL_KEYS
+
+
+class OperatorCall(autograd.TorchCall):
+    """A call that runs its ops through the dispatcher, where a tracer can see them."""
+
+    def bind(self, op: Op, arrays: tuple[Any, ...], attrs: dict[str, Any]) -> Any:
+        return fake.bind(op, dict(zip(op.entry.inputs, arrays, strict=True), **attrs))[1]
+
+    def run(self, op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
+        return call(op, arrays, attrs)
+
+
+def stand_in(array: Any) -> Any:
+    """The dispatcher takes only tensors, so a shape becomes one that is a single zero."""
+    if isinstance(array, ShapeOnlyTensor):
+        return autograd.zeros(array, ()).expand(array.shape)
+    return array
+
+
+def call(op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
+    """Run an op on bound arguments, through the dispatcher."""
+    operator = OPERATORS.get(op.name)
+    if operator is None:
+        raise OpNotImplementedError(f"{op.name} is not a torch operator: {REFUSED[op.name]}")
+    values = {name: to_torch(value) for name, value in attrs.items()}
+    # The kernel validates the values again, so a user's model must leave its own results alone.
+    concrete = op.model is not None and not any(map(fake.is_symbolic, attrs.values()))
+    if concrete and fake.bind(op, values)[1] != attrs:
+        raise OpValueError(f"{op.name}: validating {attrs} a second time changes them")
+    inputs = [
+        [array] if spec.is_list and isinstance(array, torch.Tensor) else array
+        for spec, array in zip(op.inputs, each(stand_in, arrays), strict=True)
+    ]
+    return operator.overload(*inputs, *(values[name] for name in op.schema.model.model_fields))
+
+
+def each(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return type(value)(each(function, item) for item in value)
+    return None if value is None else function(value)
+
+
+def tensors_in(args: tuple[Any, ...]) -> list[Any]:
+    tensors = []
+    for arg in args:
+        if isinstance(arg, torch.Tensor):
+            tensors.append(arg)
+        elif type(arg) is list:
+            tensors += [item for item in arg if isinstance(item, torch.Tensor)]
+    return tensors
+
+
+def register(op: Op) -> None:
+    """Add or replace an operator. An op that torch cannot express still works without torch."""
+    previous = OPERATORS.get(op.name)
+    if previous is not None and "torch._dynamo" in sys.modules:
+        torch.compiler.reset()  # Compiled code has the old op's shapes built in.
+    try:
+        signature = Signature(op)
+        if previous is not None and previous.signature.text == signature.text:
+            previous.op, previous.signature = op, signature
+        else:
+            unregister(op.name)
+            OPERATORS[op.name] = Operator(op, signature)
+    except (TypeError, RuntimeError, AttributeError) as error:
+        unregister(op.name)
+        REFUSED[op.name] = str(error)
+        warnings.warn(f"{op.name} cannot be torch.ops.opframe.{op.name}: {error}", stacklevel=4)
+
+
+def unregister(name: str) -> None:
+    if name in OPERATORS:
+        operator = OPERATORS.pop(name)
+        TORCH.destroy(operator.library)
+        del operator.library
+
+
+OPERATORS: dict[str, Operator] = {}
+REFUSED: dict[str, str] = {}
+
+with setting_up():
+    for known in list(all_ops().values()):
+        register(known)
+    table.LISTENERS.append(register)

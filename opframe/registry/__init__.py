@@ -1,0 +1,1 @@
+"""What ops there are: declarations, schemas, the loader and the table of kernels."""

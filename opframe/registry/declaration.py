@@ -1,0 +1,253 @@
+"""The format of `registry.yaml`, as pydantic models."""
+
+import functools
+import keyword
+import re
+import reprlib
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pydantic
+from pydantic import AfterValidator, Field, PlainValidator
+
+from ..core.dtypes import as_dtype
+from ..core.errors import OpTypeError, RegistryError, did_you_mean
+from . import yaml_file
+
+FORMAT = 1
+BOUNDS = ("ge", "gt", "le", "lt")
+LENGTHS = ("min_length", "max_length")
+# Python's words, the kernel's first parameter, and what pydantic allows no field to be called.
+RESERVED = {*keyword.kwlist, "ctx", "model_config", "Config"}
+
+
+def check_name(name: str) -> str:
+    """Names become Python parameters, folders and torch schemas, so they are plain words."""
+    if not re.fullmatch(r"[A-Za-z]\w{0,127}", name, re.ASCII):
+        raise ValueError(f"{name!r} must be ASCII letters, digits and _, starting with a letter")
+    if name in RESERVED:
+        raise ValueError(f"{name!r} is reserved; try {name + '_'!r}")
+    return name
+
+
+def check_dtype(dtype: Any) -> np.dtype:
+    try:
+        return as_dtype(dtype)
+    except OpTypeError as error:
+        raise ValueError(str(error).removeprefix("dtype ")) from None
+
+
+def check_bound(bound: Any) -> int | float | None:
+    if bound is None or (isinstance(bound, (int, float)) and not isinstance(bound, bool)):
+        return bound
+    raise ValueError(f"must be a number, got {reprlib.repr(bound)}")
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+DType = Annotated[Any, PlainValidator(check_dtype)]
+Bound = Annotated[Any, PlainValidator(check_bound)]
+SCALAR_TYPES: dict[str, Any] = {
+    "int": int, "float": float, "bool": bool, "str": str, "dtype": DType,
+}  # fmt: skip
+
+
+class Part(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(strict=True, frozen=True, extra="forbid")
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def check_keys(cls, fields: Any) -> Any:
+        """Suggest the key that was meant, and read `x:` with nothing after it as `x: {}`."""
+        if not isinstance(fields, dict):
+            return {} if fields is None else fields
+        for key in fields.keys() - cls.model_fields.keys():
+            hint = did_you_mean(key, cls.model_fields) or f"; use {', '.join(cls.model_fields)}"
+            raise Misplaced(f"unknown key{hint}", key)
+        return fields
+
+
+class Misplaced(ValueError):
+    """A fault that belongs to a key below the model that found it."""
+
+    def __init__(self, message: str, *keys: Any) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+class Output(Part):
+    doc: str = ""
+    legacy: str | None = None
+    optional: bool = False
+    list: bool = False
+
+
+class Input(Output):
+    dtypes: Annotated[tuple[DType, ...], Field(strict=False, min_length=1)] | None = None
+    no_need_buffer: bool = False
+
+
+class Attribute(Part):
+    type: str
+    doc: str = ""
+    legacy: str | None = None
+    default: Any = None
+    nullable: bool = False
+    ge: Bound = None
+    gt: Bound = None
+    le: Bound = None
+    lt: Bound = None
+    min_length: Annotated[int, Field(ge=0)] | None = None
+    max_length: Annotated[int, Field(ge=0)] | None = None
+    if_array: Name | None = None
+    legacy_tensor: str | None = None
+
+    @property
+    def required(self) -> bool:
+        return "default" not in self.model_fields_set
+
+    @property
+    def is_list(self) -> bool:
+        return self.type.startswith("list[")
+
+    @property
+    def scalar_type(self) -> str:
+        return self.type[5:-1] if self.is_list else self.type
+
+    def limits(self, which: Sequence[str]) -> dict[str, Any]:
+        return {word: value for word in which if (value := getattr(self, word)) is not None}
+
+    def annotation(self) -> Any:
+        """The type that pydantic validates a value with. Bounds apply to a list's items."""
+        kind, bounds = SCALAR_TYPES[self.scalar_type], self.limits(BOUNDS)
+        if kind is int:
+            bounds = {"ge": -(2**63), "le": 2**63 - 1} | bounds
+        kind = Annotated[kind, Field(**bounds)]
+        kind = Annotated[list[kind] if self.is_list else kind, Field(**self.limits(LENGTHS))]  # type: ignore[valid-type]
+        return kind | None if self.nullable else kind
+
+    @pydantic.model_validator(mode="after")
+    def check(self) -> Self:
+        if not re.fullmatch(r"({0})|list\[({0})\]".format("|".join(SCALAR_TYPES)), self.type):
+            allowed = f"{', '.join(SCALAR_TYPES)}, or list[...] of these"
+            raise Misplaced(f"must be one of {allowed}; got {self.type!r}", "type")
+        for word, bound in self.limits(BOUNDS).items():
+            if self.scalar_type != "float" and (self.scalar_type, type(bound)) != ("int", int):
+                raise Misplaced(f"{bound!r} cannot bound a value of type {self.type}", word)
+        for word in self.limits(LENGTHS):
+            if not self.is_list and self.type != "str":
+                raise Misplaced(f"a value of type {self.type} has no length", word)
+        if not self.required:
+            try:
+                pydantic.TypeAdapter(self.annotation()).validate_python(self.default, strict=True)
+            except pydantic.ValidationError as error:
+                raise Misplaced(describe(error.errors()[0]), "default") from None
+        return self
+
+
+class Entry(Part):
+    """One op."""
+
+    doc: str = ""
+    inputs: dict[Name, Input] = {}
+    attrs: dict[Name, Attribute] = {}
+    outputs: Annotated[dict[Name, Output], Field(min_length=1)]
+    dispatch: str | None = None
+    order: list[str] | None = None
+    tags: list[str] = []
+    backward: Name | None = None
+    legacy: str | None = None
+
+    @pydantic.model_validator(mode="after")
+    def check(self) -> Self:
+        for name in self.inputs.keys() & self.attrs.keys():
+            raise Misplaced("an input has this name too", "attrs", name)
+        for sections in (("inputs", "attrs"), ("outputs",)):
+            owners: dict[str, str] = {}
+            for section in sections:
+                for name, part in getattr(self, section).items():
+                    if part.legacy and owners.setdefault(part.legacy, name) != name:
+                        message = f"{owners[part.legacy]} has the legacy name {part.legacy!r} too"
+                        raise Misplaced(message, section, name, "legacy")
+        arguments = [*self.inputs, *self.attrs]
+        if self.order and len(set(self.order) & set(arguments)) < len(self.order):
+            raise Misplaced(f"must list some of {', '.join(arguments)}, each once", "order")
+        keys = [*self.inputs, *(n for n, attr in self.attrs.items() if attr.type == "dtype")]
+        if self.dispatch is not None and self.dispatch not in keys:
+            allowed = f"an input or a dtype attribute ({', '.join(keys)})"
+            raise Misplaced(f"must name {allowed}, got {self.dispatch!r}", "dispatch")
+        return self
+
+
+class RegistryFile(Part):
+    format: Literal[1]
+    ops: dict[Name, Entry]
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def check_format(cls, fields: Any) -> Any:
+        version = fields.get("format") if isinstance(fields, dict) else None
+        if type(version) is int and version > FORMAT:
+            advice = f"this opframe reads up to {FORMAT}, so upgrade it"
+            raise Misplaced(f"the file has format {version}; {advice}", "format")
+        return fields
+
+
+def check_backward(name: str, entry: Entry, backward: Entry) -> None:
+    """Raise `Misplaced` unless each of the backward op's arguments and outputs can be bound."""
+    gradients = [f"{output}_grad" for output in entry.outputs]
+    offered = {*entry.inputs, *entry.outputs, *entry.attrs, *gradients}
+    needed = [n for n, spec in backward.inputs.items() if not spec.optional]
+    needed += [n for n, spec in backward.attrs.items() if spec.required]
+    for argument in needed:
+        if argument not in offered:
+            raise Misplaced(
+                f"{entry.backward} needs {argument!r}, which is not an input, output, attribute "
+                f"or <output>_grad of {name}",
+                "backward",
+            )
+    for output in backward.outputs:
+        if output not in (f"{source}_grad" for source in entry.inputs):
+            message = f"{entry.backward} gives {output!r}, which is not an <input>_grad of {name}"
+            raise Misplaced(message, "backward")
+
+
+def describe(problem: Any) -> str:
+    """One of pydantic's errors as the end of a sentence: "must be ..., got ..."."""
+    if problem["type"] == "missing":
+        return "is required"
+    cause = problem.get("ctx", {}).get("error")
+    if cause is not None:
+        return str(cause)
+    text = re.sub(r"^\w+ should", "must", problem["msg"])
+    text = text.replace("a valid dictionary", "a mapping").replace("valid tuple", "valid list")
+    return f"{re.sub(r' or instance of .*', '', text)}, got {reprlib.repr(problem['input'])}"
+
+
+def validate(model: type[Part], fields: Any, where: Callable[[Sequence[Any]], str]) -> Any:
+    """Build a model. An error starts with `where(keys)`, for the keys that lead to the fault."""
+    try:
+        return model.model_validate(fields)
+    except pydantic.ValidationError as error:
+        problem = error.errors()[0]
+        keys = [key for key in problem["loc"] if key != "[key]"]
+        keys += getattr(problem.get("ctx", {}).get("error"), "keys", ())
+        raise RegistryError(f"{where(keys)}: {describe(problem)}") from None
+
+
+def place_in_file(content: bytes, name: str, keys: Sequence[Any]) -> str:
+    path = ".".join(map(str, keys)) or "the file"
+    return f"{name}:{yaml_file.line_of(content, keys)}: {path}"
+
+
+def parse_registry(content: bytes, name: str) -> dict[str, Entry]:
+    """The ops that the text of a `registry.yaml` declares. It registers nothing."""
+    where = functools.partial(place_in_file, content, name)
+    ops = validate(RegistryFile, yaml_file.parse(content, name), where).ops
+    for op_name, entry in ops.items():
+        if entry.backward in ops:
+            try:
+                check_backward(op_name, entry, ops[entry.backward])
+            except Misplaced as error:
+                raise RegistryError(f"{where(('ops', op_name, *error.keys))}: {error}") from None
+    return ops

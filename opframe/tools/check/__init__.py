@@ -1,0 +1,1 @@
+"""`opframe check`: tests kernels against their op's reference."""

@@ -1,0 +1,52 @@
+"""Every `.cu` compiles for the oldest supported GPU, with no GPU present."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+import opframe
+from opframe.backends.cuda import compiler, device, kernel
+from opframe.backends.cuda.compile_only import oldest_arch
+from opframe.core.backend import BACKENDS
+from opframe.registry import lookup
+
+ROOT = Path(__file__).parents[3]
+pytest.importorskip("cuda.bindings.nvrtc")
+BUILTIN = [op for op in lookup.all_ops().values() if op.origin == str(ROOT / "registry.yaml")]
+
+
+def declared_kernels():
+    assert BACKENDS["cuda"]  # It has the framework's own kernels.
+    for op in BUILTIN:
+        op.kernels_of("cuda")
+    modules = [
+        module for name, module in sorted(sys.modules.items()) if name.startswith("opframe.")
+    ]
+    values = (value for module in modules for value in vars(module).values())
+    return list(dict.fromkeys(value for value in values if type(value) is opframe.CudaKernel))
+
+
+KERNELS = declared_kernels()
+
+
+@pytest.mark.parametrize("declared", KERNELS, ids=lambda k: f"{k._path.parent.name}/{k._name}")
+def test_kernel_compiles_with_each_template_value(declared):
+    for variant in declared.covering_variants():
+        assert variant.compile(compiler.Target(oldest_arch())).image.startswith(b"\x7fELF")
+
+
+def test_no_cu_file_is_left_out():
+    files = {file for folder in ("opframe", "kernels") for file in (ROOT / folder).rglob("*.cu")}
+    assert files == {device.PROBE, *(declared._path for declared in KERNELS)}
+
+
+@pytest.mark.parametrize("op", BUILTIN, ids=lambda op: op.name)
+def test_every_dtype_has_a_kernel_on_both_backends(op):
+    declared = set(op.entry.inputs[op.dispatch].dtypes or op.kernels_of("cpu"))
+    assert set(op.kernels_of("cpu")) == set(op.kernels_of("cuda")) == declared
+
+
+def test_template_arguments_cannot_carry_code():
+    with pytest.raises(TypeError, match="dtype must be one of"):
+        kernel.template_argument("float>(); evil<")
