@@ -31,7 +31,7 @@ def style(axes: Any) -> None:
 
 def draw_table(run: Run) -> Figure:
     """One line a workload, from the best peer's time to opframe's, with the floor beyond."""
-    rows = [row for row in run.rows if not row.error]
+    rows = run.timed
     figure = Figure(figsize=(9, 1.3 + 0.24 * len(rows)), layout="constrained")
     axes = figure.subplots()
     style(axes)
@@ -97,5 +97,5 @@ def draw_sweep(run: Run) -> Figure:
 
 def save_chart(run: Run, file: Path) -> None:
     draw = {"table": draw_table, "sweep": draw_sweep}.get(run.suite)
-    if draw and not all(row.error for row in run.rows):
+    if draw and run.timed:
         draw(run).savefig(file, dpi=DPI)

@@ -2,6 +2,7 @@
 
 import importlib.util
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from opframe.registry import lookup
@@ -30,12 +31,18 @@ def check(workload: Workload, inputs: Sequence[Any], result: Any) -> None:
 
 
 def run_reference(workload: Workload, inputs: Sequence[Any]) -> Any:
-    op = lookup.find(workload.op)
-    reference = op.function("reference")
-    if reference is None:
+    function = workload.reference or partial(reference, workload.op)
+    return function(*map_arrays(to_numpy, inputs), **workload.attrs)
+
+
+def reference(name: str, *arguments: Any, **keywords: Any) -> Any:
+    """What an op's NumPy reference gives for a call."""
+    op = lookup.find(name)
+    function = op.function("reference")
+    if function is None:
         raise LookupError(f"{op.name} has no reference to check the result against")
-    arrays, attrs, _ = op.schema.bind(tuple(map_arrays(to_numpy, inputs)), dict(workload.attrs))
-    return reference(*arrays, **attrs)
+    arrays, attrs, _ = op.schema.bind(arguments, keywords)
+    return function(*arrays, **attrs)
 
 
 def compare(result: Any, expected: Any, tolerance: float) -> None:

@@ -31,6 +31,22 @@ class Data:
     def normal(self, shape: Shape, dtype: str = "float32") -> Any:
         return self.cast(self.rng.standard_normal(shape, np.float32), dtype)
 
+    def scaled(self, count: int) -> int:
+        """A count that is given for the GPU, in proportion to the size of a large input here."""
+        return max(1, count * self.N // LARGE["cuda"])
+
+    def arange(self, n: int) -> Any:
+        return np.arange(n)
+
+    def permutation(self, n: int) -> Any:
+        return self.rng.permutation(n)
+
+    def repeat(self, x: Any, counts: Any) -> Any:
+        return np.repeat(x, counts)
+
+    def contiguous(self, x: Any) -> Any:
+        return np.ascontiguousarray(x)
+
     def array(self, values: np.ndarray) -> Any:
         """A small array made on the host, as an input."""
         return values
@@ -67,6 +83,18 @@ class TorchData(Data):
 
     def normal(self, shape: Shape, dtype: str = "float32") -> Any:
         return self.xp.randn(shape, dtype=getattr(self.xp, dtype), **self.source)
+
+    def arange(self, n: int) -> Any:
+        return self.xp.arange(n, device=self.device)
+
+    def permutation(self, n: int) -> Any:
+        return self.xp.randperm(n, **self.source)
+
+    def repeat(self, x: Any, counts: Any) -> Any:
+        return x.repeat_interleave(counts)
+
+    def contiguous(self, x: Any) -> Any:
+        return x.contiguous()
 
     def array(self, values: np.ndarray) -> Any:
         return to_torch(values).to(self.device)
@@ -112,10 +140,13 @@ def to_torch(x: Any) -> Any:
 
 
 def to_numpy(x: Any) -> np.ndarray:
-    if isinstance(x, np.ndarray | np.generic):
+    if hasattr(x, "get"):  # CuPy
+        return x.get()
+    if not hasattr(x, "detach"):
         return np.asarray(x)
     import torch
 
+    x = x.detach().cpu()
     if x.dtype == torch.bfloat16:
-        return x.view(torch.int16).cpu().numpy().view(ml_dtypes.bfloat16)
-    return x.cpu().numpy()
+        return x.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return x.numpy()

@@ -1,9 +1,11 @@
 """The device under test: its name, its copy bandwidth, and how to wait for it and weigh a call."""
 
 import ctypes
+import itertools
 import os
 import platform
 import re
+import sys
 import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -66,6 +68,9 @@ class CPU:
     def wait(self, result: Any = None) -> None:
         """Calls on the CPU have finished when they return."""
 
+    def release(self) -> None:
+        """Give back the memory that is no longer in use, as `malloc` does unasked."""
+
     def count_copies(self, input_bytes: int) -> int:
         """How many copies of an input the calls take turns on."""
         return 1
@@ -75,7 +80,8 @@ class CPU:
         cores = count_cores()
         source, destination = np.ones((2, cores, self.copy_bytes // cores), np.uint8)
         with ThreadPoolExecutor(cores) as pool:
-            copy = Contender([lambda: list(pool.map(np.copyto, destination, source))], self.wait)
+            turns = itertools.repeat((destination, source))
+            copy = Contender(lambda *pair: list(pool.map(np.copyto, *pair)), turns, self.wait)
             return measure_bandwidth(copy, source.nbytes, self.seconds_per_figure)
 
     def peak_bytes(self, call: Callable[[], Any]) -> int:
@@ -106,6 +112,11 @@ class GPU:
     def wait(self, result: Any = None) -> None:
         self.torch.cuda.synchronize()
 
+    def release(self) -> None:
+        self.torch.cuda.empty_cache()
+        if "cupy" in sys.modules:
+            sys.modules["cupy"].get_default_memory_pool().free_all_blocks()
+
     def count_copies(self, input_bytes: int) -> int:
         if input_bytes < self.min_rotated_bytes:
             return 1
@@ -115,7 +126,7 @@ class GPU:
     def bandwidth(self) -> float:
         source = self.torch.rand(self.copy_bytes // 4, device="cuda")
         destination = self.torch.empty_like(source)
-        copy = Contender([lambda: destination.copy_(source)], self.wait)
+        copy = Contender(destination.copy_, itertools.repeat([source]), self.wait)
         return measure_bandwidth(copy, source.nbytes, self.seconds_per_figure)
 
     def peak_bytes(self, call: Callable[[], Any]) -> int:

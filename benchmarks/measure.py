@@ -1,8 +1,8 @@
-"""One workload from inputs to a row of figures: check, time, weigh, then the peers."""
+"""One workload from inputs to a row of figures: check, weigh, time, check again, then the peers."""
 
 import contextlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,12 @@ from .data import count_bytes, make_data
 from .machine import Machine
 from .results import PeerFigure, Row
 from .targets import Evidence
-from .timing import Contender, time_call
+from .timing import WARM_UP_CALLS, Contender, time_call
 from .workload import Peer, Workload
 
 SCRATCH_LIMIT = 64 * 2**20
+
+Copies = list[Sequence[Any]]
 
 
 @dataclass
@@ -30,64 +32,81 @@ class Bench:
 
     def measure(self, workload: Workload) -> Row:
         """A failure is noted in the row, so that it does not end the run."""
-        row = Row(name=workload.name)
+        row = Row(name=workload.name, position=workload.position, elements=workload.elements)
         try:
             copies = self.make_copies(workload)
             self.measure_opframe(workload, copies, row)
         except Exception as error:
-            row.error = describe(error)
+            if isinstance(error, ModuleNotFoundError) and error.name in peers.PACKAGES:
+                row.skipped = describe(error)
+            else:
+                row.error = describe(error)
             return row
-        row.peers = [
-            self.measure_peer(peer, workload, copies)
-            for peer in workload.peers
-            if peer.library in self.libraries and peers.runs_on(peer, self.machine.backend)
-        ]
+        row.peers = [self.measure_peer(peer, workload, copies) for peer in self.peers_of(workload)]
         if target := getattr(workload, self.machine.backend):
             timed = {peer.name: peer.us for peer in row.peers if peer.us}
             evidence = Evidence(self.machine.bandwidth, row.floor_us, timed, self.times)
             row.target_us = target.resolve(evidence)
         return row
 
-    def make_copies(self, workload: Workload) -> list[Sequence[Any]]:
+    def rehearse(self, workload: Workload) -> None:
+        """Make each call once whose compiled kernels are kept on disk."""
+        self.machine.release()
+        copies = [self.make_inputs(workload)]
+        self.contender(workload, workload.route, copies).call_once()
+        for peer in self.peers_of(workload):
+            if peers.LIBRARIES[peer.library].caches and not peer.skipped:
+                self.contender(workload, peer, copies).call_once()
+
+    def peers_of(self, workload: Workload) -> list[Peer]:
+        wanted = (peer for peer in workload.peers if peer.library in self.libraries)
+        return [peer for peer in wanted if peers.runs_on(peer, self.machine.backend)]
+
+    def make_inputs(self, workload: Workload) -> Sequence[Any]:
+        return workload.inputs(make_data(self.machine.backend, self.large))
+
+    def make_copies(self, workload: Workload) -> Copies:
         """Equal inputs at different addresses: each is made from the same seed."""
-
-        def make() -> Sequence[Any]:
-            return workload.inputs(make_data(self.machine.backend, self.large))
-
-        first = make()
+        first = self.make_inputs(workload)
         count = self.machine.count_copies(count_bytes(first))
-        return [first, *(make() for _ in range(count - 1))]
+        return [first, *(self.make_inputs(workload) for _ in range(count - 1))]
 
-    def measure_opframe(self, workload: Workload, copies: list[Sequence[Any]], row: Row) -> None:
-        calls = [partial(opframe.run, workload.op, *inputs, **workload.attrs) for inputs in copies]
+    def contender(self, workload: Workload, peer: Peer | None, copies: Copies) -> Contender:
+        """A peer's calls, or with None those of plain `opframe.run`."""
+        if peer:
+            return peers.prepare(peer, workload, copies, self.machine)
         scope: Any = opframe.deferred_checks if workload.deferred else contextlib.nullcontext
-        inputs = copies[0]
-        with scope():
-            result = calls[0]()
+        function = partial(opframe.run, workload.op, **workload.attrs)
+        return Contender(function, workload.turns(copies), self.machine.wait, scope)
+
+    def measure_opframe(self, workload: Workload, copies: Copies, row: Row) -> None:
+        ours = self.contender(workload, workload.route, copies)
+        if self.machine.backend == "cuda":
+            ours = replace(ours, min_warm_up=WARM_UP_CALLS)
+        inputs, result = ours.call_once()
         check(workload, inputs, result)
 
         input_bytes, output_bytes = count_bytes(inputs), count_bytes(result)
         del result
         row.bytes = input_bytes + output_bytes - count_bytes([inputs[i] for i in workload.unread])
         row.floor_us = 1e6 * row.bytes / self.machine.bandwidth
-        row.scratch = max(0, self.machine.peak_bytes(calls[0]) - output_bytes)
+        row.scratch = max(0, self.machine.peak_bytes(ours.call_once) - output_bytes)
         row.scratch_limit = max(SCRATCH_LIMIT, workload.scratch_per_input * input_bytes)
-        row.us = 1e6 * time_call(Contender(calls, self.machine.wait, scope), self.budget)
-        self.times[workload.name] = row.us
+        seconds = time_call(ours, self.budget)
+        check(workload, *ours.call_once())  # A repeated call is replayed, and the first was not.
+        row.us = self.times[workload.name] = 1e6 * seconds
 
-    def measure_peer(
-        self, peer: Peer, workload: Workload, copies: list[Sequence[Any]]
-    ) -> PeerFigure:
+    def measure_peer(self, peer: Peer, workload: Workload, copies: Copies) -> PeerFigure:
         if peer.skipped:
             return PeerFigure(name=peer.name, skipped=peer.skipped)
         try:
-            contender = peers.prepare(peer, copies, workload.attrs, self.machine)
-            return PeerFigure(name=peer.name, us=1e6 * time_call(contender, self.budget))
-        except ModuleNotFoundError as error:
-            return PeerFigure(name=peer.name, skipped=f"{error.name} is not installed")
+            seconds = time_call(self.contender(workload, peer, copies), self.budget)
         except Exception as error:
             return PeerFigure(name=peer.name, skipped=describe(error))
+        return PeerFigure(name=peer.name, us=1e6 * seconds)
 
 
 def describe(error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return f"{error.name} is not installed"
     return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"

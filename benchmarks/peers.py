@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from .data import map_arrays, to_torch
 from .machine import Machine
 from .timing import Contender
-from .workload import Peer
+from .workload import Peer, Workload
 
 Function = Callable[..., Any]
 
@@ -24,6 +24,11 @@ class Library:
     adopt: Callable[[Any, Any], Any] = lambda module, x: x
     compile: Callable[[Function], Function] | None = None  # None for an eager library
     wait: Callable[[Any], Any] | None = None  # where waiting for the device is not enough
+    caches: bool = False  # whether it keeps compiled kernels on disk
+
+
+def adopt_torch(torch: Any, x: Any) -> Any:
+    return to_torch(x)
 
 
 def adopt_jax(jnp: Any, x: Any) -> Any:
@@ -42,7 +47,9 @@ def compile_torch(function: Function) -> Function:
     import torch
 
     torch.compiler.reset()  # after a few variants of one function, torch would fall back to eager
-    return torch.compile(lambda *inputs: function(*inputs), dynamic=False)
+    # Choices that were tuned during a rehearsal, on a busy card, must not be kept.
+    options = {"autotune_local_cache": False}
+    return torch.compile(lambda *inputs: function(*inputs), dynamic=False, options=options)
 
 
 def compile_jax(function: Function) -> Function:
@@ -60,12 +67,13 @@ def wait_jax(result: Any) -> None:
 LIBRARIES = {
     "numpy": Library("numpy", ("cpu",)),
     "scipy": Library("scipy", ("cpu",)),
-    "torch": Library("torch", ("cpu", "cuda"), lambda torch, x: to_torch(x)),
+    "torch": Library("torch", ("cpu", "cuda"), adopt_torch),
     "paddle": Library("paddle", ("cpu",), adopt_paddle),
-    "compile": Library("torch", ("cuda",), compile=compile_torch),
-    "cupy": Library("cupy", ("cuda",), lambda cupy, x: cupy.from_dlpack(x)),
+    "compile": Library("torch", ("cuda",), adopt_torch, compile_torch, caches=True),
+    "cupy": Library("cupy", ("cuda",), lambda cupy, x: cupy.from_dlpack(x), caches=True),
     "jax": Library("jax.numpy", ("cuda",), adopt_jax, compile_jax, wait_jax),
 }
+PACKAGES = {library.module.partition(".")[0] for library in LIBRARIES.values()}
 
 
 def keep_libraries_modest() -> None:
@@ -75,19 +83,18 @@ def keep_libraries_modest() -> None:
 
 
 def runs_on(peer: Peer, backend: str) -> bool:
-    return backend in LIBRARIES[peer.library].backends and peer.backend in (None, backend)
+    return backend in (peer.backends or LIBRARIES[peer.library].backends)
 
 
 def prepare(
-    peer: Peer, copies: Sequence[Sequence[Any]], attrs: Mapping[str, Any], machine: Machine
+    peer: Peer, workload: Workload, copies: Sequence[Sequence[Any]], machine: Machine
 ) -> Contender:
     """The peer's call on its own kind of array. Conversions are not timed."""
     library = LIBRARIES[peer.library]
     module = importlib.import_module(library.module)
-    function: Function = partial(peer.function, module, **attrs)
-    if library.compile:
+    function: Function = partial(peer.function, module, **workload.attrs)
+    if library.compile and peer.compiled:
         function = library.compile(function)
     adopted = map_arrays(partial(library.adopt, module), copies)
     machine.wait()
-    calls = [partial(function, *inputs) for inputs in adopted]
-    return Contender(calls, library.wait or machine.wait)
+    return Contender(function, workload.turns(adopted), library.wait or machine.wait)

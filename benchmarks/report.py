@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .charts import save_chart
 from .results import Run, merge
-from .tables import markdown
+from .tables import details, headline
 
 DOCS = Path(__file__).parents[1] / "docs"
 DEFAULT_OUT = Path("benchmark-results")
@@ -22,22 +22,29 @@ HEADLINE = [
 
 
 def write_report(run: Run, folder: Path) -> None:
-    (folder / f"{run.name}.md").write_text(markdown(run), encoding="utf-8")
+    parts = [headline(run)] * (run.suite == "table") + [details(run)]
+    (folder / f"{run.name}.md").write_text("\n".join(parts), encoding="utf-8")
     save_chart(run, folder / f"{run.name}.png")
 
 
-def update_docs(run: Run, docs: Path) -> None:
-    """Replace the run's chart, and the text between its two markers in the page."""
-    page = docs / "benchmark.md"
+def replace_section(page: Path, run: Run, body: str) -> None:
+    """Replace the text between the run's two markers."""
     text, found = re.subn(
         f"(<!-- {run.name} -->\n).*?(<!-- end -->)",
-        lambda section: section[1] + markdown(run) + "\n" + section[2],
+        lambda section: section[1] + body + "\n" + section[2],
         page.read_text(encoding="utf-8"),
         flags=re.DOTALL,
     )
     if not found:
         raise ValueError(f"{page} has no section marked <!-- {run.name} -->")
     page.write_text(text, encoding="utf-8")
+
+
+def update_docs(run: Run, docs: Path) -> None:
+    """Replace the sections and charts of the run's backend and suite, and no others."""
+    replace_section(docs / "benchmark-tables.md", run, details(run))
+    if run.suite == "table":
+        replace_section(docs / "benchmark.md", run, headline(run))
     save_chart(run, docs / "charts" / f"{run.name}.png")
     if run.name == "cuda-table":
         rows = [row for name in HEADLINE for row in run.rows if row.name == name]
@@ -49,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("files", nargs="+", type=Path, help="saved JSON files, oldest first")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--out", type=Path, default=DEFAULT_OUT, metavar="DIR")
-    where.add_argument("--docs", action="store_true", help="refresh docs/benchmark.md instead")
+    where.add_argument("--docs", action="store_true", help="refresh their parts of docs/ instead")
     options = parser.parse_args(argv)
     try:
         for run in merge([Run.model_validate_json(file.read_bytes()) for file in options.files]):

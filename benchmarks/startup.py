@@ -12,7 +12,8 @@ from pathlib import Path
 
 from .machine import count_cores
 from .results import Row
-from .workload import Workload
+
+IMPORT = "import opframe"  # the name of the row with no call
 
 IMPORT_LIMIT_US = 0.3e6
 WARM_CACHE_LIMIT_US = 1.5e6
@@ -34,18 +35,20 @@ def time_process(*arguments: str, **environment: str) -> float:
     return 1e6 * float(done.stdout.split()[-1])
 
 
-def time_first_result(backend: str, workload: Workload) -> Row:
+def time_first_result(backend: str, name: str) -> Row:
     with tempfile.TemporaryDirectory() as cache:
         caches = {"OPFRAME_CACHE_DIR": cache, "CUPY_CACHE_DIR": cache}
         try:
-            empty, warm = (time_process(backend, workload.name, **caches) for _ in range(2))
+            empty, warm = (time_process(backend, name, **caches) for _ in range(2))
         except subprocess.CalledProcessError as error:
-            return Row(name=workload.name, error=error.stderr.strip().rpartition("\n")[2])
-    return Row(name=workload.name, us=warm, target_us=WARM_CACHE_LIMIT_US, empty_cache_us=empty)
+            return Row(name=name, error=error.stderr.strip().rpartition("\n")[2])
+    return Row(name=name, us=warm, target_us=WARM_CACHE_LIMIT_US, empty_cache_us=empty)
 
 
-def measure(backend: str, workloads: Sequence[Workload]) -> Iterator[Row]:
-    import_us = statistics.median(time_process() for _ in range(3))
-    yield Row(name="import opframe", us=import_us, target_us=IMPORT_LIMIT_US)
+def measure(backend: str, names: Sequence[str]) -> Iterator[Row]:
+    if names[0] == IMPORT:
+        names = names[1:]
+        import_us = statistics.median(time_process() for _ in range(3))
+        yield Row(name=IMPORT, us=import_us, target_us=IMPORT_LIMIT_US)
     with ThreadPoolExecutor(max(1, count_cores() // CORES_PER_PROCESS)) as pool:
-        yield from pool.map(partial(time_first_result, backend), workloads)
+        yield from pool.map(partial(time_first_result, backend), names)

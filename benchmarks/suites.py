@@ -1,59 +1,101 @@
-"""The three things that a run can measure, each as a stream of rows."""
+"""What each suite measures, and what a worker does with its share of one."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 import opframe
 
-from . import startup, sweep
+from . import orders, startup, sweep
+from .data import LARGE
+from .machine import CPU, GPU, has_gpu, steady_malloc
 from .measure import Bench
 from .peers import LIBRARIES
-from .results import Row
+from .results import Backend, Run, Suite
 from .workload import Workload
 from .workloads import discover
 
-# The sweep has ten times the figures of the table, and needs each only to a few percent.
+VERSIONED = ("numpy", "numba", "scipy", "torch", "paddle", "cupy", "jax")
+
+# These have five times the figures of the table, and need each only to a few percent.
+SWEEPS = ("sweep", "orders")
 SWEEP_BUDGET_SHARE = 0.25
 
-Plan = tuple[int, Iterator[Row]]  # how many rows there will be, and the rows
+
+@dataclass(frozen=True)
+class Job:
+    suite: Suite
+    backend: Backend
+    libraries: tuple[str, ...]  # whose peers to run
 
 
-def selected(workload: Workload, backend: str, patterns: Sequence[str]) -> bool:
-    """A pattern selects a name, and every name under it: "mode" is "mode/*"."""
+SUITES: dict[str, Callable[[str], Iterable[Workload]]] = {
+    "table": lambda backend: discover(),
+    "sweep": lambda backend: sweep.points(backend, LARGE[backend]),
+    "orders": lambda backend: orders.points(LARGE[backend]),
+    "startup": lambda backend: (w for w in discover() if w.family in opframe.list_ops()),
+}
+
+
+@functools.cache
+def workloads_of(job: Job) -> dict[str, Workload]:
+    return {w.name: w for w in SUITES[job.suite](job.backend) if w.backend in (None, job.backend)}
+
+
+def select(job: Job, patterns: Sequence[str]) -> list[str]:
+    """The names of the rows. A pattern selects a name and all under it: "mode" is "mode/*"."""
     globs = [glob for pattern in patterns for glob in (pattern, f"{pattern}/*")]
-    return workload.backend in (None, backend) and any(fnmatchcase(workload.name, g) for g in globs)
+    names = [name for name in workloads_of(job) if any(fnmatchcase(name, g) for g in globs)]
+    if job.suite != "startup" or not names:
+        return names
+    first_of_op: dict[str, str] = {}
+    for name in names:
+        first_of_op.setdefault(workloads_of(job)[name].op, name)
+    return [startup.IMPORT, *first_of_op.values()]
 
 
-def plan_table(bench: Bench, patterns: Sequence[str]) -> Plan:
-    workloads = [w for w in discover() if selected(w, bench.machine.backend, patterns)]
-    return len(workloads), map(bench.measure, workloads)
+@functools.cache
+def set_up(job: Job) -> Bench:
+    if job.backend == "cuda" and not has_gpu():
+        sys.exit("--backend cuda needs a GPU and a CUDA build of torch, which makes its inputs")
+    steady_malloc()
+    machine = GPU() if job.backend == "cuda" else CPU()
+    libraries, budget = job.libraries, machine.seconds_per_figure
+    if job.suite in SWEEPS:
+        libraries = tuple(name for name in libraries if not LIBRARIES[name].compile)
+        budget *= SWEEP_BUDGET_SHARE
+    return Bench(machine, libraries, LARGE[job.backend], budget)
 
 
-def plan_sweep(bench: Bench, patterns: Sequence[str]) -> Plan:
-    backend = bench.machine.backend
-    eager = [name for name in bench.libraries if not LIBRARIES[name].compile]
-    bench = replace(bench, libraries=eager, budget=bench.budget * SWEEP_BUDGET_SHARE)
-    points = [
-        p for p in sweep.points(backend, bench.large) if selected(p.workload, backend, patterns)
-    ]
-
-    def measure(point: sweep.Point) -> Row:
-        row = bench.measure(point.workload)
-        row.position, row.elements = point.position, point.elements
-        return row
-
-    return len(points), map(measure, points)
+def rehearse(job: Job, name: str) -> None:
+    """Fill the caches for one workload. A failure will show again when it is measured."""
+    with contextlib.suppress(Exception, SystemExit):
+        set_up(job).rehearse(workloads_of(job)[name])
 
 
-def plan_startup(bench: Bench, patterns: Sequence[str]) -> Plan:
-    backend = bench.machine.backend
-    first_of_op: dict[str, Workload] = {}
-    for workload in discover():
-        if workload.op in opframe.list_ops() and selected(workload, backend, patterns):
-            first_of_op.setdefault(workload.op, workload)
-    workloads = list(first_of_op.values())
-    return len(workloads) and len(workloads) + 1, startup.measure(backend, workloads)
-
-
-SUITES = {"table": plan_table, "sweep": plan_sweep, "startup": plan_startup}
+def measure(job: Job, names: Sequence[str]) -> Iterator[Run]:
+    """A run with no rows, then one for each row. It stops once the device is unusable."""
+    bench = set_up(job)
+    machine = bench.machine
+    empty = Run(
+        backend=job.backend,
+        suite=job.suite,
+        device=machine.name,
+        bandwidth=machine.bandwidth,
+        cache_bytes=machine.cache_bytes,
+    )
+    yield empty
+    if job.suite == "startup":
+        rows = startup.measure(job.backend, names)
+    else:
+        rows = (bench.measure(workloads_of(job)[name]) for name in names)
+    for row in rows:
+        versions = {n: str(sys.modules[n].__version__) for n in VERSIONED if n in sys.modules}
+        yield empty.model_copy(update={"rows": [row], "versions": versions})
+        try:
+            machine.wait()
+        except RuntimeError:  # A bad address fails every later call in its CUDA context.
+            return

@@ -1,7 +1,7 @@
 """The points between and around the workloads, where a cliff would hide."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,16 +19,7 @@ INPUT_COUNTS = [1, 2, 3, 5, 16, 50, 128, 300, 1000]
 MAX_TORCH_FUSED_ROW = 2048
 MAX_TORCH_LOOPED_ROWS = 1024
 
-LONG_ROW = 2**12  # from here `mode` may use more scratch
-
 Values = Callable[[Data, Any, int], Any]  # (data, shape, high) to integers in [0, high)
-
-
-@dataclass(frozen=True)
-class Point:
-    workload: Workload
-    position: Position
-    elements: int
 
 
 def uniform(data: Data, shape: Any, high: int) -> Any:
@@ -50,10 +41,11 @@ KINDS: dict[str, Values] = {
 }
 
 
-def point(workload: Workload, axis: str, x: int, elements: int) -> Point:
+def point(workload: Workload, axis: str, x: int, elements: int) -> Workload:
     line = workload.name.partition("/")[2]
     position = Position(op=workload.op, axis=axis, line=line, x=x)
-    return Point(replace(workload, name=f"{workload.name}/{axis}={x}"), position, elements)
+    name = f"{workload.name}/{axis}={x}"
+    return replace(workload, name=name, position=position, elements=elements)
 
 
 def counting(kind: str, n: int, bins: int) -> Workload:
@@ -103,7 +95,7 @@ def by_row_length(n: int, length: int, backend: str) -> Iterator[Workload]:
     peers = mode.PEERS
     if backend == "cuda" and length > MAX_TORCH_FUSED_ROW and rows > MAX_TORCH_LOOPED_ROWS:
         peers = [replace(peer, skipped="a call takes about a second") for peer in peers]
-    case = partial(mode.case, long=length >= LONG_ROW, peers=peers)
+    case = partial(mode.case, long=length >= mode.LONG_ROW, peers=peers)
     yield case("few values", lambda d: uniform(d, shape, 4))
     yield case("some values", lambda d: uniform(d, shape, some))
     yield case("distinct", lambda d: d.normal(shape))
@@ -120,7 +112,7 @@ def by_inputs(n: int, count: int) -> Iterator[Workload]:
     )
 
 
-def points(backend: str, large: int) -> Iterator[Point]:
+def points(backend: str, large: int) -> Iterator[Workload]:
     largest, medium = 2 * large, large // 4
     sizes = {10, 100, 1000, 10**4, 10**5, 2**20, 2**22 + 1, largest // 10 + 1, largest // 3}
     for n in sorted(n for n in sizes | {largest} if n <= largest):

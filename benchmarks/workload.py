@@ -1,10 +1,12 @@
 """How a workload is written down: one call of an op, its peers and its targets."""
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from .data import Data
+from .results import Position
 from .targets import Target
 
 
@@ -19,7 +21,8 @@ class Peer:
     library: str
     function: Callable[..., Any]
     label: str = ""  # tells two peers of one library apart, or says what this one leaves out
-    backend: str | None = None  # the only backend to run on
+    backends: Sequence[str] = ()  # where it runs, if not where its library does
+    compiled: bool = True  # False to keep "compile" or "jax" from compiling it
     skipped: str = ""  # a reason to leave it out, which the report shows
 
     @property
@@ -45,7 +48,18 @@ class Workload:
     tolerance: float = 0.0  # for floating-point outputs, as a share of the largest magnitude
     unread: Sequence[int] = ()  # positions of inputs that give only a shape: not in the floor
     scratch_per_input: int = 0  # scratch allowed beyond the usual limit, in sizes of the input
+    calls: str = ""  # the op, if the name does not start with it
+    route: Peer | None = None  # another way to call opframe, which is written as a peer is
+    reference: Callable[..., Any] | None = None  # in NumPy, if the route does more than the op
+    # From equal copies of the inputs to the inputs of each call.
+    turns: Callable[[Sequence[Sequence[Any]]], Iterator[Sequence[Any]]] = itertools.cycle
+    position: Position | None = None  # in the sweep
+    elements: int = 0  # in the sweep
+
+    @property
+    def family(self) -> str:
+        return self.name.partition("/")[0]
 
     @property
     def op(self) -> str:
-        return self.name.partition("/")[0]
+        return self.calls or self.family

@@ -47,11 +47,10 @@ def case(name: str, count: int, one: Callable[[Data], Any], **more: Any) -> Work
 
 
 WORKLOADS = [
-    case("8-f32", 8, lambda d: d.uniform(d.M), cuda=Micros(205), cpu=Faster(1)),
+    case("8-f32", 8, lambda d: d.uniform(d.M), cuda=Micros(203), cpu=Faster(1)),
     case(
-        "64-bf16", 64, lambda d: d.uniform(d.M // 8, "bfloat16"), cuda=Micros(105), cpu=Faster(1.5)
+        "64-bf16", 64, lambda d: d.uniform(d.M // 8, "bfloat16"), cuda=Micros(96), cpu=Faster(1.5)
     ),
-    case("2-f16", 2, lambda d: d.uniform(d.N, "float16"), cuda=Micros(137), cpu=Faster(1)),
+    case("2-f16", 2, lambda d: d.uniform(d.N, "float16"), cuda=Micros(135), cpu=Faster(1)),
     case("256-small", 256, lambda d: d.uniform(4096), cuda=Micros(80, scaled=False)),
-    case("2-small", 2, lambda d: d.uniform(4096)),  # torch takes one launch, and so gauges the host
 ]

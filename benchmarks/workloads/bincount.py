@@ -24,7 +24,7 @@ def equivalent(torch: Any, x: Any, weights: Any = None, length: int = 0, **_: An
     return torch.bincount(x, weights.double(), minlength=length).to(weights.dtype)
 
 
-def fixed_length_peers(bins: int, label: str) -> list[Peer]:
+def fixed_length_peers(bins: int, label: str, contended: bool = False) -> list[Peer]:
     """The compilers need the number of bins beforehand, and check no value."""
 
     def index_add(torch: Any, x: Any, weights: Any = None, **_: Any) -> Any:
@@ -35,14 +35,22 @@ def fixed_length_peers(bins: int, label: str) -> list[Peer]:
     def jax_call(jnp: Any, x: Any, weights: Any = None, **_: Any) -> Any:
         return jnp.bincount(x.reshape(-1), weights, length=bins)
 
-    return [Peer("compile", index_add, label), Peer("jax", jax_call, label)]
+    slow = "a call takes over a second" if contended else ""
+    return [Peer("compile", index_add, label, skipped=slow), Peer("jax", jax_call, label)]
 
 
-def case(name: str, bins: int, inputs: Callable[[Data], Sequence[Any]], **more: Any) -> Workload:
+def case(
+    name: str,
+    bins: int,
+    inputs: Callable[[Data], Sequence[Any]],
+    contended: bool = False,
+    **more: Any,
+) -> Workload:
+    """`contended` says that tens of millions of ids fall on a few bins."""
     too_large = "its scratch would fill the card" if bins > MAX_CUPY_BINS else ""
     peers = [Peer(library, library_call) for library in ("numpy", "torch", "paddle")]
     peers += [Peer("cupy", library_call, skipped=too_large)]
-    peers += fixed_length_peers(bins, "fixed length")
+    peers += fixed_length_peers(bins, "fixed length", contended)
     return Workload(
         f"bincount/{name}",
         inputs,
@@ -70,13 +78,13 @@ def small(data: Data) -> list[Any]:
 TWICE_THE_DEFAULT = TimesWorkload(2, "bincount/weighted-1k")
 
 WORKLOADS = [
-    case(name, bins, inputs, cuda=Micros(us), cpu=Faster(1.5))
+    case(name, bins, inputs, name in ("one-value", "zipf-50k"), cuda=Micros(us), cpu=Faster(1.5))
     for name, bins, inputs, us in [
-        ("256-i32", 256, lambda d: [d.integers(d.N, 256, "int32")], 125),
-        ("one-value", 8, lambda d: [d.integers(d.N, 8, "int32", low=7)], 125),
-        ("zipf-50k", 50_000, lambda d: [zipf(d, d.N, 50_000)], 260),
-        ("4M-bins", 2**22, lambda d: [d.integers(d.N, 2**22)], 700),
-        ("weighted-1k", 1000, weighted, 320),
+        ("256-i32", 256, lambda d: [d.integers(d.N, 256, "int32")], 110),
+        ("one-value", 8, lambda d: [d.integers(d.N, 8, "int32", low=7)], 110),
+        ("zipf-50k", 50_000, lambda d: [zipf(d, d.N, 50_000)], 215),
+        ("4M-bins", 2**22, lambda d: [d.integers(d.N, 2**22)], 410),
+        ("weighted-1k", 1000, weighted, 300),
     ]
 ] + [
     case(
@@ -88,7 +96,14 @@ WORKLOADS = [
         cuda=TWICE_THE_DEFAULT,
         cpu=TWICE_THE_DEFAULT,
     ),
-    case("small", 64, small, cuda=Micros(35, scaled=False), cpu=Faster(1 / 1.5, than="paddle")),
+    case(
+        "zipf-weighted-length",
+        50_000,
+        lambda d: [zipf(d, d.M, 50_000), d.uniform(d.M)],
+        attrs={"length": 50_000},
+        cuda=Micros(340),
+    ),
+    case("small", 64, small, cuda=Micros(22, scaled=False), cpu=Faster(1 / 1.5, than="paddle")),
     *(
         case(
             name,

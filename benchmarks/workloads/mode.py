@@ -5,6 +5,8 @@ from ..data import Data
 from ..targets import Faster, Micros
 from ..workload import Peer, Workload
 
+LONG_ROW = 2**12  # from here a call may use more scratch
+
 
 def library_call(xp: Any, x: Any, axis: int) -> Any:
     return xp.mode(x, axis)
@@ -37,6 +39,7 @@ PEERS = [
     Peer("scipy", scipy_call, "no index"),
     Peer("jax", jax_call, "no index"),
 ]
+SORT = Peer("torch", lambda torch, x, axis: torch.sort(x, axis), "sort alone")
 
 
 def case(
@@ -53,21 +56,21 @@ def case(
 
 
 WORKLOADS = [
-    case("votes-16", lambda d: d.integers((d.M // 16, 16), 10), cuda=Micros(70), cpu=Faster(4)),
+    case("votes-16", lambda d: d.integers((d.M // 16, 16), 10), cuda=Micros(57), cpu=Faster(4)),
     case(
         "rows-1k",
         lambda d: d.cast(d.integers((d.M // 1024, 1024), 100), "float32"),
-        cuda=Micros(65),
+        cuda=Micros(50),
         cpu=Faster(4),
     ),
     case(
-        "rows-1k-distinct", lambda d: d.normal((d.M // 1024, 1024)), cuda=Micros(200), cpu=Faster(3)
+        "rows-1k-distinct", lambda d: d.normal((d.M // 1024, 1024)), cuda=Micros(95), cpu=Faster(3)
     ),
     case(
         "long-rows",
         lambda d: d.integers((64, d.M // 64), 1000, "int32"),
         long=True,
-        cuda=Micros(100),
+        cuda=Micros(65),
         cpu=Faster(4),
     ),
     case("long-rows-distinct", lambda d: d.normal((64, d.M // 64)), long=True, cuda=Micros(900)),
@@ -75,15 +78,30 @@ WORKLOADS = [
         "one-row",
         lambda d: d.normal(d.M).round(decimals=3),
         long=True,
-        cuda=Micros(200),
+        cuda=Micros(85),
         cpu=Faster(1),
     ),
-    case("one-row-distinct", lambda d: d.normal(d.M), long=True, cuda=Micros(800), cpu=Faster(1)),
+    case("one-row-distinct", lambda d: d.normal(d.M), long=True, cuda=Micros(430), cpu=Faster(1)),
     case(
         "axis-0",
         lambda d: d.integers((32, d.M // 32), 20, "int32"),
         axis=0,
-        cuda=Micros(50),
+        cuda=Micros(35),
         cpu=Faster(4),
+    ),
+    case(
+        "middle-axis",
+        lambda d: d.cast(d.integers((d.scaled(40), 700, 601), 50), "float32"),
+        axis=1,
+        peers=[*PEERS, SORT],
+        cuda=Micros(80),
+    ),
+    case(
+        "long-columns",
+        lambda d: d.cast(d.integers((20011, d.scaled(777)), 50), "float64"),
+        axis=0,
+        long=True,
+        peers=[*PEERS, SORT],
+        cuda=Micros(130),
     ),
 ]

@@ -23,7 +23,7 @@ def equivalent(torch: Any, numbers: Any, upper_range: int) -> Any:
 def case(name: str, experts: int, numbers: Callable[[Data], Any], **more: Any) -> Workload:
     too_large = "its scratch would fill the card" if experts > MAX_CUPY_BINS else ""
     peers = [Peer(library, bincount, "bincount") for library in ("numpy", "torch", "paddle")]
-    peers += [Peer("torch", histc, "histc", backend="cuda")]  # on the CPU it takes no integers
+    peers += [Peer("torch", histc, "histc", backends=["cuda"])]  # on the CPU it takes no integers
     peers += [Peer("cupy", bincount, "bincount", skipped=too_large)]
     return Workload(
         f"number_count/{name}",
@@ -38,7 +38,7 @@ def case(name: str, experts: int, numbers: Callable[[Data], Any], **more: Any) -
 WORKLOADS = [
     case(name, experts, numbers, cuda=cuda, cpu=Faster(1.5))
     for name, experts, numbers, cuda in [
-        ("moe-256", 256, lambda d: d.integers((32768, 8), 256), Micros(14, scaled=False)),
-        ("large-64", 64, lambda d: d.integers(d.N, 64), Micros(195)),
+        ("moe-256", 256, lambda d: d.integers((32768, 8), 256), Micros(10, scaled=False)),
+        ("large-64", 64, lambda d: d.integers(d.N, 64), Micros(180)),
     ]
 ]

@@ -33,12 +33,12 @@ def case(name: str, ids: Callable[[Data], Any], **more: Any) -> Workload:
 WORKLOADS = [
     workload
     for name, ids, checked, deferred, cpu in [
-        ("i64", lambda d: d.integers(d.N, INDEX_NUM), Micros(380), Micros(360), Faster(4)),
-        ("i32", lambda d: d.integers(d.N, INDEX_NUM, "int32"), Micros(205), Micros(183), Faster(4)),
+        ("i64", lambda d: d.integers(d.N, INDEX_NUM), Micros(375), Micros(360), Faster(4)),
+        ("i32", lambda d: d.integers(d.N, INDEX_NUM, "int32"), Micros(196), Micros(183), Faster(4)),
         (
             "small",
             lambda d: d.integers(4096, INDEX_NUM),
-            Micros(28, scaled=False),
+            Micros(18, scaled=False),
             Micros(14, scaled=False),
             Faster(1 / 1.5, than="paddle"),
         ),

@@ -1,4 +1,5 @@
-import contextlib
+import itertools
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -40,6 +41,18 @@ def test_a_wrong_result_is_refused_before_timing(measure):
     assert (row.us, len(calls)) == (0, 1)
 
 
+def test_a_result_that_goes_wrong_once_repeated_gets_no_time(measure):
+    calls = itertools.count()
+    row = measure(lambda ctx, x: -x.data if next(calls) < 2 else +x.data)
+    assert (row.us, row.error) == (0, "WrongResultError: output 0 is wrong in 100 places")
+
+
+def test_a_route_through_a_missing_library_is_skipped(measure, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    row = measure(lambda ctx, x: -x.data, replace(NEGATE, route=Peer("cupy", print)))
+    assert (row.us, row.error, row.skipped) == (0, "", "cupy is not installed")
+
+
 @pytest.mark.parametrize(
     "result", [np.array([1, np.nan]), np.array([1, 2.1]), np.float32([1, 2]), np.array([[1.0, 2]])]
 )
@@ -75,7 +88,7 @@ def test_a_missing_or_failing_peer_is_noted_and_the_others_run(measure, monkeypa
     ]
 
 
-def test_the_stopwatch_leaves_out_compiling_and_waits_once_a_batch(monkeypatch):
+def test_the_stopwatch_leaves_out_compiling_and_inputs_and_waits_once_a_batch(monkeypatch):
     clock, queued = [0.0], [1000.0]  # a device that works only when waited for
     monkeypatch.setattr(timing.time, "perf_counter", lambda: clock[0])
 
@@ -83,9 +96,26 @@ def test_the_stopwatch_leaves_out_compiling_and_waits_once_a_batch(monkeypatch):
         clock[0] += sum(queued) + 5
         queued.clear()
 
-    copies = [lambda: queued.append(1), lambda: queued.append(3)]
-    contender = timing.Contender(copies, wait, contextlib.nullcontext)
+    def turns():
+        for cost in itertools.cycle([1, 3]):
+            clock[0] += 50  # making the inputs
+            yield [cost]
+
+    contender = timing.Contender(queued.append, turns(), wait)
     assert timing.time_call(contender, budget=10_000) == pytest.approx(2, rel=0.01)
+
+
+@pytest.mark.parametrize(("seconds", "min_warm_up"), [(1e-4, 1), (1, timing.WARM_UP_CALLS)])
+def test_the_stopwatch_times_a_call_only_once_it_is_replayed(monkeypatch, seconds, min_warm_up):
+    clock, calls = [0.0], itertools.count()
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: clock[0])
+
+    def call():
+        clock[0] += 3 * seconds if next(calls) < 33 else seconds
+
+    contender = timing.Contender(call, itertools.repeat([]), lambda result: None)
+    contender = replace(contender, min_warm_up=min_warm_up)
+    assert timing.time_call(contender, budget=10 * seconds) == pytest.approx(seconds)
 
 
 def test_targets_follow_the_card_and_the_peers():

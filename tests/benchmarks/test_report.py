@@ -1,9 +1,10 @@
+import re
 import shutil
 
 import pytest
 
-from benchmarks import report
-from benchmarks.cliffs import ELEMENTS, find_cliffs
+from benchmarks import report, tables
+from benchmarks.cliffs import ELEMENTS, SHUFFLED, find_cliffs
 from benchmarks.results import PeerFigure, Position, Row, Run, merge
 
 
@@ -39,6 +40,31 @@ def test_cliffs_are_found_on_the_far_side_of_each_rule(points, cliffs):
     assert [name for name, _ in find_cliffs(make_run(*points, suite="sweep"))] == cliffs
 
 
+def test_an_order_is_named_if_it_costs_over_half_as_much_again_as_its_shuffle():
+    times = {"op/a/sorted": 151, "op/a/ramp": 149, "op/a/blocked": 10}
+    rows = [Row(name=name, us=us) for name, us in times.items()]
+    rows += [Row(name=name + SHUFFLED, us=100) for name in times]
+    rows += [Row(name="op/b/ramp", us=9), Row(name=f"op/b/ramp{SHUFFLED}", error="wrong")]
+    run = make_run(*rows, suite="orders")
+    assert list(find_cliffs(run)) == [("op/a/sorted", "1.51 times the time of its shuffle")]
+    assert "| op/a/sorted | 1.51 times" in tables.details(run)
+    assert "| op/a | sorted | 151 | 100 | 1.51 | 151 |" in tables.details(run)
+
+
+def test_the_headline_spans_an_ops_large_workloads_and_alone_has_the_calls():
+    def row(name, us, size):
+        peers = [PeerFigure(name="torch", us=60)]
+        return Row(name=name, us=us, bytes=size, floor_us=10, peers=peers)
+
+    large = tables.MIN_LARGE_BYTES
+    run = make_run(
+        row("op/a", 20, large), row("op/b", 30, large), row("op/c", 1, 9), row("call/add", 7, 9)
+    )
+    assert "| op | 2 | 2.0 to 3.0 | 2.0 to 3.0 |" in tables.headline(run)
+    assert "| call/add | 7.0 |  | torch 60.0 |" in tables.headline(run)
+    assert "call/add" not in tables.details(run)
+
+
 def test_a_later_row_replaces_an_earlier_one_with_its_peers():
     old = make_run(Row(name="a", us=1, peers=[PeerFigure(name="torch", us=2)]), Row(name="b", us=3))
     (merged,) = merge([old, make_run(Row(name="a", us=4))])
@@ -63,13 +89,25 @@ def test_tables_and_charts_are_drawn_from_saved_json(tmp_path):
     assert {p.stem for p in tmp_path.glob("out/*.png")} == {"cuda-table", "cuda-sweep"}
 
 
-def test_refreshing_the_docs_replaces_only_that_section(tmp_path):
-    page = tmp_path / "benchmark.md"
-    shutil.copy(report.DOCS / page.name, page)
-    before = page.read_text(encoding="utf-8")
-    for name in ("first-op", "second-op"):
-        report.update_docs(make_run(Row(name=name, us=1), suite="startup"), tmp_path)
-    after = page.read_text(encoding="utf-8")
-    assert "second-op" in after and "first-op" not in after
-    assert after.partition("<!-- cuda-startup")[0] == before.partition("<!-- cuda-startup")[0]
-    assert after.count("<!-- end -->") == before.count("<!-- end -->")
+def sections(docs):
+    """The text of each generated section, and under None that of the rest, by page."""
+    found = {}
+    for page in docs.glob("benchmark*.md"):
+        parts = re.split(r"<!-- (\S+) -->(.*?)<!-- end -->", page.read_text("utf-8"), flags=re.S)
+        found[page.name, None] = parts[::3]
+        found |= {(page.name, n): text for n, text in zip(parts[1::3], parts[2::3], strict=True)}
+    return found
+
+
+@pytest.mark.parametrize("suite", ["table", "sweep", "orders", "startup"])
+def test_refreshing_the_docs_replaces_only_that_backend_and_suite(tmp_path, suite, monkeypatch):
+    monkeypatch.setattr(report, "save_chart", lambda run, file: None)
+    for page in report.DOCS.glob("benchmark*.md"):
+        shutil.copy(page, tmp_path)
+    before = sections(tmp_path)
+    for device in ("First card", "Second card"):
+        report.update_docs(make_run(Row(name="a", us=1), suite=suite, device=device), tmp_path)
+    changed = {key: text for key, text in sections(tmp_path).items() if text != before[key]}
+    pages = ["benchmark-tables.md", *["benchmark.md"] * (suite == "table")]
+    assert set(changed) == {(page, f"cuda-{suite}") for page in pages}
+    assert all("Second card" in text and "First card" not in text for text in changed.values())

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import report, sweep
+from benchmarks import orders, report, sweep
 from benchmarks.checking import compare, run_reference
 from benchmarks.data import Data, TorchData, arrays_in, map_arrays, to_numpy, to_torch
 from benchmarks.workloads import discover
@@ -22,7 +22,8 @@ def test_the_headline_names_real_workloads():
 
 
 def test_names_are_unique():
-    names = [w.name for w in discover()] + [p.workload.name for p in sweep.points("cuda", 2**26)]
+    names = [w.name for w in discover()] + [p.name for p in sweep.points("cuda", 2**26)]
+    names += [workload.name for workload in orders.points(SMALL)]
     assert len(set(names)) == len(names)
 
 
@@ -38,7 +39,9 @@ def test_the_torch_equivalent_equals_the_reference(workload):
     compare(map_arrays(to_numpy, result), run_reference(workload, inputs), workload.tolerance)
 
 
-@each([w for w in discover() if w.op in ("bincount", "number_count", "shard_index", "mode_grad")])
+@each(
+    [w for w in discover() if w.family in ("bincount", "number_count", "shard_index", "mode_grad")]
+)
 def test_numpy_and_torch_peers_compute_the_op(workload):
     torch = pytest.importorskip("torch")
     inputs = workload.inputs(Data(SMALL))
@@ -46,7 +49,7 @@ def test_numpy_and_torch_peers_compute_the_op(workload):
     for peer in workload.peers:
         if peer.library in ("numpy", "cupy"):
             result = peer.function(np, *inputs, **workload.attrs)
-        elif peer.library in ("torch", "compile") and peer.backend != "cuda":
+        elif peer.library in ("torch", "compile") and not peer.backends:
             result = peer.function(torch, *map_arrays(to_torch, inputs), **workload.attrs)
         else:
             continue
