@@ -17,7 +17,7 @@ import psutil
 
 import opframe
 
-from .soak_cases import Verdict, play
+from .soak_cases import Settings, Verdict, play
 
 # Batches that a worker takes at a time: enough to hide the cost of handing them over.
 BATCHES_PER_TASK = 16
@@ -50,16 +50,22 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--tolerance", type=float, default=0.0, help="relative, for floats (default: the same bits)"
     )
+    parser.add_argument("--torch", action="store_true", help="repeat calls on torch tensors too")
     return parser
 
 
 def work(options: argparse.Namespace, ops: Sequence[str], batches: Sequence[int]) -> Report:
-    verdicts = {n: play(ops, options.backend, options.tolerance, options.seed, n) for n in batches}
+    settings = Settings(options.backend, options.tolerance, options.torch)
+    verdicts = {n: play(ops, settings, options.seed, n) for n in batches}
     on_gpu = 0
     if options.backend == "cuda":
         import cupy
 
         on_gpu = cupy.get_default_memory_pool().used_bytes()
+        if options.torch:
+            import torch
+
+            on_gpu += torch.cuda.memory_allocated()
     return Report(verdicts, os.getpid(), (psutil.Process().memory_info().rss, on_gpu))
 
 
@@ -83,9 +89,10 @@ class Tally:
     def repeat(self, batch: object) -> str:
         flags = {name: getattr(self.options, name) for name in ("backend", "seed", "tolerance")}
         words = [f"--{name}={value}" for name, value in flags.items()]
-        return (
-            f"python -m benchmarks.soak {shlex.join([*self.options.ops, *words])} --batch={batch}"
-        )
+        words += ["--torch"] * self.options.torch
+        replay = [f"{name}={os.environ[name]}" for name in ["OPFRAME_REPLAY"] if name in os.environ]
+        command = [*replay, "python", "-m", "benchmarks.soak", *self.options.ops, *words]
+        return f"{shlex.join(command)} --batch={batch}"
 
     def add(self, report: Report) -> None:
         for batch, verdicts in report.verdicts.items():

@@ -18,12 +18,24 @@ from opframe.tools.check.guard import POISONS, FaultError
 from opframe.tools.check.layouts import LAYOUTS
 from opframe.tools.check.samples import draw_samples, flattened
 
+from .soak_repeats import Loop, Rng, refreshed
+
 SPOILT_SHARE = 0.3
 OUT_SHARE = 0.15
+# Every case is repeated on contiguous arrays with no out=. This share is in other layouts too.
+LAID_OUT_SHARE = 0.3
+# This share is first repeated as often as it takes to be replayed by default.
+WARMED_UP_SHARE = 0.2
 # A wild value may ask for gigabytes that do fit. Above this, the allocator refuses.
 MAX_ALLOCATION = 2**27
 
-Rng = np.random.Generator
+Outputs = dict[str, Any]
+
+
+class Settings(NamedTuple):
+    backend: str
+    tolerance: float | None = 0
+    torch: bool = False  # whether repeated calls also take torch tensors
 
 
 class Case(NamedTuple):
@@ -103,46 +115,109 @@ def small_memory(backend: str) -> Iterator[None]:
         yield
 
 
-def judge(case: Case, backend: str, tolerance: float | None, rng: Rng) -> Verdict:
-    """Run a case. A call that is not refused must give what the reference does."""
-    call = case.call
-    layouts = [pick(["contiguous", pick(list(LAYOUTS), rng)], rng) for _ in range(4)]
-    poison = pick(POISONS, rng)
-    expected = out = None
-    try:
-        if not case.spoilt:
-            if "broadcast" in layouts:
-                call = flattened(call) or call
-            expected = call.reference()
-            if rng.random() < OUT_SHARE and "out" not in call.op.schema.names:
-                out = {name: y for name, y in expected.items() if isinstance(y, np.ndarray)}
-        try:
-            results = call.run(backend, layouts, poison, out)
-        except opframe.OpError as error:
-            if not case.spoilt or isinstance(error, opframe.BackendError):
-                raise
-            return Verdict(call.op.name, refused=True)
+class Trial:
+    """The calls of one case. Each that is not refused must give what the reference does."""
+
+    def __init__(self, settings: Settings, rng: Rng) -> None:
+        self.backend, self.tolerance, self.rng = settings.backend, settings.tolerance, rng
+        self.layouts = [pick(["contiguous", pick(list(LAYOUTS), rng)], rng) for _ in range(4)]
+        self.poison = pick(POISONS, rng)
+        self.with_out = rng.random() < OUT_SHARE
+        kind = pick(["Tensor", "array", "array", *["torch"] * 3 * settings.torch], rng)
+        self.loop = Loop(self.backend, kind, pick([False, True], rng), self.poison)
+        self.latest: list[object] = []  # what a mismatch says of the call
+
+    def out_for(self, call: Call, expected: Outputs) -> Outputs:
+        if not self.with_out or "out" in call.op.schema.names:
+            return {}
+        return {name: y for name, y in expected.items() if isinstance(y, np.ndarray)}
+
+    def note(self, case: Case, how: str, out: Outputs | None = None) -> None:
+        remarks = [case.spoilt, how, "with out=" if out else ""]
+        self.latest = [case.call, "; ".join(filter(None, remarks))]
+
+    def guarded(self, case: Case) -> Outputs | None:
+        """What the case must give, or None if it is refused."""
+        call = case.call
+        self.note(case, f"layouts {self.layouts}")
+        expected = None if case.spoilt else call.reference()
+        out = self.out_for(call, expected or {})
+        self.note(case, f"layouts {self.layouts}", out)
+        results = unless_refused(case, call.run, self.backend, self.layouts, self.poison, out)
+        if results is None:
+            return None
         if case.must_fail:
             raise FaultError("the call was not refused")
-        compare(results, expected or call.reference(), tolerance, poison)
+        expected = expected or call.reference()
+        compare(results, expected, self.tolerance, self.poison)
+        return expected
+
+    def plain(self, case: Case, expected: Outputs | None) -> None:
+        """It must end as it did under the guard."""
+        self.note(
+            case, f"repeated, on a plain {self.loop.kind}" + ", deferred" * self.loop.deferred
+        )
+        if expected is not None:
+            compare(self.loop.plain(case.call), expected, self.tolerance, self.poison)
+        elif unless_refused(case, self.loop.plain, case.call) is not None:
+            raise FaultError("the call was refused the first time only")
+
+    def refresh(self, sample: Case) -> tuple[Case, Outputs | None]:
+        """A valid case with the sample's shapes, and other values if any will do."""
+        for call in refreshed(sample.call, self.rng):
+            fresh = Case(call, "values drawn anew")
+            if (expected := self.guarded(fresh)) is not None:
+                return fresh, expected
+        return sample, sample.call.reference()
+
+    def run(self, sample: Case, spoilt: Case | None) -> bool:
+        """Whether the spoilt case was refused. It comes between two valid calls of its shapes."""
+        expected = self.guarded(sample)
+        if self.rng.random() < WARMED_UP_SHARE:
+            self.note(sample, f"in a loop, on a plain {self.loop.kind}")
+            self.loop.warm_up(sample.call)
+        self.plain(sample, expected)
+        refused = False
+        if spoilt:
+            expected = self.guarded(spoilt)
+            refused = expected is None
+            self.plain(spoilt, expected)
+        fresh, expected = self.refresh(sample)
+        self.plain(fresh, expected)
+        if expected and self.rng.random() < LAID_OUT_SHARE:
+            out = self.out_for(fresh.call, expected)
+            self.note(fresh, f"repeated, in layouts {self.layouts}", out)
+            results = self.loop.laid_out(fresh.call, self.layouts, out)
+            compare(results, expected, self.tolerance, self.poison)
+        return refused
+
+
+def unless_refused(case: Case, run: Callable[..., Outputs], *arguments: Any) -> Outputs | None:
+    try:
+        return run(*arguments)
+    except opframe.OpError as error:
+        if not case.spoilt or isinstance(error, opframe.BackendError):
+            raise
+        return None
+
+
+def judge(call: Call, settings: Settings, rng: Rng) -> Verdict:
+    trial = Trial(settings, rng)
+    if "broadcast" in trial.layouts:
+        call = flattened(call) or call
+    spoil = rng.random() < SPOILT_SHARE and any(leaves(call.inputs))
+    spoilt = pick(SPOILERS, rng)(call, rng) if spoil else None
+    try:
+        return Verdict(call.op.name, refused=trial.run(Case(call), spoilt))
     except Exception as error:
-        how = [case.spoilt, f"layouts {layouts}", "with out=" if out else ""]
-        lines = [explain(error), str(call), "; ".join(filter(None, how))]
+        lines = [explain(error), *map(str, trial.latest)]
         return Verdict(call.op.name, mismatch="\n  ".join(lines))
-    return Verdict(call.op.name)
 
 
-def play(
-    ops: Sequence[str], backend: str, tolerance: float | None, seed: int, number: int
-) -> list[Verdict]:
+def play(ops: Sequence[str], settings: Settings, seed: int, number: int) -> list[Verdict]:
     """One batch: all the samples of a random op and dtype. The arguments alone decide it."""
     rng = np.random.default_rng([seed, number])
     op = lookup.find(pick(ops, rng))
-    dtype = pick(sorted(op.kernels_of(backend), key=str), rng)
-    verdicts = []
-    with small_memory(backend):
-        for call in draw_samples(op, dtype, rng):
-            spoil = rng.random() < SPOILT_SHARE and any(leaves(call.inputs))
-            case = pick(SPOILERS, rng)(call, rng) if spoil else None
-            verdicts.append(judge(case or Case(call), backend, tolerance, rng))
-    return verdicts
+    dtype = pick(sorted(op.kernels_of(settings.backend), key=str), rng)
+    with small_memory(settings.backend):
+        return [judge(call, settings, rng) for call in draw_samples(op, dtype, rng)]

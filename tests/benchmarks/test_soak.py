@@ -1,10 +1,11 @@
 import shlex
+from collections import Counter
 
 import numpy as np
 import pytest
 
 import opframe
-from benchmarks import soak, soak_cases
+from benchmarks import soak, soak_cases, soak_repeats
 
 
 def test_workers_run_the_cases_asked_for(backend, capsys):
@@ -15,9 +16,83 @@ def test_workers_run_the_cases_asked_for(backend, capsys):
     assert 0 < refused < cases
 
 
+def mismatches(ops, settings):
+    batches = [soak_cases.play([op], settings, 0, 0) for op in ops]
+    return [verdict.mismatch for batch in batches for verdict in batch if verdict.mismatch]
+
+
 def test_no_op_mismatches(backend):
-    batches = [soak_cases.play([op], backend.name, 0, 0, 0) for op in opframe.list_ops()]
-    assert [verdict.mismatch for batch in batches for verdict in batch if verdict.mismatch] == []
+    assert mismatches(opframe.list_ops(), soak_cases.Settings(backend.name)) == []
+
+
+def test_calls_are_repeated_on_torch_tensors():
+    pytest.importorskip("torch")
+    assert mismatches(["shard_index"], soak_cases.Settings("cpu", torch=True)) == []
+
+
+@pytest.fixture
+def define_sum(scratch_registry):
+    """Defines an op whose result does not depend on the order, with one sample of each length."""
+
+    def samples(dtype, rng):
+        return [{"x": rng.integers(0, 1000, n).astype(dtype)} for n in range(20, 60)]
+
+    def define(kernel):
+        opframe.define_op(
+            "total",
+            inputs=["x"],
+            meta=lambda x: opframe.TensorMeta((), x.dtype),
+            reference=np.sum,
+            samples=samples,
+        )
+        opframe.register_kernel("total", "cpu", ["int64"])(kernel)
+
+    return define
+
+
+def test_a_replay_that_reads_its_first_inputs_again_is_found(define_sum, monkeypatch):
+    define_sum(lambda ctx, x: np.asarray(x.data.sum()))
+    monkeypatch.setattr(soak_cases, "SPOILT_SHARE", 0)
+    settings, recorded = soak_cases.Settings("cpu"), {}
+    assert mismatches(["total"], settings) == []
+
+    execute = soak_repeats.Loop.execute
+
+    def stale(loop, call, arrays, targets):
+        return execute(loop, call, recorded.setdefault(arrays[0].shape, arrays), targets)
+
+    monkeypatch.setattr(soak_repeats.Loop, "execute", stale)
+    found = mismatches(["total"], settings)
+    assert len(found) == 40
+    assert all("values drawn anew; repeated, on a plain" in mismatch for mismatch in found)
+
+
+def test_a_fault_that_starts_at_a_calls_thirtieth_time_is_found(define_sum):
+    calls = Counter()
+
+    def kernel(ctx, x):
+        calls[x.shape] += 1
+        return np.asarray(x.data.sum() + (calls[x.shape] >= 30))
+
+    define_sum(kernel)
+    found = mismatches(["total"], soak_cases.Settings("cpu"))
+    assert found
+    assert all("repeated, on a plain" in mismatch for mismatch in found)
+
+
+def test_repeats_of_a_case_share_no_address(define_sum):
+    addresses = []
+
+    def kernel(ctx, x):
+        addresses.append(x.ptr)
+        return np.asarray(x.data.sum())
+
+    define_sum(kernel)
+    call = soak_repeats.Call.bind(soak_cases.registry.find("total"), {"x": np.arange(5)})
+    loop = soak_repeats.Loop("cpu", "array", deferred=False, poison=0)
+    for _ in range(4):
+        loop.plain(call)
+    assert len(set(addresses)) == 4
 
 
 @pytest.fixture
@@ -31,12 +106,15 @@ def wrong_on_extremes(scratch_registry):
     opframe.register_kernel("same", "cpu", ["int64"])(lambda ctx, x: x.data.clip(-9, 9))
 
 
-def test_a_mismatch_fails_with_a_command_that_repeats_it(wrong_on_extremes, capsys):
+def test_a_mismatch_fails_with_a_command_that_repeats_it(wrong_on_extremes, capsys, monkeypatch):
+    monkeypatch.setenv("OPFRAME_REPLAY", "always")
     assert soak.main(["same", "--seed", "4", "--batch", "2"]) == 1
     first = capsys.readouterr().out.splitlines()[:4]
     assert first[0].startswith("MISMATCH: out[")
     assert "x holds" in first[2]
-    assert soak.main(shlex.split(first[3])[4:]) == 1
+    _, setting, _, _, _, *arguments = shlex.split(first[3])
+    assert setting == "OPFRAME_REPLAY=always"
+    assert soak.main(arguments) == 1
     assert capsys.readouterr().out.splitlines()[:4] == first
 
 
