@@ -24,6 +24,11 @@ settings.register_profile(
 settings.load_profile("opframe")
 
 
+def pytest_addoption(parser):
+    text = "also port every op of this folder, paddle/phi/ops/yaml of Paddle's source"
+    parser.addoption("--paddle-yaml", metavar="DIR", help=text)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

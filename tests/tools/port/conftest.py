@@ -7,6 +7,15 @@ from typer.testing import CliRunner
 from opframe.tools.port.command import port as command
 
 
+def pytest_generate_tests(metafunc):
+    """A `catalog` is a folder whose every op can be ported: ours, and Paddle's if it is given."""
+    if "catalog" in metafunc.fixturenames:
+        folders = {"made-up": Path(__file__).parent / "catalog"}
+        if paddle := metafunc.config.getoption("--paddle-yaml"):
+            folders["paddle"] = Path(paddle).resolve()
+        metafunc.parametrize("catalog", list(folders.values()), ids=list(folders))
+
+
 @pytest.fixture
 def declarations():
     return Path(__file__).parent / "declarations"

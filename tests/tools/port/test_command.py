@@ -1,7 +1,6 @@
 import inspect
 import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +10,6 @@ from opframe.backends.cuda.compile_only import oldest_arch
 from opframe.backends.cuda.compiler import Target
 from opframe.registry import lookup, yaml_file
 from opframe.tools.port import plan
-
-PADDLE_SPECS = Path(__file__).resolve().parents[3] / "shared" / "paddle-specs"
 
 pytestmark = pytest.mark.usefixtures("scratch_registry")
 
@@ -215,9 +212,8 @@ def test_a_bad_command_line_or_source_is_explained(port, declarations, tmp_path)
     assert "No such file" in port("blend", "--from", tmp_path / "no.yaml", "--dry-run", status=1)
 
 
-@pytest.mark.skipif(not PADDLE_SPECS.is_dir(), reason=f"Paddle's YAML is not in {PADDLE_SPECS}")
-def test_paddles_own_ops_load_with_their_backward_ops(port):
-    output = port("--all", "--dry-run", "--from", PADDLE_SPECS / "ops.yaml")
+def test_a_whole_catalog_loads_with_its_backward_ops(port, catalog):
+    output = port("--all", "--dry-run", "--from", catalog / "ops.yaml")
     assert re.fullmatch(r"ops.yaml: (\d+) of \1 ops give an entry that loads\n", output), output
 
 
