@@ -208,6 +208,7 @@ def test_all_counts_the_ops_and_names_what_is_unsupported(port, declarations, tm
 def test_a_bad_command_line_or_source_is_explained(port, declarations, tmp_path):
     assert "--all" in port("--from", declarations, "--dry-run", status=2)
     assert "--dry-run" in port("blend", "--from", declarations, status=2)
+    assert "--from" in port("blend", "--dry-run", status=2)
     assert "declares no ops" in port("blend", "--from", tmp_path, "--dry-run", status=1)
     assert "No such file" in port("blend", "--from", tmp_path / "no.yaml", "--dry-run", status=1)
 
