@@ -7,6 +7,7 @@ import opframe
 from opframe.kernels.common.moe import rows_cpu, rows_cuda, sampling
 from opframe.kernels.moe_route.reference import moe_route
 from opframe.kernels.moe_unpermute.reference import moe_unpermute
+from tests.kernels.arrangements import ARRANGEMENTS
 from tests.support import assert_same
 
 SLOTS = np.array([[2, 0], [3, -1], [1, -1]])
@@ -70,6 +71,12 @@ def test_any_width(backend, width):
 )
 def test_any_number_of_tokens_and_slots(backend, tokens, k):
     check_all_four(backend, random_slots(tokens, k), 4)
+
+
+@pytest.mark.parametrize("arrange", ARRANGEMENTS)
+def test_slots_from_any_order_of_the_experts(backend, arrange):
+    *_, slots = moe_route(arrange(40_000, 64).reshape(-1, 2), 64, capacity=500)
+    check_all_four(backend, slots, 8)
 
 
 def test_rows_shared_among_threads(backend):

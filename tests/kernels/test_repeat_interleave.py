@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import opframe
+from tests.kernels.arrangements import ARRANGEMENTS
 from tests.support import assert_same
 
 BY_TENSOR = "repeat_interleave_with_tensor_index"
@@ -51,6 +52,15 @@ def test_skewed_counts_forward_and_backward(backend, kind, length):
     out = backend.check(BY_TENSOR, x, counts)
     backend.check(BY_TENSOR, x, counts, output_size=len(out))
     backend.check(BY_TENSOR + "_grad", x, counts, out % 7)
+
+
+@pytest.mark.parametrize("shape", [(20_000,), (2, 20_000, 3)])
+@pytest.mark.parametrize("arrange", ARRANGEMENTS)
+def test_any_order_of_the_counts(backend, arrange, shape):
+    x = np.random.default_rng(0).integers(99, size=shape).astype("float32")
+    counts, axis = arrange(20_000, 6) ** 2, x.ndim // 2
+    out = backend.check(BY_TENSOR, x, counts, axis)
+    backend.check(BY_TENSOR + "_grad", x, counts, out, axis)
 
 
 @pytest.mark.parametrize("repeats", [1, 3, 2500])

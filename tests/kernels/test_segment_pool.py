@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import opframe
+from tests.kernels.arrangements import ARRANGEMENTS
 from tests.support import assert_same
 
 POOLS = ["SUM", "MEAN", "MAX", "MIN"]
@@ -57,6 +58,14 @@ def test_segments_of_any_length_and_width(backend, kind, shape):
         out = backend.check("segment_pool", x, ids, pooltype)
         out_grad = whole_numbers(out.shape, "float32")
         backend.check("segment_pool_grad", x, ids, out, out_grad, pooltype)
+
+
+@pytest.mark.parametrize("arrange", ARRANGEMENTS)
+def test_any_order_of_the_segments_lengths(backend, arrange):
+    ids = np.repeat(np.arange(1024), arrange(1024, 9) ** 3 + 1)
+    x = whole_numbers((ids.size, 2), "float32")
+    out = backend.check("segment_pool", x, ids, "MEAN")
+    backend.check("segment_pool_grad", x, ids, out, out, "MEAN")
 
 
 def test_carried_rows_are_carried_again(backend):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import opframe
+from tests.kernels.arrangements import ARRANGEMENTS
 from tests.support import assert_same
 
 NAN = np.nan
@@ -43,6 +44,14 @@ def test_outputs_that_are_not_asked_for_are_none(backend):
 @pytest.mark.usefixtures("low_shared_memory")
 def test_runs_of_any_length(backend, length, mean_run):
     backend.check("unique_consecutive", runs(length, mean_run), True, True)
+
+
+@pytest.mark.parametrize("values", [3, 1000])
+@pytest.mark.parametrize("arrange", ARRANGEMENTS)
+def test_any_order_of_the_values(backend, arrange, values):
+    x = arrange(2**18 + 2**13, values)
+    backend.check("unique_consecutive", x, True, True)
+    backend.check("unique_consecutive", x.reshape(2, -1, 2), True, True, 1)
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32", "int64"])
