@@ -9,6 +9,8 @@ from .meta import BAD_CAPACITY, BAD_COUNT
 MIN_COUNTS_PER_THREAD = 1 << 17
 # The experts that are served at a time, so that their capacities stay in the first-level cache.
 COLUMNS = 1024
+# A thread with fewer experts would fetch its neighbours' counts too, in every worker's row.
+MIN_EXPERTS_PER_THREAD = 256
 
 
 @opframe.register_kernel("limit_by_capacity", backend="cpu", dtypes=IDS)
@@ -19,7 +21,7 @@ def limit_by_capacity(
     if not out.size:  # NumPy refuses an empty shape with too many rows.
         return out
     arrays = expert_count.data.reshape(shape), capacity.data, out.data.reshape(shape)
-    grain = MIN_COUNTS_PER_THREAD // n_worker + 1
+    grain = max(MIN_COUNTS_PER_THREAD // n_worker + 1, MIN_EXPERTS_PER_THREAD)
     for count, room in ctx.parallel_for(_hand_out, capacity.size, *arrays, grain=grain):
         if count < 0:
             ctx.report(BAD_COUNT, count)

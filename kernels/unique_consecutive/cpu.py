@@ -11,11 +11,13 @@ from ..common import half
 from ..common.axis import split, with_length
 from ..common.dtypes import REALS
 from ..common.half import load, store
-from ..common.loops import loop
+from ..common.loops import loop, subroutine
 from ..common.take.cpu import GRAIN, as_bits, take
 
 # The places where a chunk's runs start stay in the first-level cache.
 CHUNK = 2048
+# A thread reads at least this many adjacent elements, or its fetches would overlap its neighbours'.
+MIN_STRETCH = 512
 
 
 @opframe.register_kernel("unique_consecutive", backend="cpu", dtypes=REALS)
@@ -33,8 +35,8 @@ def unique_consecutive(
     starts = ctx.zeros(length, "uint8").data
     if x.size:
         values = half.view(x.data.reshape(-1))
-        slices = -(-GRAIN // (outer * inner))
-        ctx.parallel_for(mark_runs, length, values, starts, inner, grain=slices)
+        slices = max(-(-GRAIN // (outer * inner)), -(-MIN_STRETCH // inner))
+        ctx.parallel_for(mark_range, length, values, starts, inner, grain=slices)
     starts[:1] = 1
     before = np.zeros(chunks + 1, np.int64)
     ctx.parallel_for(count_runs, chunks, starts, before[1:], grain=8 * grain)
@@ -57,20 +59,31 @@ def unique_consecutive(
     return out, index, counts
 
 
+def mark_range(start: int, stop: int, x: np.ndarray, starts: np.ndarray, inner: int) -> None:
+    """Marks that are written many times are kept off other threads' cache lines meanwhile."""
+    start, length = max(start, 1), len(starts)
+    if len(x) == length * inner:
+        mark_runs(start, x, starts[start:stop], length, inner)
+    else:
+        marks = np.zeros(stop - start, np.uint8)
+        mark_runs(start, x, marks, length, inner)
+        starts[start:stop] = marks
+
+
 @loop
-def mark_runs(start: int, stop: int, x: np.ndarray, starts: np.ndarray, inner: int) -> None:
-    length = len(starts)
-    for base in range(0, len(x), length * inner):
+def mark_runs(start: int, x: np.ndarray, marks: np.ndarray, length: int, inner: int) -> None:
+    """Sets marks[row] if slice `start + row` differs from the one before."""
+    for base in range(start * inner, len(x), length * inner):
         if inner == 1:
-            for row in range(max(start, 1), stop):
+            for row in range(len(marks)):
                 differs = load(x, base + row) != load(x, base + row - 1)
-                store(starts, row, load(starts, row) | differs)
+                store(marks, row, load(marks, row) | differs)
             continue
-        for row in range(max(start, 1), stop):
+        for row in range(len(marks)):
             differs = False
             for i in range(base + row * inner, base + (row + 1) * inner):
                 differs |= load(x, i) != load(x, i - inner)
-            starts[row] |= differs
+            store(marks, row, load(marks, row) | differs)
 
 
 @loop
@@ -80,6 +93,19 @@ def count_runs(start: int, stop: int, starts: np.ndarray, runs: np.ndarray) -> N
         for i in range(chunk * CHUNK, min((chunk + 1) * CHUNK, len(starts))):
             count += load(starts, i)
         runs[chunk] = count
+
+
+@subroutine
+def last_start(starts: np.ndarray, before: np.ndarray, chunk: int) -> int:
+    """Where the last run before `chunk` starts. A bisection skips the chunks that have none."""
+    low, high = 0, chunk
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if before[middle] < before[chunk] else (low, middle)
+    place = high * CHUNK - 1
+    while not load(starts, place):
+        place -= 1
+    return place
 
 
 @loop
@@ -96,9 +122,7 @@ def write_runs(
 ) -> None:
     """`out` gets each run's first element, or its position. `index` and `counts` may be empty."""
     length = len(starts)
-    previous = max(start * CHUNK - 1, 0)
-    while len(counts) and previous > 0 and not load(starts, previous):
-        previous -= 1
+    previous = last_start(starts, before, start) if len(counts) and start else 0
     for chunk in range(start, stop):
         first, found = before[chunk], before[chunk + 1] - before[chunk]
         begin, size = chunk * CHUNK, min(CHUNK, length - chunk * CHUNK)
