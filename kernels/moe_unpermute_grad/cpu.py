@@ -5,6 +5,7 @@ import opframe
 from ..common import half
 from ..common.dtypes import FLOATS
 from ..common.moe.rows_cpu import grain, scatter, sum_zero
+from ..common.uneven import parallel_pieces
 
 
 @opframe.register_kernel("moe_unpermute_grad", backend="cpu", dtypes=FLOATS)
@@ -21,7 +22,8 @@ def moe_unpermute_grad(
         return y_grad, None
     weights_grad = ctx.output(1)
     arrays = (half.view(tensor.data) for tensor in (out_grad, y, slots, weights_grad))
-    ctx.parallel_for(_dot, slots.shape[0], *arrays, sum_zero(y), grain=grain(y, slots.shape[1]))
+    tokens, k = slots.shape
+    parallel_pieces(ctx, _dot, tokens, *arrays, sum_zero(y), grain=grain(y, k))
     return y_grad, weights_grad
 
 
@@ -30,17 +32,19 @@ def moe_unpermute_grad(
 def _dot(
     start: int,
     stop: int,
+    pieces: np.ndarray,
     out_grad: np.ndarray,
     y: np.ndarray,
     slots: np.ndarray,
     weights_grad: np.ndarray,
     zero: float,
 ) -> None:
-    for token in range(start, stop):
-        for j in range(slots.shape[1]):
-            total = zero
-            if 0 <= slots[token, j] < len(y):
-                left, right = out_grad[token], y[slots[token, j]]
-                for column in range(len(left)):
-                    total += half.load(left, column) * half.load(right, column)
-            half.store(weights_grad[token], j, total)
+    for piece in range(start, stop):
+        for token in range(pieces[piece, 0], pieces[piece, 1]):
+            for j in range(slots.shape[1]):
+                total = zero
+                if 0 <= slots[token, j] < len(y):
+                    left, right = out_grad[token], y[slots[token, j]]
+                    for column in range(len(left)):
+                        total += half.load(left, column) * half.load(right, column)
+                half.store(weights_grad[token], j, total)

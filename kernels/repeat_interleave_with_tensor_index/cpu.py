@@ -5,9 +5,10 @@ import numpy as np
 import opframe
 
 from ..common.half import load, store
-from ..common.loops import loop
+from ..common.loops import loop, subroutine
 from ..common.segments.cpu import reduce_segments
-from ..common.take.cpu import GRAIN, as_bits, take
+from ..common.take.cpu import GRAIN, as_bits, take, take_rows
+from ..common.uneven import parallel_pieces
 from ..repeat_interleave.meta import DTYPES
 from .meta import NEGATIVE, TOO_MANY, WRONG_TOTAL, checked_total
 from .steps import Steps
@@ -16,6 +17,8 @@ from .steps import Steps
 TILE = 4096
 # Writing this many copies, needed or not, is cheaper than a mispredicted loop over a small count.
 FEW = 8
+# The sources of this many rows are listed at a time, which takes 32 MiB.
+MAX_LISTED_ROWS = 1 << 22
 
 
 def add_up(
@@ -40,10 +43,38 @@ def expand(
     repeats: opframe.Tensor,
     offsets: np.ndarray,
     out: opframe.Tensor,
+    skipped: int = 0,
 ) -> None:
-    """Fill `out` with the repeated elements of `x`, or with no `x` with their positions."""
+    """Fill `out` with the repeated elements of `x`, or with no `x` with their positions.
+
+    The first `skipped` of them are left out.
+    """
     arrays = None if x is None else as_bits(x), repeats.data.reshape(-1), offsets, as_bits(out)
-    ctx.parallel_for(expand_range, out.size, *arrays, grain=GRAIN)
+    parallel_pieces(ctx, expand_pieces, out.size, *arrays, skipped, grain=GRAIN)
+
+
+def repeat_slices(
+    ctx: opframe.CPUContext,
+    x: opframe.Tensor,
+    repeats: opframe.Tensor,
+    offsets: np.ndarray,
+    out: opframe.Tensor,
+    rows: int,
+    inner: int,
+) -> None:
+    """List the slice of `x` that each of the output's `rows` repeats, and gather those."""
+    length, grain = repeats.size, -(-GRAIN // inner)
+    for first in range(0, rows, MAX_LISTED_ROWS):
+        listed = min(rows - first, MAX_LISTED_ROWS)
+        sources = ctx.empty(listed, "int64")
+        expand(ctx, None, repeats, offsets, sources, first)
+        if listed == rows:
+            return take(ctx, x, sources, out, length, rows, inner)
+        matrices = as_bits(x).reshape(-1, length * inner), as_bits(out).reshape(-1, rows * inner)
+        for source, target in zip(*matrices, strict=True):
+            arrays = source, sources.data, target[first * inner :]
+            ctx.parallel_for(take_rows, listed, *arrays, length, listed, inner, grain=grain)
+        del sources, arrays  # before the next are allocated
 
 
 @loop
@@ -67,21 +98,42 @@ def accumulate(sums: np.ndarray) -> int:
 
 
 @loop
-def expand_range(
+def expand_pieces(
+    start: int,
+    stop: int,
+    pieces: np.ndarray,
+    x: np.ndarray | None,
+    counts: np.ndarray,
+    offsets: np.ndarray,
+    out: np.ndarray,
+    skipped: int,
+) -> None:
+    for piece in range(start, stop):
+        first, end = pieces[piece, 0], pieces[piece, 1]
+        while first < end:
+            first = expand_tile(first, end, x, counts, offsets, out, skipped)
+
+
+@subroutine
+def expand_tile(
     start: int,
     stop: int,
     x: np.ndarray | None,
     counts: np.ndarray,
     offsets: np.ndarray,
     out: np.ndarray,
-) -> None:
-    """If the counts add up to too few, which is an error, the last source fills the rest."""
+    skipped: int,
+) -> int:
+    """Fills `out` from `start` to the end of its tile's share or to `stop`, and says how far.
+
+    If the counts add up to too few, which is an error, the last source fills the rest.
+    """
     tile, above = 0, len(offsets) - 1
     while above - tile > 1:
         middle = (tile + above) // 2
-        tile, above = (middle, above) if offsets[middle] <= start else (tile, middle)
-    position, end = start, offsets[tile]
-    for i in range(tile * TILE, len(counts)):
+        tile, above = (middle, above) if offsets[middle] - skipped <= start else (tile, middle)
+    position, end = start, offsets[tile] - skipped
+    for i in range(tile * TILE, min((tile + 1) * TILE, len(counts))):
         end = stop if i == len(counts) - 1 else end + max(min(load(counts, i), TOO_MANY), 0)
         value = np.uint64(i) if x is None else load(x, i)
         if end <= position + FEW <= stop:
@@ -93,7 +145,8 @@ def expand_range(
         position = max(position, end)
         if position >= stop:
             break
+    return position
 
 
-STEPS = Steps(add_up, expand, take, reduce_segments)
+STEPS = Steps(add_up, expand, repeat_slices, reduce_segments)
 opframe.register_kernel("repeat_interleave_with_tensor_index", "cpu", DTYPES)(STEPS.repeat)

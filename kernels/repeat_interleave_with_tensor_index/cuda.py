@@ -63,7 +63,22 @@ def expand(
     ctx.launch(kernel, blocks, THREADS, x, repeats, repeats.size, offsets, out, out.size)
 
 
-STEPS = Steps(add_up, expand, take, reduce_segments)
+def repeat_slices(
+    ctx: opframe.CUDAContext,
+    x: opframe.Tensor,
+    repeats: opframe.Tensor,
+    offsets: opframe.Tensor,
+    out: opframe.Tensor,
+    rows: int,
+    inner: int,
+) -> None:
+    """List the slice of `x` that each of the output's `rows` repeats, and gather those."""
+    sources = ctx.empty(rows, "int64")
+    expand(ctx, None, repeats, offsets, sources)
+    take(ctx, x, sources, out, repeats.size, rows, inner)
+
+
+STEPS = Steps(add_up, expand, repeat_slices, reduce_segments)
 opframe.register_kernel("repeat_interleave_with_tensor_index", "cuda", DTYPES, replay=True)(
     STEPS.repeat
 )

@@ -14,7 +14,7 @@ from ..common.segments.pools import SUM
 class Steps:
     add_up: Callable[..., tuple[Any, int]]
     expand: Callable[..., None]
-    take: Callable[..., None]
+    repeat_slices: Callable[..., None]
     reduce_segments: Callable[..., None]
 
     def repeat(
@@ -25,13 +25,13 @@ class Steps:
         axis: int | None,
         output_size: int | None,
     ) -> Tensor:
-        outer, length, inner = split(x.shape, axis)
+        outer, _, inner = split(x.shape, axis)
         offsets, rows = self.add_up(ctx, repeats, output_size)
         out = ctx.output(shape=with_length(x.shape, axis, rows))
         if out.size and outer == inner == 1:
             self.expand(ctx, x, repeats, offsets, out)
         elif out.size:
-            self.take(ctx, x, self.sources(ctx, repeats, offsets, rows), out, length, rows, inner)
+            self.repeat_slices(ctx, x, repeats, offsets, out, rows, inner)
         return out
 
     def gradient(
@@ -41,12 +41,7 @@ class Steps:
         offsets, _ = self.add_up(ctx, repeats, rows)
         x_grad = ctx.output(zero=True)
         if x.size and rows:
-            sources = self.sources(ctx, repeats, offsets, rows)
+            sources = ctx.empty(rows, "int64")
+            self.expand(ctx, None, repeats, offsets, sources)
             self.reduce_segments(ctx, out_grad, sources, x_grad, shape, repeats.size, SUM)
         return x_grad
-
-    def sources(self, ctx: DeviceContext, repeats: Tensor, offsets: Any, rows: int) -> Tensor:
-        """The slice of x that each slice of the output repeats."""
-        sources = ctx.empty(rows, "int64")
-        self.expand(ctx, None, repeats, offsets, sources)
-        return sources

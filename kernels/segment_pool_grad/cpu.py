@@ -8,7 +8,7 @@ from ..common import half
 from ..common.dtypes import FLOATS
 from ..common.half import load, store
 from ..common.loops import loop
-from ..common.segments.cpu import GRAIN, segment_end
+from ..common.segments.cpu import GRAIN, rows_up_to
 from ..common.segments.pools import MEAN, POOLS, SUM
 from ..segment_pool.cpu import misplaced_id
 from .meta import BAD_ID
@@ -48,14 +48,12 @@ def spread(
     width: int,
     pool: int,
 ) -> None:
-    first = end = start
-    while pool == MEAN and first > 0 and ids[first - 1] == ids[start]:
-        first -= 1
-    count = 1
+    end = rows_up_to(ids, load(ids, start), start)
+    count = end - rows_up_to(ids, load(ids, start) - 1, 0)
     for row in range(start, stop):
         if pool == MEAN and row == end:
-            end = segment_end(ids, row, len(ids))
-            count, first = end - first, end
+            end = rows_up_to(ids, load(ids, row), row + 1)
+            count = end - row
         source, target = load(ids, row) * width, row * width
         for k in range(width):
             gradient = load(out_grad, source + k)

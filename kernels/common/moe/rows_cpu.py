@@ -8,6 +8,7 @@ import opframe
 
 from .. import half
 from ..loops import loop
+from ..uneven import parallel_pieces
 from .rules import BAD_SLOT, REPEATED_SLOT
 
 # Moving fewer bytes than this takes less time than waking a thread.
@@ -37,10 +38,10 @@ def scatter(
     y_bytes = y.data.view(np.uint8)
     if weights is None:
         x_bytes = x.data.view(np.uint8)
-        ctx.parallel_for(_copy, tokens, x_bytes, slots.data, y_bytes, grain=grain(y, k))
+        parallel_pieces(ctx, _copy, tokens, x_bytes, slots.data, y_bytes, grain=grain(y, k))
     else:
         arrays = (half.view(tensor.data) for tensor in (x, slots, weights, y))
-        ctx.parallel_for(_scale, tokens, *arrays, sum_zero(y), grain=grain(y, k))
+        parallel_pieces(ctx, _scale, tokens, *arrays, sum_zero(y), grain=grain(y, k))
     ctx.parallel_for(_zero, rows, taken, y_bytes, grain=grain(y, 1))
 
 
@@ -56,7 +57,7 @@ def gather(
     _check(ctx, slots, y.shape[0], np.empty(0, np.uint8))
     scales = np.empty((0, 0), y.dtype) if weights is None else weights.data
     arrays = map(half.view, (y.data, slots.data, scales, out.data))
-    ctx.parallel_for(_sum, tokens, *arrays, sum_zero(y), grain=grain(y, k))
+    parallel_pieces(ctx, _sum, tokens, *arrays, sum_zero(y), grain=grain(y, k))
 
 
 def sum_zero(matrix: opframe.Tensor) -> Any:
@@ -95,39 +96,45 @@ def _zero(start: int, stop: int, taken: np.ndarray, y: np.ndarray) -> None:
 
 
 @loop
-def _copy(start: int, stop: int, x: np.ndarray, slots: np.ndarray, y: np.ndarray) -> None:
-    for token in range(start, stop):
-        source = x[token]
-        for slot in slots[token]:
-            if 0 <= slot < len(y):
-                target = y[slot]
-                for column in range(len(source)):
-                    target[column] = source[column]
+def _copy(
+    start: int, stop: int, pieces: np.ndarray, x: np.ndarray, slots: np.ndarray, y: np.ndarray
+) -> None:
+    for piece in range(start, stop):
+        for token in range(pieces[piece, 0], pieces[piece, 1]):
+            source = x[token]
+            for slot in slots[token]:
+                if 0 <= slot < len(y):
+                    target = y[slot]
+                    for column in range(len(source)):
+                        target[column] = source[column]
 
 
 @loop
 def _scale(
     start: int,
     stop: int,
+    pieces: np.ndarray,
     x: np.ndarray,
     slots: np.ndarray,
     weights: np.ndarray,
     y: np.ndarray,
     zero: Any,
 ) -> None:
-    for token in range(start, stop):
-        source = x[token]
-        for j in range(slots.shape[1]):
-            if 0 <= slots[token, j] < len(y):
-                target, weight = y[slots[token, j]], type(zero)(half.load(weights[token], j))
-                for column in range(len(source)):
-                    half.store(target, column, weight * half.load(source, column))
+    for piece in range(start, stop):
+        for token in range(pieces[piece, 0], pieces[piece, 1]):
+            source = x[token]
+            for j in range(slots.shape[1]):
+                if 0 <= slots[token, j] < len(y):
+                    target, weight = y[slots[token, j]], type(zero)(half.load(weights[token], j))
+                    for column in range(len(source)):
+                        half.store(target, column, weight * half.load(source, column))
 
 
 @opframe.jit
 def _sum(
     start: int,
     stop: int,
+    pieces: np.ndarray,
     y: np.ndarray,
     slots: np.ndarray,
     weights: np.ndarray,
@@ -135,16 +142,17 @@ def _sum(
     zero: Any,
 ) -> None:
     sums = np.empty(SUM_COLUMNS, type(zero))
-    for token in range(start, stop):
-        for first in range(0, out.shape[1], SUM_COLUMNS):
-            target = out[token][first : first + SUM_COLUMNS]
-            for column in range(len(target)):
-                sums[column] = 0
-            for j in range(slots.shape[1]):
-                if 0 <= slots[token, j] < len(y):
-                    source = y[slots[token, j]][first:]
-                    weight = type(zero)(half.load(weights[token], j) if len(weights) else 1)
-                    for column in range(len(target)):
-                        sums[column] += weight * half.load(source, column)
-            for column in range(len(target)):
-                half.store(target, column, sums[column])
+    for piece in range(start, stop):
+        for token in range(pieces[piece, 0], pieces[piece, 1]):
+            for first in range(0, out.shape[1], SUM_COLUMNS):
+                target = out[token][first : first + SUM_COLUMNS]
+                for column in range(len(target)):
+                    sums[column] = 0
+                for j in range(slots.shape[1]):
+                    if 0 <= slots[token, j] < len(y):
+                        source = y[slots[token, j]][first:]
+                        weight = type(zero)(half.load(weights[token], j) if len(weights) else 1)
+                        for column in range(len(target)):
+                            sums[column] += weight * half.load(source, column)
+                for column in range(len(target)):
+                    half.store(target, column, sums[column])

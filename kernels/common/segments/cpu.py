@@ -9,12 +9,15 @@ import opframe
 from .. import half
 from ..half import load, store
 from ..loops import loop, subroutine
+from ..uneven import parallel_pieces
 from .pools import MAX, MEAN, MIN
 
 # Elements that take a thread long enough to be worth waking it.
 GRAIN = 1 << 16
 # The sums of this many columns stay in the first-level cache.
 COLUMNS = 2048
+# A bisection misses the cache for about as long as a walk over this many ids takes.
+MAX_WALKED_ROWS = 2048
 
 
 def reduce_segments(
@@ -38,24 +41,31 @@ def reduce_segments(
     keys = None if ids is None else ids.data.reshape(-1)
     wide = np.int64 if x.dtype.kind == "i" else np.float64
 
-    def reduce_range(start: int, stop: int) -> None:
+    def reduce_share(start: int, stop: int, pieces: np.ndarray) -> None:
         sums = np.empty(
             2 * min(width, COLUMNS), wide if pool <= MEAN else half.accumulator(x.dtype)
         )
-        reduce_rows(start, stop, rows, keys, target, sums, length, segments, width, pool)
+        reduce_pieces(start, stop, pieces, rows, keys, target, sums, length, segments, width, pool)
 
-    ctx.parallel_for(reduce_range, outer * length, grain=-(-GRAIN // width))
+    parallel_pieces(ctx, reduce_share, outer * length, grain=-(-GRAIN // width))
 
 
 @subroutine
-def segment_end(ids: np.ndarray | None, row: int, length: int) -> int:
-    """The row after the last of the segment that holds `row`."""
-    if ids is None:
-        return length
-    end = row + 1
-    while end < length and load(ids, end) == load(ids, row):
-        end += 1
-    return end
+def rows_up_to(ids: np.ndarray, last_id: int, low: int) -> int:
+    """How many rows have an id of at most `last_id`, given that the first `low` do.
+
+    It walks, and then bisects: else every thread would read a long segment to find its end.
+    """
+    high = len(ids)
+    walked = min(low + MAX_WALKED_ROWS, high)
+    while low < walked:
+        if load(ids, low) > last_id:
+            return low
+        low += 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if load(ids, middle) <= last_id else (low, middle)
+    return low
 
 
 @subroutine
@@ -73,9 +83,10 @@ def mean(total: Any, count: int) -> Any:
 
 
 @loop
-def reduce_rows(
+def reduce_pieces(
     start: int,
     stop: int,
+    pieces: np.ndarray,
     x: np.ndarray,
     ids: np.ndarray | None,
     out: np.ndarray,
@@ -85,40 +96,42 @@ def reduce_rows(
     width: int,
     pool: int,
 ) -> None:
-    """Reduce the segments whose first row is in [start, stop), to their ends."""
+    """Reduce the segments whose first row is in one of the pieces, to their ends."""
     wide, adds = sums.dtype.type, pool <= MEAN
-    outer, row = divmod(start, length)
-    if row:
-        row = segment_end(ids, row - 1, length)
-    while outer * length + row < stop:
-        if row == length:
-            outer, row = outer + 1, 0
-        end = segment_end(ids, row, length)
-        first, count = (outer * length + row) * width, end - row
-        target = (outer * segments + (0 if ids is None else load(ids, row))) * width
-        row = end
-        if width == 1:
-            total = wide(0 if adds else load(x, first))
-            for source in range(first, first + count):
-                value = wide(load(x, source))
-                total = total + value if adds else extreme(pool, total, value)
-            store(out, target, mean(total, count) if pool == MEAN else total)
-            continue
-        for left in range(0, width, COLUMNS):
-            columns, at = min(COLUMNS, width - left), 0
-            for k in range(columns):
-                sums[k] = wide(0 if adds else load(x, first + left + k))
-            for source in range(first + left, first + count * width, width):
-                if adds:
-                    for k in range(columns):
-                        sums[k] += load(x, source + k)
-                else:
-                    # The halves of `sums` take turns. In place, LLVM would write only the winners,
-                    # with masked stores, which are very slow on AMD.
-                    before, at = at, columns - at
-                    for k in range(columns):
-                        value = wide(load(x, source + k))
-                        store(sums, at + k, extreme(pool, load(sums, before + k), value))
-            for k in range(columns):
-                total = load(sums, at + k)
-                store(out, target + left + k, mean(total, count) if pool == MEAN else total)
+    for piece in range(start, stop):
+        low, high = pieces[piece, 0], pieces[piece, 1]
+        outer, row = low // length, low % length
+        if row:
+            row = length if ids is None else rows_up_to(ids, load(ids, row - 1), row)
+        while outer * length + row < high:
+            if row == length:
+                outer, row = outer + 1, 0
+            end = length if ids is None else rows_up_to(ids, load(ids, row), row + 1)
+            first, count = (outer * length + row) * width, end - row
+            target = (outer * segments + (0 if ids is None else load(ids, row))) * width
+            row = end
+            if width == 1:
+                total = wide(0 if adds else load(x, first))
+                for source in range(first, first + count):
+                    value = wide(load(x, source))
+                    total = total + value if adds else extreme(pool, total, value)
+                store(out, target, mean(total, count) if pool == MEAN else total)
+                continue
+            for left in range(0, width, COLUMNS):
+                columns, at = min(COLUMNS, width - left), 0
+                for k in range(columns):
+                    sums[k] = wide(0 if adds else load(x, first + left + k))
+                for source in range(first + left, first + count * width, width):
+                    if adds:
+                        for k in range(columns):
+                            sums[k] += load(x, source + k)
+                    else:
+                        # The halves of `sums` take turns. In place, LLVM would write only the
+                        # winners, with masked stores, which are very slow on AMD.
+                        before, at = at, columns - at
+                        for k in range(columns):
+                            value = wide(load(x, source + k))
+                            store(sums, at + k, extreme(pool, load(sums, before + k), value))
+                for k in range(columns):
+                    total = load(sums, at + k)
+                    store(out, target + left + k, mean(total, count) if pool == MEAN else total)
