@@ -21,7 +21,7 @@ INT64 = np.dtype(np.int64)
 # As in unique_consecutive.cu.
 THREADS = 512
 WIDE_TILE, NARROW_TILE = 8192, 16384
-POST_BYTES = 32
+POST_BYTES, TICKET_BYTES = 32, 8
 # The outputs are written before their size is known, into room for the worst case but no more than
 # this. If they do not fit, a second pass fills outputs of the right size.
 MAX_ROOM_BYTES = 1 << 30
@@ -54,7 +54,7 @@ def unique_consecutive(
     room = min(length, MAX_ROOM_BYTES // (itemsize + return_counts * dtype.itemsize))
     while True:
         # The blocks post their sums past the end of `firsts`, which saves an allocation.
-        firsts = ctx.empty(room + (POST_BYTES * tiles + 8) // itemsize, first_dtype)
+        firsts = ctx.empty(room + (POST_BYTES * tiles + TICKET_BYTES + 8) // itemsize, first_dtype)
         posts = (firsts.ptr + room * itemsize + 7) & -8
         counts = ctx.empty(room, dtype) if return_counts else None
         ctx.launch(
