@@ -1,14 +1,18 @@
-"""moe_route, assign_pos and prune_gate_by_capacity: the ops that share the counting sort."""
+"""moe_route, assign_pos and prune_gate_by_capacity: the ops that share the sort by expert."""
 
 import numpy as np
 import pytest
 
 import opframe
 from opframe.backends.cuda import device
-from opframe.kernels.common.moe import sort_cpu, sort_cuda
-from tests.support import assert_same
+from opframe.kernels.common.group import cuda as group
+from opframe.kernels.common.moe import sort_cpu, sort_cuda, sort_many_cuda
+from tests.kernels.arrangements import ARRANGEMENTS
+from tests.support import assert_same, reference
 
 both_dtypes = pytest.mark.parametrize("dtype", ["int32", "int64"])
+# More experts than any GPU has shared memory for, so that they take the radix sort.
+MANY = 40_000
 
 
 def check_all_three(backend, ids, experts):
@@ -51,35 +55,66 @@ def test_prune_gate_by_capacity_example(backend, dtype, n_expert, n_worker):
     assert_same(got, np.array([1, 3, 3, 3, -1, 2, 1, 1], dtype))
 
 
-@pytest.mark.parametrize("experts", [1, 2, 33, 256, 257, 1024, 1025, 65536, 65537])
+@pytest.mark.parametrize(
+    "experts", [1, 2, 33, 256, 257, 1024, 1025, 3073, 20_000, 65535, 65536, 2**18, 2**20 + 1]
+)
 def test_any_number_of_experts(backend, experts):
     ids = np.random.default_rng(experts).integers(-1, experts, (1667, 3))
     ids[-1] = experts - 1
     check_all_three(backend, ids, experts)
 
 
-@pytest.mark.parametrize("experts", [7, 2000])
-@pytest.mark.parametrize("n", [8 * sort_cuda.MAX_COUNTED + 1, 2 * sort_cpu.MIN_TILE + 33])
+@pytest.mark.parametrize("experts", [7, 2000, MANY])
+@pytest.mark.parametrize("n", [2**19 + 1, 2 * sort_cpu.MIN_TILE + 33])
 def test_order_is_stable_across_blocks_and_threads(backend, n, experts):
     ids = np.random.default_rng(n).integers(-1, experts, (n, 1), dtype=np.int32)
     check_all_three(backend, ids, experts)
 
 
+@pytest.mark.parametrize("experts", [5, 64, 3000, MANY])
+@pytest.mark.parametrize("arrange", ARRANGEMENTS)
+def test_any_order_of_the_ids(backend, arrange, experts):
+    ids = arrange(2**17 + 2**13, experts + 1) - 1
+    backend.check("moe_route", ids.reshape(-1, 2), experts)
+    check_all_three(backend, ids.reshape(-1, 2), experts)
+
+
+@pytest.mark.parametrize("experts", [5, MANY])
 @pytest.mark.parametrize(
-    "n", [1, 129, sort_cuda.CHUNK, sort_cuda.CHUNK + 1, 8 * sort_cuda.MAX_COUNTED]
+    "n", [1, 129, 1025, sort_cuda.CHUNK, sort_cuda.CHUNK + 1, sort_cuda.MAX_COUNTED]
 )
-def test_sizes_at_the_edges_of_warps_tiles_and_one_launch(cuda, n):
-    cuda.check("moe_route", np.random.default_rng(n).integers(-1, 5, (n, 1)), 5)
+def test_sizes_at_the_edges_of_warps_tiles_and_one_launch(cuda, n, experts):
+    cuda.check("moe_route", np.random.default_rng(n).integers(-1, experts, (n, 1)), experts)
 
 
-@pytest.mark.parametrize("experts", [7, 300, 2000])
+@both_dtypes
+def test_ids_that_are_off_the_alignment_of_wide_loads(cuda, dtype):
+    ids = np.random.default_rng(0).integers(-1, MANY, (9001, 1), dtype)
+    got = opframe.run("moe_route", cuda.tensor(ids).data[1:], MANY)
+    assert_same([output.get() for output in got], reference("moe_route", ids[1:], MANY))
+
+
+@pytest.mark.parametrize("n", [5000, 3 * 2**18 + 5])
+def test_slots_too_large_for_the_l2_cache_are_written_window_by_window(cuda, monkeypatch, n):
+    monkeypatch.setattr(sort_many_cuda, "MAX_L2_SHARE", 0)
+    check_all_three(cuda, np.random.default_rng(0).integers(-1, MANY, (n, 1)), MANY)
+
+
+@pytest.mark.parametrize("experts", [7, MANY])
+def test_64_bit_positions(cuda, monkeypatch, experts):
+    monkeypatch.setattr(group, "MAX_NARROW", 0)
+    monkeypatch.setattr(sort_many_cuda, "MAX_L2_SHARE", 0)
+    check_all_three(cuda, np.random.default_rng(0).integers(-1, experts, (300_001, 1)), experts)
+
+
+@pytest.mark.parametrize("experts", [7, 300, 2000, MANY])
 def test_cursors_carry_over_from_chunk_to_chunk(cuda, monkeypatch, experts):
     monkeypatch.setattr(device.DEVICES[0], "sm_count", 2)
-    ids = np.random.default_rng(0).integers(-1, experts, (5 * sort_cuda.CHUNK + 7, 1))
+    ids = np.random.default_rng(0).integers(-1, experts, (19 * sort_cuda.CHUNK + 7, 1))
     check_all_three(cuda, ids, experts)
 
 
-@pytest.mark.parametrize("experts", [3, 1500])
+@pytest.mark.parametrize("experts", [3, 1500, MANY])
 @pytest.mark.parametrize(
     "ids",
     [
@@ -94,11 +129,12 @@ def test_lopsided_routing(backend, ids, experts):
     check_all_three(backend, ids, experts)
 
 
+@pytest.mark.parametrize("experts", [2, MANY])
 @pytest.mark.parametrize("capacity", [0, 2**32, 2**63 - 1])
-def test_extreme_capacities(backend, capacity):
+def test_extreme_capacities(backend, capacity, experts):
     ids = np.array([[1, 0], [1, 1]], np.int32)
-    backend.check("moe_route", ids, 2, capacity)
-    backend.check("prune_gate_by_capacity", ids, np.full(2, capacity), 2, 1)
+    backend.check("moe_route", ids, experts, capacity)
+    backend.check("prune_gate_by_capacity", ids, np.full(experts, capacity), experts, 1)
 
 
 def test_no_experts_and_only_dropped_tokens(backend):
@@ -106,12 +142,12 @@ def test_no_experts_and_only_dropped_tokens(backend):
     backend.check("prune_gate_by_capacity", np.full(3, -1), np.zeros(0, np.int64), 0, 1)
 
 
-@pytest.mark.parametrize("experts", [1024, 65536])
+@pytest.mark.parametrize("experts", [1024, 1919, 1920, 65536])
 def test_48_kib_of_shared_memory(cuda, low_shared_memory, experts):
     check_all_three(cuda, np.random.default_rng(0).integers(-1, experts, (900, 3)), experts)
 
 
-@pytest.mark.parametrize("experts", [5, 3000])
+@pytest.mark.parametrize("experts", [5, 3000, MANY])
 def test_every_run_gives_the_same_order(cuda, experts):
     ids = np.random.default_rng(0).zipf(1.3, (40_000, 2)) % experts
     first = cuda.check("moe_route", ids, experts, 5000)
@@ -119,8 +155,8 @@ def test_every_run_gives_the_same_order(cuda, experts):
         assert_same(cuda.run("moe_route", ids, experts, 5000), first)
 
 
-@pytest.mark.parametrize("experts", [2, 2000])
-@pytest.mark.parametrize("bad", [-2, 2000, 2**32, -(2**63), 2**63 - 1])
+@pytest.mark.parametrize("experts", [2, 2000, MANY])
+@pytest.mark.parametrize("bad", [-2, MANY, 2**32, -(2**63), 2**63 - 1])
 def test_an_unknown_expert_is_reported_and_dropped(backend, bad, experts):
     message = rf"moe_route: expert_ids holds {bad}, .* \[0, {experts}\)"
     with pytest.raises(ValueError, match=message), opframe.deferred_checks():
@@ -128,7 +164,7 @@ def test_an_unknown_expert_is_reported_and_dropped(backend, bad, experts):
     assert (order.tolist(), slots.tolist()) == ([2, 0, -1], [[1, -1, 0]])
 
 
-@pytest.mark.parametrize("experts", [2, 2000])
+@pytest.mark.parametrize("experts", [2, 2000, MANY])
 @pytest.mark.parametrize("bad", [2, 4, -7, 2**32 + 3])
 def test_a_cum_count_that_does_not_match_is_reported(backend, bad, experts):
     cum_count = np.full(experts, 3)
@@ -139,10 +175,13 @@ def test_a_cum_count_that_does_not_match_is_reported(backend, bad, experts):
     assert out.tolist() == [1, 0, 2]
 
 
-def test_a_negative_count_is_reported_and_keeps_nothing(backend):
+@pytest.mark.parametrize("experts", [2, MANY])
+def test_a_negative_count_is_reported_and_keeps_nothing(backend, experts):
+    limits = np.ones(experts, np.int64)
+    limits[1] = -3
     message = r"prune_gate_by_capacity: expert_count\[1\] is -3"
     with pytest.raises(ValueError, match=message), opframe.deferred_checks():
-        out = backend.run("prune_gate_by_capacity", np.array([1, 0]), np.array([1, -3]), 2, 1)
+        out = backend.run("prune_gate_by_capacity", np.array([1, 0]), limits, experts, 1)
     assert out.tolist() == [-1, 0]
 
 
@@ -187,13 +226,17 @@ def test_a_result_that_cannot_fit_is_a_memory_error(backend, size):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("n", [2**31 - 1, 2**31 + 1001])
-def test_ranks_up_to_and_past_2_to_the_31(cuda, n):
+@pytest.mark.parametrize(
+    ("n", "experts"), [(2**31 - 1, 2), (2**31 + 1001, 2), (2**32 + 1001, 2), (2**31 + 1001, MANY)]
+)
+def test_ranks_up_to_and_past_2_to_the_31(cuda, n, experts):
     import cupy
 
     ids = cupy.ones(n, "int32")
     ids[-1] = 0
-    out = opframe.run("prune_gate_by_capacity", ids, cupy.array([1, n - 4]), 2, 1)
+    limits = cupy.ones(experts, "int64")
+    limits[1] = n - 4
+    out = opframe.run("prune_gate_by_capacity", ids, limits, experts, 1)
     assert out[-6:].tolist() == [1, 1, -1, -1, -1, 0]
     assert (out[n - 5 :: -997].get() == 1).all()
 

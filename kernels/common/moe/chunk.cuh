@@ -3,6 +3,7 @@
 // and the tokens change hands. Dropped tokens are left out.
 #pragma once
 
+#include "../group/rank.cuh"
 #include "../scan.cuh"
 
 constexpr int kWarps = 32, kThreads = 32 * kWarps;
@@ -18,40 +19,12 @@ union ChunkMemory {
   uint16_t counts[kWarps][kDigits + 2];  // padded, so that the scan's reads hit different banks
   Token tokens[kChunk];
   int64_t slots[kChunk];
+
+  __device__ Token& token(int place) { return tokens[swizzled(place)]; }
+  __device__ int64_t& slot(int place) { return slots[swizzled(place)]; }
 };
 
-// The place in the chunk of this thread's token number t.
-__device__ __forceinline__ int place_of(int t) {
-  return threadIdx.x / 32 * 32 * kHeld + 32 * t + threadIdx.x % 32;
-}
-
-// Ranks a warp's tokens among those with the same digit, and counts each digit. Lanes with the
-// same digit find each other with a ballot per bit.
-__device__ __forceinline__ void rank_in_warp(const int (&digit)[kHeld], int bits, uint16_t* counts,
-                                             int (&rank)[kHeld]) {
-  const unsigned lanes_before = (1u << threadIdx.x % 32) - 1;
-  unsigned peers[kHeld];
-#pragma unroll
-  for (int t = 0; t < kHeld; ++t) peers[t] = __ballot_sync(0xffffffffu, digit[t] >= 0);
-#pragma unroll
-  for (int bit = 0; bit < kDigitBits; ++bit) {
-    if (bit == bits) break;
-#pragma unroll
-    for (int t = 0; t < kHeld; ++t) {
-      const bool set = digit[t] & 1 << bit;
-      const unsigned with_bit = __ballot_sync(0xffffffffu, set);
-      peers[t] &= set ? with_bit : ~with_bit;
-    }
-  }
-#pragma unroll
-  for (int t = 0; t < kHeld; ++t) {
-    __syncwarp();  // the earlier tokens are counted
-    const int earlier = digit[t] >= 0 ? counts[digit[t]] : 0;
-    rank[t] = earlier + __popc(peers[t] & lanes_before);
-    __syncwarp();  // every lane has read its count
-    if (digit[t] >= 0 && rank[t] == earlier) counts[digit[t]] = earlier + __popc(peers[t]);
-  }
-}
+__device__ __forceinline__ int place_of(int t) { return place_in_chunk<kHeld>(t); }
 
 // Turns the counts into their exclusive sum in [digit][warp] order, and returns the total.
 __device__ __forceinline__ int scan_counts(ChunkMemory& memory) {
@@ -84,7 +57,7 @@ __device__ __forceinline__ int sort_chunk(Token (&held)[kHeld], int length, int 
     __syncthreads();  // the memory is free
 #pragma unroll
     for (int d = 0; d < kDigits; d += 32) counts[d + threadIdx.x % 32] = 0;
-    if (place_of(0) / 32 * 32 < length) rank_in_warp(digit, bits - shift, counts, rank);
+    if (place_of(0) / 32 * 32 < length) rank_in_warp<kDigitBits>(digit, bits - shift, counts, rank);
     __syncthreads();  // every warp has counted
     length = scan_counts(memory);
     __syncthreads();  // the counts are scanned
@@ -95,12 +68,12 @@ __device__ __forceinline__ int sort_chunk(Token (&held)[kHeld], int length, int 
     __syncthreads();  // the counts have been read
 #pragma unroll
     for (int t = 0; t < kHeld; ++t) {
-      if (digit[t] >= 0) memory.tokens[rank[t]] = held[t];
+      if (digit[t] >= 0) memory.token(rank[t]) = held[t];
     }
     __syncthreads();  // the tokens are in place
 #pragma unroll
     for (int t = 0; t < kHeld; ++t) {
-      held[t] = place_of(t) < length ? memory.tokens[place_of(t)] : Token{-1, 0};
+      held[t] = place_of(t) < length ? memory.token(place_of(t)) : Token{-1, 0};
     }
     shift += kDigitBits;
   } while (shift < bits);

@@ -6,11 +6,13 @@ import numpy as np
 
 
 def expert_ids(dtype: np.dtype, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, int]]:
-    """[S, k] ids with their number of experts: few, many, one, all dropped, and no tokens."""
+    """[S, k] ids with their number of experts: few to very many, one, all dropped, no tokens."""
     tokens, k = int(rng.integers(1, 700)), int(rng.integers(1, 5))
     few, many = int(rng.integers(2, 300)), int(rng.integers(1025, 3000))
+    very_many = int(rng.integers(30_000, 70_000))
     yield rng.integers(-1, few, (tokens, k)).astype(dtype), few
     yield rng.integers(-1, many, (tokens, k)).astype(dtype), many
+    yield rng.integers(-1, very_many, (tokens, k)).astype(dtype), very_many
     yield np.zeros((tokens, 1), dtype), 1
     yield np.full((k, k), -1, dtype), few
     yield np.zeros((0, k), dtype), few

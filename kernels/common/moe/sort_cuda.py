@@ -1,34 +1,25 @@
-"""The stable counting sort of tokens by expert, on the GPU."""
+"""The stable sort of tokens by expert, on the GPU."""
 
-import math
 import struct
-
-import numpy as np
 
 import opframe
 
-from ..cluster import cluster_blocks
-from ..dtypes import IDS, INT32_MAX
+from ..dtypes import IDS
+from ..group.cuda import WORDS, word_for
+from .sort_many_cuda import sort_many
 
-SORT_FEW = opframe.CudaKernel("sort_few.cu", "sort_few", IDS, IDS)
-COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", IDS, IDS)
-PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", IDS, IDS)
-COUNT_MANY = opframe.CudaKernel("sort_many.cu", "count_many", IDS, IDS)
-SCAN_COLUMNS = opframe.CudaKernel("sort_many.cu", "scan_columns")
-SCAN_EXPERTS = opframe.CudaKernel("sort_many.cu", "scan_experts", IDS, IDS)
-PLACE_MANY = opframe.CudaKernel("sort_many.cu", "place_many", IDS, IDS)
+COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", IDS, IDS, WORDS)
+PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", IDS, IDS, WORDS)
 SORT = struct.Struct("14q")  # struct Sort, in sort.cuh
-INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
-# kThreads and kChunk, in chunk.cuh. sort_few.cu gives each expert a thread.
+# kThreads and kChunk, in chunk.cuh.
 THREADS = 1024
 CHUNK = 4096
+# The shared memory that place_few takes besides its cursors.
+FIXED_SHARED_BYTES = 33 << 10
 # A block counts this many ids in less time than the host takes for a table and a second launch.
 MAX_COUNTED = 1 << 16
-# The most that sort_many.cu's table may take.
-MAX_TABLE_BYTES = 63 << 20
-# A block places one token in about the time that the grid takes for this many table entries.
-ENTRIES_PER_TOKEN = 256
+MAX_TABLE_EXPERTS = 4096
 
 
 def sort(
@@ -47,7 +38,11 @@ def sort(
     slots: opframe.Tensor | None = None,
     kept_ids: opframe.Tensor | None = None,
 ) -> None:
-    """Fills the outputs that are given, as `sort_cpu.sort` does."""
+    """Fills the outputs that are given, as `sort_cpu.sort` does.
+
+    It takes `slots` or `kept_ids`, not both. With a capacity or limits, `order`, `slots` and
+    `cum_count` need `offsets`.
+    """
     n = ids.size
     order_size = 0 if order is None else order.size
     sizes = cum_count if limits is None else limits
@@ -68,46 +63,24 @@ def sort(
         ctx.verdict(bad_id, wait=False),
         ctx.verdict(bad_size, wait=False) if bad_size else 0,
     )
-    blocks = ctx.blocks((n if n > order_size else order_size) or 1, CHUNK, 1)
-    together = cluster_blocks(ctx)
-    if experts > THREADS or n > INT32_MAX:
-        _sort_many(ctx, types, arguments, n, experts, blocks)
-    elif n <= MAX_COUNTED * together or not experts:
-        # Clusters cannot fill every multiprocessor, and a second wave would double the time.
-        clusters, most = -(-blocks // together), 3 * ctx.device.sm_count // (4 * together) or 1
-        blocks = together * (clusters if clusters < most else most)
-        ctx.launch(SORT_FEW[types], blocks, THREADS, arguments, _tile(n, blocks))
-    else:
-        tile, table = _tile(n, blocks), ctx.empty((blocks * experts,), INT32)
-        ctx.launch(COUNT_FEW[types], blocks, THREADS, arguments, tile, table)
-        ctx.launch(PLACE_FEW[types], blocks, THREADS, arguments, tile, table)
-
-
-def _tile(n: int, tiles: int) -> int:
-    """The ids in a tile: whole warps of them, so that loads stay aligned."""
-    return 32 * -(-n // (32 * tiles))
-
-
-def _sort_many(
-    ctx: opframe.CUDAContext,
-    types: tuple[np.dtype, np.dtype],
-    arguments: bytes,
-    n: int,
-    experts: int,
-    blocks: int,
-) -> None:
-    if experts > INT32_MAX:
-        raise ValueError(f"the GPU sorts for at most {INT32_MAX} experts, got {experts}")
-    # More rows shorten each block's walk and enlarge the table: this balances the two.
-    balanced = math.isqrt(ENTRIES_PER_TOKEN * n // (experts + 1))
-    rows = max(1, min(blocks, balanced, MAX_TABLE_BYTES // (8 * experts + 8) - 2))
-    tile = _tile(n, rows)
-    table = ctx.zeros(((rows + 2) * experts + 2,), INT64)
-    per_row = max(1, ctx.blocks(n, 1024, per_sm=8) // rows)
-    ctx.launch(COUNT_MANY[types], (rows, per_row), 256, arguments, tile, table)
-    bands = min(-(-rows // 8), 32)
-    ctx.launch(SCAN_COLUMNS[()], -(-experts // 32), 32 * bands, table, rows, experts)
-    spans = ctx.blocks(experts + 1, THREADS, per_sm=1)
-    totals = table.ptr + 8 * rows * experts
-    ctx.launch(SCAN_EXPERTS[types], spans, THREADS, arguments, totals, _tile(experts, spans))
-    ctx.launch(PLACE_MANY[types], blocks, THREADS, arguments, tile, table, rows)
+    word = word_for(n)
+    shared = (2 * experts + 1) * word.itemsize
+    counted = n <= MAX_COUNTED or not experts
+    fits = FIXED_SHARED_BYTES + shared <= ctx.device.shared_memory
+    if not fits or (experts > MAX_TABLE_EXPERTS and not counted):
+        sort_many(
+            ctx, types, arguments, ids, experts,
+            limited=limits is not None or (capacity is not None and capacity < n),
+            checks_sizes=sizes is not None, has_offsets=offsets is not None, order_size=order_size,
+            answers=kept_ids if slots is None else slots,
+        )  # fmt: skip
+        return
+    # Short tiles are sorted soonest, but each adds a row to the table.
+    blocks = ctx.blocks(max(n, order_size, 1), THREADS if counted else CHUNK, per_sm=1)
+    # A tile is whole warps of ids, so that loads stay aligned.
+    tile = 32 * -(-n // (32 * blocks))
+    variant, table = (*types, word), None
+    if not counted:
+        table = ctx.empty(blocks * experts, word)
+        ctx.launch(COUNT_FEW[variant], blocks, THREADS, arguments, tile, table, shared=shared // 2)
+    ctx.launch(PLACE_FEW[variant], blocks, THREADS, arguments, tile, table, shared=shared)

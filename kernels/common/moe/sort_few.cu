@@ -1,100 +1,79 @@
-// The counting sort with its cursors in shared memory, for at most one expert per thread.
-// Each block works out the offsets for itself, from a table of every tile's counts, or with no
-// table by counting all the ids with the rest of its cluster: then the sort is one launch.
-#include "../cluster.cuh"
-#include "sort.cuh"
+// The counting sort for as many experts as a block can keep cursors for in shared memory. Each block
+// works out the offsets for itself, from a table of every tile's counts, or with no table by counting
+// all the ids: then the sort is one launch. Word is an unsigned integer that holds the number of ids.
+#include "sort_tile.cuh"
 
-// table[tile][expert] = how many of the tile's tokens the expert has.
-template <typename Id, typename Size>
-__global__ void __launch_bounds__(kThreads)
-    count_few(Sort<Id, Size> sort, int64_t tile, unsigned* table) {
-  __shared__ unsigned counts[kThreads];
-  counts[threadIdx.x] = 0;
+// table[tile][expert] = how many of the tile's tokens the expert has. Takes a shared Word an expert.
+template <typename Id, typename Size, typename Word>
+__global__ void __launch_bounds__(kThreads) count_few(Sort<Id, Size> sort, int64_t tile, Word* table) {
+  Word* counts = opframe::shared<Word>();
+  const int experts = sort.experts;
+  for (int expert = threadIdx.x; expert < experts; expert += kThreads) counts[expert] = 0;
   __syncthreads();  // the counts are clear
   const int64_t begin = blockIdx.x * tile;
-  for_each_expert_id(sort, begin + threadIdx.x, begin + tile, kThreads,
-                     [&](Id id, int64_t) { atomicAdd(counts + id, 1u); });
+  for_each_expert_id(sort, begin, begin + tile, [&](Id id, int64_t) { atomicAdd(counts + id, 1); });
   __syncthreads();  // the tile is counted
-  const int expert = threadIdx.x;
-  if (expert < sort.experts) table[blockIdx.x * sort.experts + expert] = counts[expert];
+  for (int expert = threadIdx.x; expert < experts; expert += kThreads) {
+    table[blockIdx.x * experts + expert] = counts[expert];
+  }
 }
 
-// Adds up the table's columns: over the tiles before this one, and over the rest.
-__device__ __forceinline__ void sum_table(const unsigned* table, int experts, unsigned* earlier,
-                                          unsigned* later) {
-  const int groups = kThreads / experts, group = threadIdx.x / experts;
-  const int expert = threadIdx.x % experts;
-  if (group >= groups || group >= gridDim.x) return;
-  unsigned before = 0, total = 0;
+// Adds up the table's columns: over the tiles before this one, and over the rest. With fewer experts
+// than threads, groups of threads share out the rows.
+template <typename Word>
+__device__ __forceinline__ void sum_table(const Word* table, int experts, Word* earlier, Word* later) {
+  const int groups = min(max(kThreads / experts, 1), int(gridDim.x));
+  for (int column = threadIdx.x; column < groups * experts; column += kThreads) {
+    const int expert = column % experts;
+    Word before = 0, total = 0;
 #pragma unroll 16
-  for (int tile = group; tile < gridDim.x; tile += groups) {
-    const unsigned count = table[tile * experts + expert];
-    before += tile < blockIdx.x ? count : 0;
-    total += count;
-  }
-  atomicAdd(earlier + expert, before);
-  atomicAdd(later + expert, total - before);
-}
-
-// The same sums with no table. Each block of the cluster counts a share of all the ids, and its tile.
-template <typename Id, typename Size>
-__device__ __forceinline__ void count_all(const Sort<Id, Size>& sort, int64_t tile,
-                                          unsigned* earlier, unsigned* later) {
-  __shared__ unsigned own[kThreads];
-  const int rank = blockIdx.x % CLUSTER_BLOCKS, expert = threadIdx.x;
-  const int64_t begin = blockIdx.x * tile, cluster_begin = begin - rank * tile;
-  own[expert] = 0;
-  __syncthreads();  // the counts are clear
-  if (rank + 1 < CLUSTER_BLOCKS) {
-    for_each_expert_id(sort, begin + threadIdx.x, begin + tile, kThreads,
-                       [&](Id id, int64_t) { atomicAdd(own + id, 1u); });
-  }
-  for_each_expert_id(
-      sort, rank * kThreads + threadIdx.x, sort.n, CLUSTER_BLOCKS * kThreads,
-      [&](Id id, int64_t i) { atomicAdd((i < cluster_begin ? earlier : later) + id, 1u); });
-  sync_cluster();  // every block has counted
-  unsigned before = 0, after = 0;
-  if (expert < sort.experts) {
-#pragma unroll
-    for (int other = 0; other < CLUSTER_BLOCKS; ++other) {
-      const unsigned between = other < rank ? in_block(own, other)[expert] : 0;
-      before += in_block(earlier, other)[expert] + between;
-      after += in_block(later, other)[expert] - between;
+    for (int tile = column / experts; tile < gridDim.x; tile += groups) {
+      const Word count = table[tile * experts + expert];
+      before += tile < blockIdx.x ? count : 0;
+      total += count;
     }
+    atomicAdd(earlier + expert, before);
+    atomicAdd(later + expert, total - before);
   }
-  sync_cluster();  // every block has read the counts
-  earlier[expert] = before, later[expert] = after;
 }
 
-// `count(earlier, later)` adds up each expert's tokens before this tile, and from it on.
-template <typename Id, typename Size, typename Count>
-__device__ __forceinline__ void place(const Sort<Id, Size>& sort, int64_t tile, Count count) {
+// `table` may be null. Takes two shared Words an expert, and one more.
+template <typename Id, typename Size, typename Word>
+__global__ void __launch_bounds__(kThreads)
+    place_few(Sort<Id, Size> sort, int64_t tile, const Word* table) {
+  __shared__ unsigned reported;
+  const int experts = sort.experts;
   // Until the scan, `starts` counts the tokens of this tile and the later ones.
-  __shared__ unsigned cursors[kThreads], starts[kThreads + 1], reported;
-  const int expert = threadIdx.x;
-  cursors[expert] = starts[expert] = 0;
-  if (expert == 0) reported = 0;
+  Word *cursors = opframe::shared<Word>(), *starts = cursors + experts;
+  for (int i = threadIdx.x; i < 2 * experts; i += kThreads) cursors[i] = 0;
+  if (threadIdx.x == 0) reported = 0;
   __syncthreads();  // the counts are clear
-  count(cursors, starts);
+  if (table) {
+    sum_table(table, experts, cursors, starts);
+  } else {
+    const int64_t begin = blockIdx.x * tile;
+    for_each_expert_id(sort, 0, sort.n,
+                       [&](Id id, int64_t i) { atomicAdd((i < begin ? cursors : starts) + id, 1); });
+  }
   __syncthreads();  // everything is counted
 
-  const bool exists = expert < sort.experts;
-  const unsigned kept = exists ? sort.kept(expert, cursors[expert] + starts[expert]) : 0;
-  unsigned total;
-  starts[expert] = block_exclusive_sum(kept, total);
-  if (expert == 0) starts[kThreads] = total;
+  // A thread scans a stretch of experts. An odd length keeps a warp's threads in different banks.
+  const int stretch = (experts + kThreads - 1) / kThreads | 1;
+  const int first = threadIdx.x * stretch, stop = min(first + stretch, experts);
+  Word sum = 0, total;
+  for (int expert = first; expert < stop; ++expert) {
+    sum += starts[expert] = sort.kept(expert, cursors[expert] + starts[expert]);
+  }
+  Word start = block_exclusive_sum(sum, total);
+  for (int expert = first; expert < stop; ++expert) {
+    const Word kept = starts[expert];
+    starts[expert] = start;
+    start += kept;
+  }
+  if (threadIdx.x == 0) starts[experts] = total;
   __syncthreads();  // the starts are set
-  if (blockIdx.x == 0 && exists) sort.publish(expert, starts[expert], kept, &reported);
+  for (int expert = threadIdx.x; blockIdx.x == 0 && expert < experts; expert += kThreads) {
+    sort.publish(expert, starts[expert], starts[expert + 1] - starts[expert], &reported);
+  }
   place_tile(sort, tile, cursors, starts);
-}
-
-template <typename Id, typename Size>
-__global__ void __launch_bounds__(kThreads)
-    place_few(Sort<Id, Size> sort, int64_t tile, const unsigned* table) {
-  place(sort, tile, [&](auto... sums) { sum_table(table, sort.experts, sums...); });
-}
-
-template <typename Id, typename Size>
-__global__ void __launch_bounds__(kThreads) IN_CLUSTERS sort_few(Sort<Id, Size> sort, int64_t tile) {
-  place(sort, tile, [&](auto... sums) { count_all(sort, tile, sums...); });
 }
