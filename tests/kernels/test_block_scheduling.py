@@ -1,0 +1,73 @@
+"""Kernels assume neither that blocks start in order, nor that many can run at once."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import opframe
+from tests.support import assert_same
+
+LATE_SCAN = opframe.CudaKernel(Path(__file__).with_name("late_scan.cu"), "late_scan")
+KEY = 0x1234_5678_9ABC_DEF0
+
+
+@pytest.fixture
+def four_multiprocessors(cuda):
+    """Makes a stream of a green context with four multiprocessors CuPy's current one."""
+    import cupy
+    from cuda.bindings import driver
+
+    def call(function, *arguments):
+        status, *results = function(*arguments)
+        assert status == driver.CUresult.CUDA_SUCCESS
+        return results[0] if results else None
+
+    cupy.zeros(1)  # A green context is a part of the primary one.
+    if call(driver.cuDriverGetVersion) < 12050:
+        pytest.skip("needs a driver with green contexts")
+    gpu = call(driver.cuDeviceGet, 0)
+    kind = driver.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM
+    whole = call(driver.cuDeviceGetDevResource, gpu, kind)
+    any_size = driver.CUdevSmResourceSplit_flags.CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING
+    parts = call(driver.cuDevSmResourceSplitByCount, 1, whole, any_size, 4)
+    description = call(driver.cuDevResourceGenerateDesc, parts[:1], 1)
+    flags = driver.CUgreenCtxCreate_flags.CU_GREEN_CTX_DEFAULT_STREAM
+    context = call(driver.cuGreenCtxCreate, description, gpu, flags)
+    flags = driver.CUstream_flags.CU_STREAM_NON_BLOCKING
+    stream = call(driver.cuGreenCtxStreamCreate, context, flags, 0)
+    with cupy.cuda.ExternalStream(int(stream)) as current:
+        yield
+        current.synchronize()
+    cupy.get_default_memory_pool().free_all_blocks(current)
+    call(driver.cuStreamDestroy, stream)
+    call(driver.cuGreenCtxDestroy, context)
+
+
+@pytest.mark.usefixtures("four_multiprocessors")
+@pytest.mark.parametrize("experts", [7, 40_000])
+@pytest.mark.parametrize("n", [5000, 600_000])
+def test_routing_on_four_multiprocessors(cuda, n, experts):
+    cuda.check("moe_route", np.random.default_rng(0).integers(-1, experts, (n, 1)), experts, 9)
+
+
+@pytest.mark.usefixtures("four_multiprocessors")
+def test_a_look_back_on_four_multiprocessors(cuda):
+    cuda.check("unique_consecutive", np.random.default_rng(0).integers(2, size=2**20), True, True)
+
+
+@pytest.mark.usefixtures("scratch_registry")
+@pytest.mark.parametrize("stale", [0, -1, KEY + 2**40])
+@pytest.mark.parametrize("tiles", [1, 2, 5000])
+def test_a_look_back_whose_first_blocks_start_last(cuda, tiles, stale):
+    opframe.define_op("late_scan", inputs=["x"], meta=lambda x: x)
+    words = cuda.tensor(np.full(2 * tiles + 1, stale))
+
+    @opframe.register_kernel("late_scan", "cuda", ["int64"])
+    def late_scan(ctx, x):
+        out = ctx.output()
+        ctx.launch(LATE_SCAN, tiles, 64, x, words, KEY, out)
+        return out
+
+    x = np.random.default_rng(0).integers(100, size=tiles)
+    assert_same(cuda.run("late_scan", x), x.cumsum() - x)
