@@ -25,9 +25,13 @@ ROW_PADDING = 16
 MAX_CACHED_CURSORS, MAX_CACHED_EXPERTS = 1 << 15, 1 << 12
 # With more, memory is asked for this many ids ahead: about as many misses as a core overlaps.
 AHEAD = 16
-# Experts with equal counts write to `order` at equal strides, and so evict each other's cache lines
-# once they outnumber a cache's ways. Each then collects its positions, and writes them in bursts.
-CACHE_WAYS, BURST = 8, 32
+# The shape of a typical first-level cache.
+LINE_BYTES, CACHE_SETS, CACHE_WAYS = 64, 64, 8
+# Experts with equal counts write to `order` at equal strides, and so crowd into a few of those sets
+# and evict each other. Each then collects this many positions, and writes them in one burst.
+BURST = 32
+# Chance does not give a set this many times its share of the experts.
+CROWDING = 4
 # A shorter `order` stays in the second-level cache however it is written.
 MIN_BURST_IDS = 1 << 17
 
@@ -77,7 +81,9 @@ def sort(
 
     absent = np.empty(0, flat.dtype)
     outputs = [absent if out is None else out.data.reshape(-1) for out in (order, slots, kept_ids)]
-    bursts = ctx.empty((rows, burst_size + ROW_PADDING), table.dtype).data if burst_size else None
+    bursts = None
+    if burst_size and _crowded(starts, flat.itemsize):
+        bursts = ctx.empty((rows, burst_size + ROW_PADDING), table.dtype).data
     ctx.parallel_for(_place, rows, flat, tile, table, starts, drops, ahead, bursts, *outputs)
     outputs[0][starts[-1] :] = -1
     if counts is not None:
@@ -146,6 +152,13 @@ def _scan(table: np.ndarray, capacity: int, limits: np.ndarray | None, starts: n
         store(starts, expert + 1, start)
         drops |= start < cursor
     return drops
+
+
+def _crowded(starts: np.ndarray, itemsize: int) -> bool:
+    """Whether too many experts start their part of `order` in the same cache set."""
+    busy = starts[:-1][np.diff(starts) >= BURST]
+    sharing = np.bincount(busy // (LINE_BYTES // itemsize) % CACHE_SETS).max(initial=0)
+    return bool(sharing > CACHE_WAYS + CROWDING * len(busy) // CACHE_SETS)
 
 
 @subroutine
