@@ -3,6 +3,8 @@ from typing import Any
 
 import numpy as np
 
+from . import reference
+
 
 def add_n(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     def draw(*shape: int) -> np.ndarray:
@@ -14,3 +16,8 @@ def add_n(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]
     yield {"inputs": [draw(0), draw(columns), draw(0, 3), draw(columns)]}
     yield {"inputs": [draw(), draw()]}
     yield {"inputs": [draw(0, 2)]}
+
+
+def add_n_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    for forward in add_n(dtype, rng):
+        yield forward | {"out_grad": reference.add_n(**forward)}

@@ -2,6 +2,7 @@
 
 import opframe
 
+from .cpu_grad import mode_grad
 from .cpu_keys import BITS, INFINITY
 from .cpu_long import long_rows
 from .cpu_medium import medium_rows
@@ -42,3 +43,6 @@ def mode(
     else:
         long_rows(0, rows, *arguments, ctx, sharing)
     return out, indices
+
+
+opframe.register_kernel("mode_grad", backend="cpu", dtypes=list(INFINITY))(mode_grad)

@@ -6,6 +6,7 @@ import opframe
 
 from ..common.dtypes import REALS
 from . import cuda_table as table
+from .cuda_grad import mode_grad
 from .cuda_long import mode_of_long_rows
 from .cuda_table import ceil_div
 from .meta import split_shape
@@ -88,3 +89,6 @@ def plan_medium_row(
     shared = table.table_bytes(slots, itemsize)
     by_memory = per_sm // (shared + table.RESERVED_SHARED + table.SYSTEM_SHARED)
     return threads, items, slots, shared, max(1, min(blocks, by_memory))
+
+
+opframe.register_kernel("mode_grad", backend="cuda", dtypes=REALS, replay=True)(mode_grad)

@@ -1,5 +1,6 @@
 import opframe
 
+from ..common.gradient import check_like
 from ..common.moe.rules import check_matrix, check_shape
 
 
@@ -11,3 +12,13 @@ def moe_unpermute(
     if weights is not None:
         check_shape("weights", weights, slots.shape, "that of slots")
     return opframe.TensorMeta((tokens, width), y.dtype)
+
+
+def moe_unpermute_grad(
+    y: opframe.TensorMeta,
+    slots: opframe.TensorMeta,
+    out_grad: opframe.TensorMeta,
+    weights: opframe.TensorMeta | None,
+) -> tuple[opframe.TensorMeta, opframe.TensorMeta | None]:
+    check_like("out_grad", out_grad, moe_unpermute(y, slots, weights))
+    return y, weights

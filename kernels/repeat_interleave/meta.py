@@ -1,8 +1,7 @@
-"""The shape and dtype of the output of repeat_interleave."""
-
 import opframe
 
 from ..common.axis import split, with_length
+from ..common.gradient import check_like
 
 DTYPES = ["bool", "uint8", "float16", "bfloat16", "float32", "float64", "int32", "int64"]
 
@@ -14,3 +13,10 @@ def repeat_interleave(
     if output_size is not None and output_size != total:
         raise ValueError(f"output_size must be None or {total}, got {output_size}")
     return opframe.TensorMeta(with_length(x.shape, axis, total), x.dtype)
+
+
+def repeat_interleave_grad(
+    x: opframe.TensorMeta, out_grad: opframe.TensorMeta, repeats: int, axis: int | None
+) -> opframe.TensorMeta:
+    check_like("out_grad", out_grad, repeat_interleave(x, repeats, axis, None))
+    return x

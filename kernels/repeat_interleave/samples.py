@@ -1,6 +1,4 @@
-"""Valid calls of repeat_interleave, for `opframe check`."""
-
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,3 +15,16 @@ def repeat_interleave(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dic
     ]:
         x = rng.integers(0, 2 if dtype.kind == "b" else 200, shape).astype(dtype)
         yield {"x": x, "repeats": int(rng.integers(1, 6)), "axis": axis}
+
+
+def repeat_interleave_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    return with_gradients(repeat_interleave(dtype, rng), rng)
+
+
+def with_gradients(
+    calls: Iterable[dict[str, Any]], rng: np.random.Generator
+) -> Iterator[dict[str, Any]]:
+    for call in calls:
+        out = np.repeat(call["x"], call["repeats"], call["axis"])
+        call.pop("output_size", None)
+        yield call | {"out_grad": rng.integers(-99, 99, out.shape).astype(out.dtype)}

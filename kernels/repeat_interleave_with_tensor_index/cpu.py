@@ -1,4 +1,4 @@
-"""The CPU kernel of repeat_interleave_with_tensor_index."""
+"""The CPU steps of repeat_interleave_with_tensor_index."""
 
 import numpy as np
 
@@ -6,12 +6,9 @@ import opframe
 
 from ..common.half import load, store
 from ..common.loops import loop, subroutine
-from ..common.segments.cpu import reduce_segments
 from ..common.take.cpu import GRAIN, as_bits, take, take_rows
 from ..common.uneven import parallel_pieces
-from ..repeat_interleave.meta import DTYPES
 from .meta import NEGATIVE, TOO_MANY, WRONG_TOTAL, checked_total
-from .steps import Steps
 
 # Only each tile's place in the output is stored. A thread walks from there to its own.
 TILE = 4096
@@ -146,7 +143,3 @@ def expand_tile(
         if position >= stop:
             break
     return position
-
-
-STEPS = Steps(add_up, expand, repeat_slices, reduce_segments)
-opframe.register_kernel("repeat_interleave_with_tensor_index", "cpu", DTYPES)(STEPS.repeat)

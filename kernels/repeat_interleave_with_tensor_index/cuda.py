@@ -1,14 +1,11 @@
-"""The CUDA kernel of repeat_interleave_with_tensor_index."""
+"""The CUDA steps of repeat_interleave_with_tensor_index."""
 
 import opframe
 
 from ..common.dtypes import IDS
 from ..common.mailbox import box_verdict, report_from_box
-from ..common.segments.cuda import reduce_segments
 from ..common.take.cuda import take
-from ..repeat_interleave.meta import DTYPES
 from .meta import NEGATIVE, WRONG_TOTAL, checked_total
-from .steps import Steps
 
 BITS = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64"}
 ADD_UP_TILES = opframe.CudaKernel("offsets.cu", "add_up_tiles", IDS)
@@ -76,9 +73,3 @@ def repeat_slices(
     sources = ctx.empty(rows, "int64")
     expand(ctx, None, repeats, offsets, sources)
     take(ctx, x, sources, out, repeats.size, rows, inner)
-
-
-STEPS = Steps(add_up, expand, repeat_slices, reduce_segments)
-opframe.register_kernel("repeat_interleave_with_tensor_index", "cuda", DTYPES, replay=True)(
-    STEPS.repeat
-)

@@ -1,8 +1,7 @@
-"""The shape and dtype of the output of repeat_interleave_with_tensor_index."""
-
 import opframe
 
 from ..common.axis import split, with_length
+from ..common.gradient import check_like
 
 NEGATIVE = "repeats must not be negative, but holds {0}"
 WRONG_TOTAL = "repeats adds up to {0}, but the output has {1} along the axis"
@@ -28,3 +27,13 @@ def checked_total(total: int) -> int:
     if total >= TOO_MANY:
         raise MemoryError(f"repeats adds up to {TOO_MANY} or more, which fits in no memory")
     return total
+
+
+def repeat_interleave_with_tensor_index_grad(
+    x: opframe.TensorMeta,
+    repeats: opframe.TensorMeta,
+    out_grad: opframe.TensorMeta,
+    axis: int | None,
+) -> opframe.TensorMeta:
+    check_like("out_grad", out_grad, repeat_interleave_with_tensor_index(x, repeats, axis, None))
+    return x

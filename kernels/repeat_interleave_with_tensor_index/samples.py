@@ -1,12 +1,10 @@
-"""Valid calls of repeat_interleave_with_tensor_index, for `opframe check`."""
-
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ..common.axis import split
-from ..repeat_interleave.samples import repeat_interleave
+from ..repeat_interleave.samples import repeat_interleave, with_gradients
 
 
 def repeat_interleave_with_tensor_index(
@@ -15,3 +13,9 @@ def repeat_interleave_with_tensor_index(
     for number, call in enumerate(repeat_interleave(dtype, rng)):
         repeats = rng.integers(0, call["repeats"] + 1, split(call["x"].shape, call["axis"])[1])
         yield call | {"repeats": repeats, "output_size": int(repeats.sum()) if number % 2 else None}
+
+
+def repeat_interleave_with_tensor_index_grad(
+    dtype: np.dtype, rng: np.random.Generator
+) -> Iterator[dict[str, Any]]:
+    return with_gradients(repeat_interleave_with_tensor_index(dtype, rng), rng)

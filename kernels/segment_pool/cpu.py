@@ -1,18 +1,13 @@
-"""The CPU kernel of segment_pool."""
-
-import numpy as np
+"""The CPU kernels of segment_pool and its gradient."""
 
 import opframe
 
-from ..common.dtypes import REALS
-from ..common.half import load
-from ..common.loops import loop
+from ..common.dtypes import FLOATS, REALS
 from ..common.segments.cpu import reduce_segments
 from ..common.segments.pools import POOLS
+from .cpu_grad import segment_pool_grad
+from .cpu_ids import misplaced_id
 from .meta import UNSORTED
-
-# Ids that take a thread long enough to be worth waking it.
-GRAIN = 1 << 18
 
 
 @opframe.register_kernel("segment_pool", backend="cpu", dtypes=REALS)
@@ -31,16 +26,4 @@ def segment_pool(
     return out
 
 
-def misplaced_id(ctx: opframe.CPUContext, ids: np.ndarray) -> int | None:
-    """The first id that is negative or less than the one before, if there is one."""
-    if not any(ctx.parallel_for(count_descents, ids.size, ids, grain=GRAIN)):
-        return None
-    return ids[0] if ids[0] < 0 else ids[1:][np.argmax(ids[1:] < ids[:-1])]
-
-
-@loop
-def count_descents(start: int, stop: int, ids: np.ndarray) -> int:
-    descents = int(stop > 0 and ids[0] < 0)
-    for row in range(max(start, 1), stop):
-        descents += load(ids, row) < load(ids, row - 1)
-    return descents
+opframe.register_kernel("segment_pool_grad", backend="cpu", dtypes=FLOATS)(segment_pool_grad)

@@ -1,11 +1,12 @@
-"""The CUDA kernel of segment_pool."""
+"""The CUDA kernels of segment_pool and its gradient."""
 
 import opframe
 
-from ..common.dtypes import IDS, REALS
+from ..common.dtypes import FLOATS, IDS, REALS
 from ..common.mailbox import box_verdict, report_from_box
 from ..common.segments.cuda import Reduction
 from ..common.segments.pools import POOLS
+from .cuda_grad import segment_pool_grad
 from .meta import UNSORTED
 
 INSPECT_IDS = opframe.CudaKernel("segment_pool.cu", "inspect_ids", IDS)
@@ -34,3 +35,8 @@ def segment_pool(
     if reduction and not unsorted:
         reduction.run(out, segments)
     return out
+
+
+opframe.register_kernel("segment_pool_grad", backend="cuda", dtypes=FLOATS, replay=True)(
+    segment_pool_grad
+)

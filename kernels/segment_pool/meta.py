@@ -1,10 +1,10 @@
-"""The shape and dtype of the output of segment_pool."""
-
 import opframe
 
+from ..common.gradient import check_like
 from ..common.segments.pools import POOLS
 
 UNSORTED = "segment_ids must be sorted and not negative, but {0} is out of place"
+BAD_ID = "segment_ids must be sorted and in [0, {1}), but {0} is out of place"
 
 
 def segment_pool(
@@ -20,3 +20,15 @@ def segment_pool(
             f"got {segment_ids.shape}"
         )
     return opframe.TensorMeta((None, *x.shape[1:]), x.dtype)
+
+
+def segment_pool_grad(
+    x: opframe.TensorMeta,
+    segment_ids: opframe.TensorMeta,
+    out: opframe.TensorMeta,
+    out_grad: opframe.TensorMeta,
+    pooltype: str,
+) -> opframe.TensorMeta:
+    check_like("out", out, segment_pool(x, segment_ids, pooltype))
+    check_like("out_grad", out_grad, out)
+    return x

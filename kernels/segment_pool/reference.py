@@ -1,5 +1,3 @@
-"""What segment_pool means, in NumPy: slow and obviously right."""
-
 import numpy as np
 
 
@@ -20,3 +18,15 @@ def pool(rows: np.ndarray, pooltype: str) -> np.ndarray:
     if pooltype == "SUM":
         return total
     return (total - np.fmod(total, count)) // count if rows.dtype.kind == "i" else total / count
+
+
+def segment_pool_grad(
+    x: np.ndarray, segment_ids: np.ndarray, out: np.ndarray, out_grad: np.ndarray, pooltype: str
+) -> np.ndarray:
+    ids = segment_ids.reshape(-1)
+    x_grad = out_grad[ids].astype(np.float64)
+    if pooltype == "MEAN":
+        x_grad = (x_grad.T / np.bincount(ids)[ids]).T
+    elif pooltype != "SUM":
+        x_grad = np.where(x == out[ids], x_grad, 0)
+    return x_grad.astype(x.dtype)

@@ -1,11 +1,10 @@
-"""Valid calls of segment_pool, for `opframe check`."""
-
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ..common.segments.pools import POOLS
+from . import reference
 
 
 def segment_pool(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
@@ -19,3 +18,9 @@ def segment_pool(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str
             "segment_ids": np.sort(rng.integers(0, rng.integers(1, 2 * rows), shape[0])),
             "pooltype": pooltype,
         }
+
+
+def segment_pool_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    for call in segment_pool(dtype, rng):
+        out = reference.segment_pool(**call)
+        yield call | {"out": out, "out_grad": rng.normal(size=out.shape).astype(dtype)}

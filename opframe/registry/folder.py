@@ -1,5 +1,6 @@
 """The files of an op and of its gradient ops, imported when they are first needed."""
 
+import functools
 import importlib
 from collections.abc import Callable
 from pathlib import Path
@@ -62,12 +63,13 @@ class PerBackend:
     def __init__(self, package: str, name: str) -> None:
         self.package = package
         self.name = name
+        self.version = functools.cache(self.find)
 
-    def version(self, backend: str) -> Callable[..., Any]:
+    def find(self, backend: str) -> Callable[..., Any]:
         return getattr(imported(f"{self.package}.{backend}"), self.name)
 
     def __call__(self, ctx: Any, *args: Any, **kwargs: Any) -> Any:
-        return self.version(ctx.place.backend)(ctx, *args, **kwargs)
+        return self.version(ctx.plan.place.backend)(ctx, *args, **kwargs)
 
 
 def per_backend(package: str, name: str) -> Callable[..., Any]:

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.kernels.mode_grad.cuda import BAND, MAX_TILED_COLUMNS
+from opframe.kernels.mode.cuda_grad import BAND, MAX_TILED_COLUMNS
 from tests.support import assert_same, reference
 
 DTYPES = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.int32, np.int64]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from opframe.kernels.mode_grad import cpu
+from opframe.kernels.mode import cpu_grad as cpu
 from tests.support import Backend
 
 CPU = Backend("cpu")

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.kernels.common.moe import rows_cpu, rows_cuda, sampling
+from opframe.kernels.common.moe import sampling
+from opframe.kernels.common.moe.rows import cpu as rows_cpu
+from opframe.kernels.common.moe.rows import cuda as rows_cuda
 from opframe.kernels.moe_route.reference import moe_route
 from opframe.kernels.moe_unpermute.reference import moe_unpermute
 from tests.kernels.arrangements import ARRANGEMENTS

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.kernels.common.moe import sort_cpu
+from opframe.kernels.common.moe.sort import cpu as sort_cpu
 from opframe.kernels.repeat_interleave_with_tensor_index import cpu as repeat_cpu
 from tests.kernels.arrangements import periodic
 from tests.support import Backend

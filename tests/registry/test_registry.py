@@ -44,7 +44,7 @@ def test_registering_a_key_twice_names_both_places():
 
 
 def test_a_built_in_kernel_is_a_clash_even_before_its_first_use():
-    with pytest.raises(ValueError, match=r"twice, at .*mode_grad.cuda\.py"):
+    with pytest.raises(ValueError, match=r"twice, at .*mode.cuda\.py"):
         opframe.register_kernel("mode_grad", "cuda", ["float32"])(relu6)
 
 

@@ -1,0 +1,86 @@
+"""The stable sort of tokens by expert, on the GPU."""
+
+import struct
+
+import opframe
+
+from ...dtypes import IDS
+from ...group.cuda import WORDS, word_for
+from .cuda_many import sort_many
+
+COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", IDS, IDS, WORDS)
+PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", IDS, IDS, WORDS)
+SORT = struct.Struct("14q")  # struct Sort, in sort.cuh
+
+# kThreads and kChunk, in chunk.cuh.
+THREADS = 1024
+CHUNK = 4096
+# The shared memory that place_few takes besides its cursors.
+FIXED_SHARED_BYTES = 33 << 10
+# A block counts this many ids in less time than the host takes for a table and a second launch.
+MAX_COUNTED = 1 << 16
+MAX_TABLE_EXPERTS = 4096
+
+
+def sort(
+    ctx: opframe.CUDAContext,
+    ids: opframe.Tensor,
+    experts: int,
+    bad_id: str,
+    *,
+    capacity: int | None = None,
+    limits: opframe.Tensor | None = None,
+    cum_count: opframe.Tensor | None = None,
+    bad_size: str = "",
+    counts: opframe.Tensor | None = None,
+    offsets: opframe.Tensor | None = None,
+    order: opframe.Tensor | None = None,
+    slots: opframe.Tensor | None = None,
+    kept_ids: opframe.Tensor | None = None,
+) -> None:
+    """Fills the outputs that are given, as `cpu.sort` does.
+
+    It takes `slots` or `kept_ids`, not both. With a capacity or limits, `order`, `slots` and
+    `cum_count` need `offsets`.
+    """
+    n = ids.size
+    order_size = 0 if order is None else order.size
+    sizes = cum_count if limits is None else limits
+    types = ids.dtype, (ids if sizes is None else sizes).dtype
+    arguments = SORT.pack(
+        ids.ptr,
+        n,
+        experts,
+        n if capacity is None or capacity > n else capacity,
+        0 if limits is None else limits.ptr,
+        0 if cum_count is None else cum_count.ptr,
+        0 if counts is None else counts.ptr,
+        0 if offsets is None else offsets.ptr,
+        0 if order is None else order.ptr,
+        order_size,
+        0 if slots is None else slots.ptr,
+        0 if kept_ids is None else kept_ids.ptr,
+        ctx.verdict(bad_id, wait=False),
+        ctx.verdict(bad_size, wait=False) if bad_size else 0,
+    )
+    word = word_for(n)
+    shared = (2 * experts + 1) * word.itemsize
+    counted = n <= MAX_COUNTED or not experts
+    fits = FIXED_SHARED_BYTES + shared <= ctx.device.shared_memory
+    if not fits or (experts > MAX_TABLE_EXPERTS and not counted):
+        sort_many(
+            ctx, types, arguments, ids, experts,
+            limited=limits is not None or (capacity is not None and capacity < n),
+            checks_sizes=sizes is not None, has_offsets=offsets is not None, order_size=order_size,
+            answers=kept_ids if slots is None else slots,
+        )  # fmt: skip
+        return
+    # Short tiles are sorted soonest, but each adds a row to the table.
+    blocks = ctx.blocks(max(n, order_size, 1), THREADS if counted else CHUNK, per_sm=1)
+    # A tile is whole warps of ids, so that loads stay aligned.
+    tile = 32 * -(-n // (32 * blocks))
+    variant, table = (*types, word), None
+    if not counted:
+        table = ctx.empty(blocks * experts, word)
+        ctx.launch(COUNT_FEW[variant], blocks, THREADS, arguments, tile, table, shared=shared // 2)
+    ctx.launch(PLACE_FEW[variant], blocks, THREADS, arguments, tile, table, shared=shared)

@@ -1,0 +1,46 @@
+// What the two forms of the stable sort by expert share: its arguments and its outputs.
+#pragma once
+
+// One sort's arguments, as cuda.py packs them. Every pointer from `limits` to `kept_ids` may
+// be null: each op passes what it has and takes what it needs.
+template <typename Id, typename Size>
+struct Sort {
+  const Id* ids;
+  int64_t n, experts, capacity;
+  const Size* limits;     // a capacity for each expert
+  const Size* cum_count;  // what offsets[1:] must come to
+  Id *counts, *offsets, *order;
+  int64_t order_size;
+  Id* slots;
+  Id* kept_ids;  // the ids, with -1 for what is dropped
+  opframe::Verdict *bad_id, *bad_size;
+
+  __device__ bool is_expert(Id id) const { return uint64_t(int64_t(id)) < uint64_t(experts); }
+
+  __device__ int64_t limit(int64_t expert) const { return limits ? limits[expert] : capacity; }
+
+  // How many of an expert's `total` tokens are kept.
+  __device__ int64_t kept(int64_t expert, int64_t total) const {
+    return max(min(limit(expert), total), int64_t(0));
+  }
+
+  // Writes an expert's share of the outputs. The flag `reported`, which all callers share, keeps
+  // the values of two reports from being mixed.
+  __device__ void publish(int64_t expert, int64_t start, int64_t count, unsigned* reported) const {
+    if (counts) counts[expert] = Id(count);
+    if (offsets && expert == 0) offsets[0] = 0;
+    if (offsets) offsets[expert + 1] = Id(start + count);
+    if (limits && limits[expert] < 0 && !atomicExch(reported, 1u)) {
+      opframe::report(bad_size, limits[expert], expert);
+    }
+    if (cum_count && cum_count[expert] != start + count && !atomicExch(reported, 1u)) {
+      opframe::report(bad_size, cum_count[expert], expert, start + count);
+    }
+  }
+
+  // Pads `order` past the last kept token, with the whole grid.
+  __device__ void pad_order(int64_t total) const {
+    const int64_t step = opframe::thread_count();
+    for (int64_t i = total + opframe::thread_index(); i < order_size; i += step) order[i] = -1;
+  }
+};
