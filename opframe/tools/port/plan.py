@@ -41,13 +41,13 @@ class Plan:
 
     def add(self, port: Port) -> None:
         """Take on an op and its backward op, unless that would replace anything."""
-        files: dict[Path, str] = {}
         for entry in port.entries:
             if entry.name in self._existing["ops"] or entry.name in self.entries:
                 raise PortError(f"{self.registry} already has {entry.name}")
-            folder = self.root / "kernels" / entry.name
-            files |= {folder / name: text for name, text in skeleton.op_files(entry).items()}
-        for path in files:
+        folders = [self.root / "kernels" / entry.name for entry in port.entries]
+        files = {folders[0] / name: text for name, text in skeleton.op_files(port.entries).items()}
+        # A backward op's own folder would be loaded instead of the new files.
+        for path in [*files, *(folder / "meta.py" for folder in folders[1:])]:
             if os.path.lexists(path):
                 raise PortError(f"{path} already exists; move it away, or choose another --to")
         self.entries |= {entry.name: entry.fields for entry in port.entries}

@@ -1,7 +1,7 @@
-"""The files of a new op folder: the right signatures, and one marked gap in each."""
+"""The files of a new op folder: the right signatures, and one marked gap in each function."""
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from string import Template
 
@@ -9,58 +9,66 @@ from .entry import Entry
 from .paddle_files import Fields
 
 TEMPLATES = Path(__file__).parent / "templates"
+# In a Python template, what follows this line is written once for each op.
+FOR_EACH_OP = "# For each op:\n"
 COLUMNS = 100
 CUDA_TYPES = {"int": "int64_t", "float": "double", "bool": "bool"}
 
 
-def op_files(entry: Entry) -> dict[str, str]:
-    """The text of each file, by file name."""
+def op_files(entries: Sequence[Entry]) -> dict[str, str]:
+    """The text of each file of the folder of an op and its backward op, by file name."""
+    gaps = [gaps_of(entry, "GRAD_KERNEL" if i else "KERNEL") for i, entry in enumerate(entries)]
+    has_dtype = any("np.dtype" in gap["meta.py"]["signature"] for gap in gaps)
+    shared = {
+        "op": " and ".join(entry.name for entry in entries),
+        "numpy": "import numpy as np\n\n" if has_dtype else "",
+        "kernels": "\n".join(gap["cuda.py"]["kernel"] for gap in gaps),
+    }
+    files = {}
+    for name in gaps[0]:
+        head, body = template(name).split(FOR_EACH_OP)
+        files[name] = fill(head, **shared) + "".join(fill(body, **gap[name]) for gap in gaps)
+    for entry in entries:
+        listed = ",\n    ".join(cuda_parameters(entry))
+        files[f"{entry.name}.cu"] = fill(template("kernel.cu"), op=entry.name, parameters=listed)
+    return files
+
+
+def gaps_of(entry: Entry, constant: str) -> dict[str, dict[str, str]]:
+    """What each Python template says of one op. `constant` names its `CudaKernel`."""
     op = entry.name
     tensors = parameters(entry, tensor_annotation("opframe.Tensor", "opframe.TensorList"))
     metas = parameters(entry, tensor_annotation("opframe.TensorMeta"))
     arrays = parameters(entry, tensor_annotation("np.ndarray"))
-    sample_parameters = ["dtype: np.dtype", "rng: np.random.Generator"]
 
-    def define(arguments: list[str], result: str) -> str:
-        return call(f"def {op}", arguments, f" -> {result}:")
+    def function(arguments: list[str], result: str, source: str = "") -> dict[str, str]:
+        signature = call(f"def {op}", arguments, f" -> {result}:")
+        outputs = ", ".join(entry.fields["outputs"])
+        return {"signature": signature, "origin": source, "outputs": outputs}
 
     def kernel(backend: str) -> dict[str, str]:
         registration = [f'"{op}"', f'backend="{backend}"', "dtypes=DTYPES"]
-        context = f"ctx: opframe.{backend.upper()}Context"
-        return {
-            "decorator": call("@opframe.register_kernel", registration),
-            "signature": define([context, *tensors], returns(entry, "opframe.Tensor")),
-            "origin": origin(entry.kernel, "kernel"),
-        }
+        arguments = [f"ctx: opframe.{backend.upper()}Context", *tensors]
+        values = function(arguments, returns(entry, "opframe.Tensor"), in_kernel)
+        return values | {"decorator": call("@opframe.register_kernel", registration)}
 
-    cuda_kernel = call("KERNEL = opframe.CudaKernel", [f'"{op}.cu"', f'"{op}_kernel"', "DTYPES"])
-    values = {
-        "meta.py": {
-            "signature": define(metas, returns(entry, "opframe.TensorMeta")),
-            "origin": origin(entry.infer_meta, "function"),
-        },
-        "reference.py": {
-            "signature": define(arrays, returns(entry, "np.ndarray")),
-            "origin": origin(entry.kernel, "kernel"),
-        },
-        "samples.py": {"signature": define(sample_parameters, "Iterator[dict[str, Any]]")},
-        "cpu.py": kernel("cpu"),
-        "cuda.py": kernel("cuda") | {"kernel": cuda_kernel},
-        "kernel.cu": {"parameters": ",\n    ".join(cuda_parameters(entry))},
-    }
-    shared = {
-        "op": op,
-        "outputs": ", ".join(entry.fields["outputs"]),
-        "numpy": "import numpy as np\n\n" if any("np.dtype" in text for text in metas) else "",
-    }
+    in_kernel, in_meta = origin(entry.kernel, "kernel"), origin(entry.infer_meta, "function")
+    compiled = call(f"{constant} = opframe.CudaKernel", [f'"{op}.cu"', f'"{op}_kernel"', "DTYPES"])
+    drawn = ["dtype: np.dtype", "rng: np.random.Generator"]
     return {
-        name.replace("kernel.cu", f"{op}.cu"): fill(name, **shared, **own)
-        for name, own in values.items()
+        "meta.py": function(metas, returns(entry, "opframe.TensorMeta"), in_meta),
+        "reference.py": function(arrays, returns(entry, "np.ndarray"), in_kernel),
+        "samples.py": function(drawn, "Iterator[dict[str, Any]]"),
+        "cpu.py": kernel("cpu"),
+        "cuda.py": kernel("cuda") | {"kernel": compiled, "constant": constant},
     }
 
 
-def fill(template: str, **values: str) -> str:
-    text = (TEMPLATES / f"{template}.in").read_text(encoding="utf-8")
+def template(name: str) -> str:
+    return (TEMPLATES / f"{name}.in").read_text(encoding="utf-8")
+
+
+def fill(text: str, **values: str) -> str:
     return "".join(map(wrap_comment, Template(text).substitute(values).splitlines()))
 
 

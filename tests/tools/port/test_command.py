@@ -66,11 +66,18 @@ def test_a_backward_op_takes_the_forward_ops_names(port, declarations, tmp_path)
     assert names == ["x", "out_grad", "lambda_", "x_grad", "out_grad"]
 
 
-def test_each_file_has_the_ops_signature_and_one_gap(port, declarations, tmp_path):
+def test_each_function_has_the_ops_signature_and_one_gap(port, declarations, tmp_path):
     port("blend", "--from", declarations, "--to", tmp_path)
     assert opframe.load_ops(tmp_path) == ["blend", "blend_grad"]
     files = list((tmp_path / "kernels" / "blend").glob("*.*"))
-    assert [file.read_text().count("TODO(port)") for file in files] == [1] * 6
+    assert [file.read_text().count("TODO(port)") for file in files if file.suffix == ".py"] == [
+        2
+    ] * 5
+    cuda = {
+        file.name: file.read_text().count("TODO(port)") for file in files if file.suffix == ".cu"
+    }
+    assert cuda == {"blend.cu": 1, "blend_grad.cu": 1}
+    assert [folder.name for folder in (tmp_path / "kernels").iterdir()] == ["blend"]
     op = lookup.find("blend")
     names = list(op.schema.names)
     kernel = ["ctx", *names]
@@ -148,8 +155,9 @@ def test_a_second_op_is_added_after_the_users_comments(port, declarations, tmp_p
         ("blendd", {}, "did you mean 'blend'"),
         ("mix_v2", {}, "did you mean 'blend'"),
         ("attach", {}, "attribute body: unsupported type 'Block'"),
-        ("blend", {"kernels/blend_grad/cpu.py": "mine"}, "cpu.py already exists"),
-        ("blend", {"kernels/blend_grad": "a file"}, "cannot write"),
+        ("blend", {"kernels/blend/cpu.py": "mine"}, "cpu.py already exists"),
+        ("blend", {"kernels/blend_grad/meta.py": "mine"}, "meta.py already exists"),
+        ("blend", {"kernels/blend": "a file"}, "cannot write"),
         ("ramp", {"registry.yaml": "format: 1\nops: {ramp: {outputs: {a: }}}"}, "already has ramp"),
         ("ramp", {"registry.yaml": "format: 2\nops: {}"}, "has format 2"),
         ("ramp", {"registry.yaml": "- a"}, "must be a mapping"),

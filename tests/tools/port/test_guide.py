@@ -12,7 +12,9 @@ from opframe.tools.cli import app
 
 GUIDE = (Path(__file__).parents[3] / "docs" / "porting.md").read_text(encoding="utf-8")
 # A block that is a file has its path on the line above.
-BLOCKS = re.findall(r"(?:^`(\S+)`\n\n)?^```(\w+)\n(.*?)^```", GUIDE, re.MULTILINE | re.DOTALL)
+BLOCKS = re.findall(
+    r"(?:^`(\S+)`(, continued)?\n\n)?^```(\w+)\n(.*?)^```", GUIDE, re.MULTILINE | re.DOTALL
+)
 ARGUMENTS = "int repeats, int axis"
 DECLARATIONS = f"""
 - op: repeat_interleave
@@ -31,10 +33,10 @@ def test_the_guide_ends_with_a_working_op(backend, tmp_path, monkeypatch):
     source = Path("Paddle/paddle/phi/ops/yaml")
     source.mkdir(parents=True)
     (source / "ops.yaml").write_text(DECLARATIONS)
-    for path, language, code in BLOCKS:
+    for path, continued, language, code in BLOCKS:
         if path:
-            assert Path(path).is_file()
-            Path(path).write_text(code)
+            assert Path(path).is_file() or path.endswith("all_backends.py")
+            Path(path).write_text(f"{Path(path).read_text()}\n\n{code}" if continued else code)
         elif language == "sh":
             result = CliRunner().invoke(app, shlex.split(code)[1:], catch_exceptions=False)
             assert result.exit_code == 0, result.output
