@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parent
 VENV = Path(os.environ.get("OPFRAME_VENV") or ROOT / ".venv").resolve()
 
 PYTEST = ["-m", "pytest", "-q", "-n", "auto", "--maxprocesses=8", "--dist=worksteal"]
+# import-linter has no `python -m`.
+LINT_IMPORTS = ["-c", "import importlinter.cli as cli; cli.lint_imports_command()", "--no-cache"]
 # Between them, these test files use every dependency.
 QUICK_TESTS = (
     "test_cli.py or test_command.py or test_docs.py or test_half_cpu.py or test_loader.py"
@@ -25,7 +27,12 @@ QUICK_TESTS = (
 TASKS = {
     "example": [["examples/quickstart.py"]],
     "test": [PYTEST],
-    "lint": [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]],
+    "lint": [
+        ["-m", "ruff", "check"],
+        ["-m", "ruff", "format", "--check"],
+        ["-m", "mypy"],
+        LINT_IMPORTS,
+    ],
     "floors": [[*PYTEST, "-k", QUICK_TESTS]],
 }
 

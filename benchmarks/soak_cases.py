@@ -110,7 +110,7 @@ SPOILERS: list[Callable[[Call, Rng], Case | None]] = [
 
 @contextlib.contextmanager
 def small_memory(backend: str) -> Iterator[None]:
-    owner, name = (opframe.CPUContext, "_capacity") if backend == "cpu" else (DEVICES[0], "memory")
+    owner, name = (opframe.CPUContext, "capacity") if backend == "cpu" else (DEVICES[0], "memory")
     with mock.patch.object(owner, name, MAX_ALLOCATION):
         yield
 

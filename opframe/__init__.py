@@ -4,7 +4,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from .core import convert, errors, place
+from .core import VERSION, convert, errors, place
 from .core.convert import to_tensor
 from .core.errors import BackendError, CompileError, DataError, OpError
 from .core.first_use import imported
@@ -52,7 +52,7 @@ __all__ = [
     "synchronize",
     "to_tensor",
 ]
-__version__ = "0.2.0"
+__version__ = VERSION
 
 # Imported on first use, so that `import opframe` loads no compiler and no pydantic.
 _LAZY = {
@@ -71,6 +71,9 @@ for _module in (convert, errors, place):
     for _member in vars(_module).values():
         if callable(_member) and getattr(_member, "__module__", None) == _module.__name__:
             _member.__module__ = _stored_as
+# They name these two by the package alone, and those of 0.1 by a module of it.
+TensorMeta.__module__ = run.__module__ = __name__
+sys.modules["opframe.tensor"] = sys.modules["opframe.executor"] = sys.modules[__name__]
 
 # In a checkout `kernels/` lies beside this package, and this makes it `opframe.kernels`.
 if not os.path.isfile(os.path.join(__path__[0], "registry.yaml")):

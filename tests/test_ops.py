@@ -1,5 +1,6 @@
 """`opframe.ops`: each op as a plain function."""
 
+import ast
 import inspect
 import pickle
 import pydoc
@@ -11,6 +12,8 @@ import pydantic
 import pytest
 
 import opframe
+from opframe.registry import lookup
+from opframe.tools import stubs
 from tests.interop.support import define
 
 
@@ -110,3 +113,22 @@ def test_a_redefined_op_gets_a_new_function_from_its_model(scratch_registry):
     define("run", lambda x, k: k * x, lambda x, k: x, inputs="x", attrs=Attrs, override=True)
     assert opframe.ops.run(np.ones(1), 3).item() == 3
     assert "k (float): The factor." in opframe.ops.run.__doc__
+
+
+def test_old_paddle_programs_arguments_are_accepted():
+    x, counts = np.array([5.0, 6.0]), np.array([2, 1])
+    for plain in ({}, {"Repeats": 3}):
+        out = opframe.run("repeat_interleave", X=x, RepeatsTensor=counts, dim=0, **plain)
+        assert out.tolist() == [5, 5, 6]
+    assert opframe.run("repeat_interleave", X=x, RepeatsTensor=None, Repeats=1).tolist() == [5, 6]
+    assert opframe.run("sum", X=[x, x], use_mkldnn=False).tolist() == [10, 12]
+    assert opframe.ops.bincount(counts, use_mkldnn=False).tolist() == [0, 1, 1]
+
+
+def test_the_stub_is_the_registrys():
+    builtin = [op for op in lookup.all_ops().values() if op.origin.endswith("registry.yaml")]
+    text = stubs.STUB.read_text(encoding="utf-8")
+    assert text == stubs.stub(builtin), "run python -m opframe.tools.stubs"
+    functions = {node.name: node for node in ast.parse(text).body if hasattr(node, "name")}
+    assert functions.keys() - {"__getattr__"} == set(dir(opframe.ops))
+    assert [a.arg for a in functions["mode"].args.args] == ["x", "axis", "keepdim", "name"]

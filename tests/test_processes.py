@@ -101,3 +101,79 @@ def test_asking_for_cuda_says_what_is_missing(hidden):
         assert f"CuPy is not installed ({driver.INSTALL})" in message
     else:
         assert "no NVIDIA driver" in message or "no GPU can be used" in message
+
+
+def test_eight_threads_make_their_first_calls_of_different_ops():
+    code = """
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+        ids, x, gate = np.array([1, 1, 3]), np.array([2.0, 2.0, 5.0]), threading.Barrier(8)
+        calls = [
+            ("bincount", ids), ("number_count", ids, 4), ("shard_index", ids, 4, 2, 0),
+            ("add_n", [x, x]), ("mode", x), ("segment_pool", x, ids), ("repeat_interleave", x, 1),
+            ("unique_consecutive", ids),
+        ]
+
+        def work(call):
+            gate.wait()
+            result = opframe.run(*call)
+            return int(np.sum(result[0] if type(result) is tuple else result))
+
+        print(*ThreadPoolExecutor(8).map(work, calls))
+    """
+    assert output_of(start(code)) == "3 3 1 18 2 9 9 4"
+
+
+@pytest.mark.parametrize("module", ["pydantic.main", "numba.core.types", "opframe.kernels.common"])
+def test_ctrl_c_during_a_first_call_spoils_no_later_one(module):
+    code = f"""
+        import signal, sys
+
+        class Interrupter:
+            def find_spec(self, name, path, target=None):
+                if name == {module!r}:
+                    sys.meta_path.remove(self)
+                    signal.raise_signal(signal.SIGINT)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.meta_path.insert(0, Interrupter())
+        try:
+            opframe.run("bincount", [1, 1])
+        except KeyboardInterrupt:
+            print("interrupted", opframe.run("bincount", [1, 1]).tolist())
+    """
+    assert output_of(start(code)) == "interrupted [0, 2]"
+
+
+def test_subnormals_are_kept_whatever_the_mode_of_the_thread_that_starts_the_pool():
+    pytest.importorskip("torch")
+    code = """
+        import torch
+        tiny = np.ones(2**22, np.uint32).view(np.float32)
+        for flush in (True, False):
+            assert torch.set_flush_denormal(flush)
+            print(np.unique(opframe.run("add_n", [tiny, tiny]).view(np.uint32)), end=" ")
+            print((tiny[:1] + tiny[:1]).view(np.uint32), end=" ")  # The caller's mode is as it was.
+    """
+    assert output_of(start(code, OPFRAME_NUM_THREADS=3)) == "[2] [0] [2] [2]"
+
+
+def test_the_public_routes_serve_without_torchs_and_numbas_private_names(backend, tmp_path):
+    torch = pytest.importorskip("torch")
+    if backend.name == "cuda" and not torch.cuda.is_available():
+        pytest.skip("this torch has no CUDA")
+    code = f"""
+        import torch, opframe.torch
+        from opframe.backends.cpu import numba_internals
+        from opframe.interop.torch.internals import TORCH
+        print(type(TORCH).__name__, numba_internals.AVAILABLE)
+        ids = torch.tensor([1, 1, 3], device={backend.name!r})
+        for _ in range(3):
+            x = torch.ones(2, device=ids.device, requires_grad=True)
+            opframe.run("add_n", [x] * 5).sum().backward()
+            counts = opframe.run("bincount", ids), torch.ops.opframe.number_count(ids, 2)
+        traced = torch.compile(lambda i: opframe.run("number_count", i, 2), backend="aot_eager")
+        print(*(y.tolist() for y in (x.grad, *counts, traced(ids))))
+    """
+    process = start(code, OPFRAME_PRIVATE_APIS=0, OPFRAME_REPLAY="always")
+    assert output_of(process) == "Public False\n[5.0, 5.0] [0, 2, 0, 1] [0, 2] [0, 2]"

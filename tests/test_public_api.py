@@ -16,6 +16,11 @@ from opframe.registry import lookup
 from opframe.tools import cli
 
 PINNED = Path(__file__).parent / "data" / "public_api.json"
+# Members that the layers share, and that the classes' docstrings call opframe's own.
+INTERNAL = {
+    *("allocate", "capacity", "contiguous", "copy", "join", "launcher", "plan", "targets"),
+    *("address", "byte_strides", "library", "owner", "tracked", "view", "covering_variants"),
+}
 
 
 def parameters(function):
@@ -36,7 +41,11 @@ def current_api():
                 api |= {f"{path} is {b.__name__}": [] for b in bases if issubclass(value, b)}
             elif inspect.isclass(value):
                 for key, member in inspect.getmembers(value):
-                    if not key.startswith("_") and not hasattr(Sequence, key):
+                    if (
+                        not key.startswith("_")
+                        and key not in INTERNAL
+                        and not hasattr(Sequence, key)
+                    ):
                         is_method = inspect.isfunction(member)
                         api[f"{path}.{key}"] = parameters(member) if is_method else []
     for kind in (opframe.CUDAPlace, opframe.CudaKernel, opframe.TensorMeta):

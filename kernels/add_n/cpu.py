@@ -98,9 +98,10 @@ def array_at(typing: Any, address: Any, size: Any, like: Any) -> Any:
     """The array of `size` elements at `address`, with the dtype of `like`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        made = context.make_array(like)(context, builder, args[2])
+        fields = cgutils.alloca_once_value(builder, args[2])
+        made = context.make_array(like)(context, builder, ref=fields)
         made.data = builder.inttoptr(args[0], made.data.type)
         made.nitems, made.shape = args[1], cgutils.pack_array(builder, [args[1]])
-        return made._getvalue()
+        return builder.load(fields)
 
     return like(numba.uintp, numba.intp, like), emit

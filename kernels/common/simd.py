@@ -149,11 +149,12 @@ def scratch(typing: Any, array: Any, size: Any) -> Any:
         data = cgutils.alloca_once(builder, element, size.literal_value)
         data.align = VECTOR_BYTES
         step = cgutils.intp_t(context.get_abi_sizeof(element))
-        made = context.make_array(result)(context, builder)
+        fields = cgutils.alloca_once(builder, context.get_value_type(result), zfill=True)
+        made = context.make_array(result)(context, builder, ref=fields)
         made.data, made.itemsize, made.nitems = data, step, cgutils.intp_t(size.literal_value)
         made.shape = cgutils.pack_array(builder, [made.nitems])
         made.strides = cgutils.pack_array(builder, [step])
-        return made._getvalue()
+        return builder.load(fields)
 
     return result(array, size), emit
 

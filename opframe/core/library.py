@@ -101,8 +101,8 @@ class ArrayLibrary:
         """Whether the library's autograd would record an op on the array."""
         return False
 
-    def differentiate(self, op: Any, arrays: Sequence[Any], attrs: Any) -> Any:
-        """Run an op inside the library's autograd."""
+    def differentiate(self, op: Any, arrays: Sequence[Any], attrs: Any, replay: Any = None) -> Any:
+        """Run an op inside the library's autograd. `replay()` may give its results sooner."""
         raise NotImplementedError("an input requires a gradient, which cannot be computed")
 
     def raw_arrays(self, place: Place) -> "RawArrays | None":
@@ -123,8 +123,12 @@ class RawArrays:
         raise NotImplementedError
 
     def matcher(self, arrays: Sequence[Any]) -> Callable[..., bool] | None:
-        """A test of whether other objects differ from these arrays in their address alone."""
+        """A test of whether other objects differ from these distinct arrays in address alone."""
         raise NotImplementedError
+
+    def gradient_test(self, arrays: Sequence[Any]) -> Callable[[], bool] | None:
+        """A test of whether autograd must see a call on such arrays now; None if it never must."""
+        return None
 
 
 class LibraryOfType(dict[type, ArrayLibrary]):

@@ -89,9 +89,11 @@ class DeviceContext:
             return tensor
         length, library, dtype = int(length), tensor.library, tensor.dtype
         thrifty = (tensor.size - MAX_WASTE_RATIO * length) * dtype.itemsize <= MAX_WASTED_BYTES
-        return (thrifty and library.shorten(tensor, length)) or self.contiguous(
-            Tensor(library, tensor.place, (length,), dtype, tensor.owner, tensor.ptr)
-        )
+        if thrifty and (start := library.shorten(tensor, length)):
+            return start
+        start = Tensor(library, tensor.place, (length,), dtype, tensor.owner, tensor.ptr)
+        start.view = None if tensor.view is None else tensor.view[:length]
+        return self.contiguous(start)
 
     def report(self, message: str, *values: Any) -> None:
         """Raise an error in the data, `message.format(*values)`.

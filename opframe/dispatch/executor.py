@@ -12,7 +12,7 @@ from ..registry.table import OPS
 from .inputs import other_streams, readable_inputs, tracking_library, wrap_inputs
 from .outputs import Destinations, deliver, deliver_all
 from .plan import make_plan
-from .replay import replayed
+from .replay import offer_shortcut, replayed
 
 
 def call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -47,14 +47,16 @@ def execute(
     they were bound, from which a shortcut can be made.
     """
     inputs, key, caller, plain = wrap_inputs(op, arrays)
+    if op.can_be_deterministic and attrs["deterministic"] is False and caller.wants_determinism():
+        attrs = op.schema.share([*{**attrs, "deterministic": True}.values()])
+    key += (attrs, place, caller)
     if not plain and (library := tracking_library(inputs)) is not None:
         if out is not None:
             raise ValueError("out= cannot record a gradient, and an input requires one")
-        return library.differentiate(op, arrays, attrs)
-    if op.can_be_deterministic and attrs["deterministic"] is False and caller.wants_determinism():
-        attrs = op.schema.share([*{**attrs, "deterministic": True}.values()])
+        results = library.differentiate(op, arrays, attrs)  # It comes back here, untracked.
+        offer_shortcut(op, op.plans.get(key), as_written)
+        return results
 
-    key += (attrs, place, caller)
     plan = op.plans.get(key) or make_plan(op, inputs, attrs, place, caller, key)
     if plan.replayable and plain and out is None:
         results = replayed(op, plan, inputs, as_written)

@@ -10,6 +10,7 @@ from ..core.tensor import ShapeOnlyTensor, Tensor
 from ..registry.declaration import Misplaced, check_backward
 from ..registry.lookup import find
 from ..registry.op import Op
+from ..registry.table import OPS
 from .deferred_errors import THREAD
 from .executor import execute
 from .inputs import LISTS
@@ -61,9 +62,13 @@ class Wiring:
         self.read: list[int] = []
         self.shapes: list[int] = []
         self.needed: list[tuple[int, int]] = []
-        if backward is not None:
-            check_pair(op, backward)
-        for name, spec in backward.entry.inputs.items() if backward else ():
+        if backward is None:
+            return
+        check_pair(op, backward)
+        # For each of its outputs, the forward inputs whose gradients it holds.
+        targets = {f"{name}_grad": positions(span) for name, span in self.inputs.items()}
+        self.targets = [targets[name] for name in backward.output_names]
+        for name, spec in backward.entry.inputs.items():
             if name in grads:
                 if spec.list or not spec.optional:
                     self.needed += [(i, i - count) for i in positions(grads[name])]
@@ -92,10 +97,12 @@ class RecordedCall:
     library: ClassVar[ArrayLibrary]
     array_type: ClassVar[type]
 
-    def __init__(self, op: Op, attrs: dict[str, Any]) -> None:
+    def __init__(self, op: Op, attrs: dict[str, Any], replay: Any = None) -> None:
         self.op = op
         self.attrs = attrs
-        self.backward_op = None if op.entry.backward is None else find(op.entry.backward)
+        self.replay = replay
+        backward = op.entry.backward
+        self.backward_op = None if backward is None else OPS.get(backward) or find(backward)
         # A backward pass may run on a thread of the library's, which then works for this one.
         self.thread = THREAD.open
 
@@ -125,7 +132,10 @@ class RecordedCall:
         op = self.op
         if op.has_lists:
             inputs = [list(inputs)[s] for s in spans(tuple(op.entry.inputs), self.lengths).values()]
-        outputs, lengths = self.flat_results(op, self.run(op, inputs, self.attrs))
+        results = self.replay() if self.replay else NotImplemented
+        if results is NotImplemented:
+            results = self.run(op, inputs, self.attrs)
+        outputs, lengths = self.flat_results(op, results)
         self.wiring = Wiring(op, self.backward_op, self.lengths, lengths)
         return outputs
 
@@ -173,18 +183,14 @@ class RecordedCall:
         previous = THREAD.working_for
         THREAD.working_for = None if self.thread is THREAD.open else self.thread
         try:
-            found = dict(
-                zip(op.output_names, self.input_grads(op, saved, output_grads), strict=True)
-            )
+            found = self.input_grads(op, saved, output_grads)
         except Exception as error:
             raise as_op_error(op.name, error) from error.__cause__
         finally:
             THREAD.working_for = previous
         grads: list[Any] = [None] * len(wanted)
-        for name, span in self.wiring.inputs.items():
-            given = found.get(f"{name}_grad")
-            items = given if isinstance(given, list) else [given]
-            for i, grad in zip(positions(span), items, strict=False):
+        for targets, given in zip(self.wiring.targets, found, strict=True):
+            for i, grad in zip(targets, given if type(given) is list else [given], strict=False):
                 grads[i] = grad if wanted[i] else None
         for i, grad in enumerate(grads):
             if grad is None and wanted[i]:

@@ -48,7 +48,7 @@ def wrap_inputs(
             else:
                 library = LIBRARY_OF[type(array)]
                 tensor = library.wrap(array)
-                if isinstance(array, (list, tuple, range)) and not tensor.size:
+                if not tensor.size and isinstance(array, (list, tuple, range)):
                     tensor = typed_empty(op, spec, tensor)
                 inputs.append(tensor)
                 key += (tensor.library, tensor.place, tensor.shape, tensor.dtype)

@@ -45,12 +45,8 @@ def replayed(op: Op, plan: Plan, inputs: list[Any], as_written: Any) -> Any:
         raise OpValueError(f"OPFRAME_REPLAY must be one of {', '.join(RECORD_AT)}, got {_mode!r}")
     if period and not plan.calls % period:
         plan.replay = plan.replay or plan.backend.record(op, plan, inputs)
-        plan.replayable, shortcuts = plan.replay is not None, op.shortcuts
-        # A plan that is no longer the op's belongs to a kernel that has been replaced.
-        if plan.replay and as_written and plan in list(op.plans.values()):
-            shortcut = make_shortcut(op, plan, *as_written)
-            if shortcut is not None:
-                shortcuts[:] = [shortcut, *shortcuts[: MAX_SHORTCUTS - 1]]
+        plan.replayable = plan.replay is not None
+        offer_shortcut(op, plan, as_written)
     if plan.replay is None:
         return NotImplemented
     addresses = []
@@ -60,3 +56,13 @@ def replayed(op: Op, plan: Plan, inputs: list[Any], as_written: Any) -> Any:
         elif isinstance(value, TensorList):
             addresses += value.pointers
     return plan.replay(*addresses)
+
+
+def offer_shortcut(op: Op, plan: Plan | None, as_written: Any) -> None:
+    """Each time that a replayed plan has come another period of calls the long way, shorten it."""
+    if plan is None or not plan.replay or not as_written or plan.calls % RECORD_AT[_mode]:
+        return
+    shortcuts = op.shortcuts
+    # A plan that is no longer the op's belongs to a kernel that has been replaced.
+    if plan in list(op.plans.values()) and (shortcut := make_shortcut(op, plan, *as_written)):
+        shortcuts[:] = [shortcut, *shortcuts[: MAX_SHORTCUTS - 1]]

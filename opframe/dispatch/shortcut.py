@@ -5,12 +5,14 @@ It is a function written for one way of making the call. For `run("mode", x, axi
     def shortcut(args, kwargs):
         if len(args) != 1 or len(kwargs) != 1: return NotImplemented
         ...
-        if not (type(v1) is int and v1 == 1 and matches(a0)): return NotImplemented
-        return replay(address(a0))
+        if not (type(v1) is int and v1 == 1 and matches(v0)): return NotImplemented
+        at_v0 = address(v0)
+        return replay(at_v0)
 """
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,10 +46,12 @@ def make_shortcut(
 
     # Each array by the variable that holds it, in the order of the replay's parameters.
     arrays: dict[str, Any] = {}
+    inputs = []
     for spec in op.inputs:
-        variable, value = given.pop(spec.name, ("", None))
+        variable, value = given.pop(spec.name, ("None", None))
+        inputs.append(variable)
         if value is None:
-            given |= {spec.name: (variable, None)} if variable else {}
+            given[spec.name] = variable, None
         elif not spec.is_list:
             arrays[variable] = value
         elif type(value) in (list, tuple):
@@ -61,21 +65,31 @@ def make_shortcut(
         else:
             return None
 
-    tests = [same_value(source, variable, value) for variable, value in given.values()]
-    matches = raw.matcher(list(arrays.values())) if arrays else None
+    tests = [same_value(source, name, value) for name, value in given.values() if name != "None"]
+    # An array that was given twice must be so again, and is looked at once.
+    first: dict[int, str] = {}
+    same = {variable: first.setdefault(id(array), variable) for variable, array in arrays.items()}
+    tests += [f"{variable} is {other}" for variable, other in same.items() if variable != other]
+    distinct = {variable: arrays[variable] for variable in first.values()}
+    matches = raw.matcher(list(distinct.values())) if distinct else None
     if matches is None or None in tests:
         return None
     if op.can_be_deterministic:
         source.scope["wants_determinism"] = wants = plan.caller.wants_determinism
         tests.append(f"wants_determinism() is {wants()}")
     source.scope["matches"] = matches
-    tests.append(f"matches({', '.join(arrays)})")
+    tests.append(f"matches({', '.join(distinct)})")
     source.add(f"if not ({' and '.join(filter(None, tests))}): {MISS}")
-    for variable in arrays:
-        source.add(f"{variable} = address({variable})")
-    freed = " or ".join(f"{variable} < {LOW_ADDRESSES}" for variable in arrays)
-    source.add(f"if {freed}: {MISS}")
-    source.add(f"return replay({', '.join(arrays)})")
+    for variable in distinct:
+        source.add(f"at_{variable} = address({variable})")
+    source.add(f"if {' or '.join(f'at_{name} < {LOW_ADDRESSES}' for name in distinct)}: {MISS}")
+    addresses = ", ".join(f"at_{variable}" for variable in same.values())
+    if needs_gradient := raw.gradient_test(list(distinct.values())):
+        source.scope.update(needs_gradient=needs_gradient, partial=partial)
+        source.scope.update(differentiate=plan.library.differentiate, op=op, attrs=plan.attrs)
+        arguments = f"op, [{', '.join(inputs)}], attrs, partial(replay, {addresses})"
+        source.add(f"if needs_gradient(): return differentiate({arguments})")
+    source.add(f"return replay({addresses})")
     return source.compile()
 
 

@@ -1,4 +1,4 @@
-"""`opframe.run`, which steps aside for `torch.compile`: that cannot follow the executor."""
+"""`opframe.run`, which steps aside for torch's and Paddle's compilers: they cannot follow it."""
 
 import sys
 from typing import Any
@@ -16,4 +16,19 @@ def run(op: str, /, *args: Any, **kwargs: Any) -> Any:
         from .torch import tracing
 
         return tracing.run(run, op, args, kwargs)
+    if "paddle.jit.sot.psdb" in sys.modules:  # Paddle's tracer then leaves the call to Python.
+        sys.modules["paddle.jit.sot.psdb"].fallback(recursive=True)
     return call(op, args, kwargs)
+
+
+class NotRewritten:
+    """The mark that keeps `paddle.jit.to_static` from rewriting a function's source."""
+
+    def need_transform(self, mode: Any) -> bool:
+        return mode.name != "AST"
+
+    def need_capture_control_flow(self) -> bool:
+        return False
+
+
+vars(run)["___jit_transform_options___"] = NotRewritten()

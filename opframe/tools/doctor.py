@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import __version__
 from ..backends import cache
+from ..core import VERSION
 from ..core.backend import BACKEND_NAMES, BACKENDS
 
 REQUIRED = ("numpy", "numba", "ml_dtypes", "pydantic")
@@ -30,7 +30,7 @@ def installed(names: tuple[str, ...]) -> list[str]:
 
 
 def examine() -> Iterator[Finding]:
-    yield Finding("opframe", f"{__version__} in {Path(__file__).parents[1]}")
+    yield Finding("opframe", f"{VERSION} in {Path(__file__).parents[1]}")
     yield Finding("python", f"{platform.python_version()} on {platform.platform()}")
     yield Finding("dependencies", ", ".join(installed(REQUIRED)))
     builds = installed(CUPY_BUILDS)

@@ -88,7 +88,7 @@ def test_repeats_of_a_case_share_no_address(define_sum):
         return np.asarray(x.data.sum())
 
     define_sum(kernel)
-    call = soak_repeats.Call.bind(soak_cases.registry.find("total"), {"x": np.arange(5)})
+    call = soak_repeats.Call.bind(soak_cases.lookup.find("total"), {"x": np.arange(5)})
     loop = soak_repeats.Loop("cpu", "array", deferred=False, poison=0)
     for _ in range(4):
         loop.plain(call)

@@ -1,5 +1,6 @@
 """Errors in the data: when they are raised, to whom, and that each is raised once."""
 
+import asyncio
 import contextlib
 import gc
 import weakref
@@ -85,3 +86,38 @@ def test_a_failed_call_frees_its_memory_without_the_collector(backend, shard_id)
         assert alive() is None
     finally:
         gc.enable()
+
+
+def test_blocks_of_generators_may_end_in_any_order(shard):
+    def deferring():
+        with opframe.deferred_checks():
+            yield
+
+    first, second = deferring(), deferring()
+    next(first), next(second), list(first)
+    shard(25)
+    with pytest.raises(opframe.DataError, match="got 25"):
+        list(second)
+    with pytest.raises(opframe.DataError, match="got 30"):
+        shard(30)
+
+
+def test_each_task_has_its_own_blocks(shard):
+    async def task(value, pauses):
+        with opframe.deferred_checks():
+            for _ in range(pauses):
+                await asyncio.sleep(0)
+            shard(value)
+            await asyncio.sleep(0)
+
+    async def outside():
+        with pytest.raises(opframe.DataError, match="got 40"):
+            shard(40)
+
+    async def main():
+        return await asyncio.gather(task(25, 1), task(1, 3), outside(), return_exceptions=True)
+
+    bad, *others = asyncio.run(main())
+    assert str(bad).endswith("got 25") and others == [None, None]
+    with pytest.raises(opframe.DataError, match="got 30"):
+        shard(30)

@@ -1,5 +1,6 @@
 """Arrays known only by DLPack or `__cuda_array_interface__`, and a `Tensor`'s side of both."""
 
+import warnings
 import weakref
 
 import numpy as np
@@ -124,3 +125,26 @@ def test_the_cuda_array_interfaces_flags_are_heeded(cuda):
         opframe.run("add_n", [x], out=frozen)
     with pytest.raises(TypeError, match="is a masked array"):
         opframe.run("mode", Interfaced(x, mask=x))
+
+
+def test_a_copy_that_dlpack_made_is_read_but_is_no_out():
+    class Copying(Packed):
+        def __dlpack__(self, **options):
+            return self.array.__dlpack__(**options, copy=True)
+
+    x = Copying(np.float32([1, 2]))
+    assert opframe.run("add_n", [x, x]).tolist() == [2, 4]
+    with pytest.raises(ValueError, match="add_n: out"):
+        opframe.run("add_n", [x, x], out=x)
+
+
+def test_a_tensor_keeps_its_shape_and_dtype_when_its_array_changes_them():
+    array = np.arange(4, dtype=np.int32)
+    tensor, result = opframe.to_tensor(array), opframe.run("bincount", [1, 1])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        array.dtype, array.shape = np.int8, (4, 4)
+        tensor.data.shape = result.data.shape = (2, -1)
+    assert_same(tensor.data, np.arange(4, dtype=np.int32))
+    assert opframe.run("bincount", tensor).tolist() == [1] * 4
+    assert (tensor.shape, result.tolist()) == ((4,), [0, 2])

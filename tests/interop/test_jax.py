@@ -75,3 +75,22 @@ def test_a_tensor_keeps_its_values_when_the_array_is_donated():
     tensor = opframe.to_tensor(x)
     jax.jit(lambda x: x * 0, donate_argnums=0)(x).block_until_ready()
     assert tensor.tolist() == [2] * 1000
+
+
+@pytest.mark.parametrize("check", ["debug_nans", "debug_infs"])
+def test_results_are_fresh_while_jax_checks_its_own(backend, check):
+    arrays = Jax(backend.name)
+    with getattr(jax, check)(True):
+        for value in (1, 2, 3):
+            x = arrays.make(np.full(7, value, np.float32))
+            assert np.asarray(opframe.run("add_n", [x, x])).tolist() == [2 * value] * 7
+
+
+def test_pinned_host_memory_is_read_or_refused(backend):
+    x = Jax(backend.name).make(np.int32([1, 1, 3]))
+    pinned = jax.device_put(x, x.sharding.with_memory_kind("pinned_host"))
+    if backend.name == "cpu":
+        assert opframe.run("bincount", pinned).tolist() == [0, 2, 0, 1]
+    else:
+        with pytest.raises(ValueError, match=r"bincount: x is in pinned_host memory; move it"):
+            opframe.run("bincount", pinned)

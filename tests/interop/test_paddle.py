@@ -1,5 +1,6 @@
 import gc
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -127,3 +128,42 @@ def test_bfloat16_inside_a_list_is_read_as_numbers():
     items = [paddle.to_tensor(value).astype("bfloat16") for value in (1.5, 2.0, 1.5)]
     assert opframe.to_tensor(items, "float32").tolist() == [1.5, 2.0, 1.5]
     assert opframe.run("mode", items)[0].tolist() == 1.5
+
+
+def test_to_static_calls_an_op_between_its_graphs_or_refuses():
+    def step(x):
+        return opframe.ops.mode(opframe.run("add_n", [x * 2, x]))[0] + 1
+
+    static = paddle.jit.to_static(step, full_graph=False)
+    for value in range(1, 4):
+        x = leaf([value, 9, value])
+        y = static(x)
+        y.backward()
+        assert (y.item(), x.grad.tolist()) == (3 * value + 1, [0, 0, 3])
+    with pytest.raises(TypeError, match=r"add_n: inputs.0. must be .* full_graph=False"):
+        paddle.jit.to_static(step, full_graph=True)(leaf([1]))
+
+
+def test_ops_and_gradients_work_with_paddles_strides_off():
+    flag = "FLAGS_use_stride_kernel"
+    paddle.set_flags({flag: False})
+    try:
+        x = leaf([[1, 1], [2, 3], [2, 1]])
+        out, _ = opframe.run("mode", x.T)
+        out.sum().backward()
+        assert (out.tolist(), x.grad.tolist()) == ([2, 1], [[0, 0], [0, 0], [1, 1]])
+        assert opframe.to_tensor(x.detach()[1:]).tolist() == [[2, 3], [2, 1]]
+        assert not paddle.get_flags(flag)[flag]
+    finally:
+        paddle.set_flags({flag: True})
+
+
+def test_a_pinned_batch_is_moved_as_paddles_own_ops_move_it(monkeypatch):
+    """A build with no CUDA has no pinned memory, so `.place` and `.cuda()` are stand-ins."""
+    batch, moved = paddle.to_tensor([0, 0, 0]), paddle.to_tensor([1, 1, 2])
+    pinned, real = SimpleNamespace(is_cuda_pinned_place=lambda: True), batch.place
+    monkeypatch.setattr(paddle.Tensor, "place", property(lambda x: pinned if x is batch else real))
+    monkeypatch.setattr(paddle.Tensor, "cuda", lambda x: moved)
+    assert opframe.run("bincount", batch).tolist() == [0, 2, 1]
+    with pytest.raises(ValueError, match="shard_index: out"):
+        opframe.run("shard_index", [1, 1, 1], 4, 2, 0, out=batch)

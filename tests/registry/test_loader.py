@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -191,3 +192,30 @@ def test_any_value_anywhere_gives_a_working_schema_or_our_message(data, value):
     with contextlib.suppress(opframe.OpError):
         for name, entry in declaration.parse_registry(yaml.dump(content).encode(), "x").items():
             assert Op(name, entry, "x").schema.names == (*entry.inputs, *entry.attrs)
+
+
+def test_one_folder_holds_an_op_its_gradient_and_a_kernel_for_all_backends(tmp_path):
+    files = {
+        "registry.yaml": """
+            format: 1
+            ops:
+              twice: {inputs: {x: {}}, outputs: {out: {}}, backward: twice_grad}
+              twice_grad: {inputs: {out_grad: {}}, outputs: {x_grad: {}}}
+        """,
+        "twice/meta.py": "twice, twice_grad = lambda x: x, lambda out_grad: out_grad",
+        "twice/all_backends.py": """
+            import opframe
+            double = opframe.per_backend(__package__, "double")
+            for name in ("twice", "twice_grad"):
+                opframe.register_kernel(name, ["cpu", "cuda"], "float64")(lambda c, x: double(c, x))
+        """,
+        "twice/cpu.py": "def double(ctx, x): return 2 * x.data",
+        "twice/cuda.py": "raise ImportError('only a GPU needs me')",
+    }
+    (tmp_path / "twice").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(textwrap.dedent(text))
+    assert opframe.load_ops(tmp_path) == ["twice", "twice_grad"]
+    assert [opframe.run(op, [1.5]).tolist() for op in ("twice_grad", "twice")] == [[3], [3]]
+    with pytest.raises(ImportError, match="only a GPU"):
+        opframe.list_kernels("twice")

@@ -26,7 +26,10 @@ STRIDES_FLAG, FLAG_LOCK = "FLAGS_use_stride_kernel", threading.Lock()
 class Paddle(ArrayLibrary):
     def for_type(self, kind: type) -> ArrayLibrary:
         if not issubclass(kind, paddle.Tensor):
-            raise TypeError(f"must be a tensor of Paddle's dynamic mode, got {kind.__name__}")
+            raise TypeError(
+                f"must be a tensor of Paddle's dynamic mode, got {kind.__name__}; ops cannot be in "
+                "a static graph, so give paddle.jit.to_static full_graph=False"
+            )
         return self
 
     def wrap(self, array: Any) -> Tensor:
@@ -71,9 +74,9 @@ class Paddle(ArrayLibrary):
     def needs_gradient(self, array: Any) -> bool:
         return not array.stop_gradient and paddle.is_grad_enabled() and is_inexact(array)
 
-    def differentiate(self, op: Any, arrays: Any, attrs: Any) -> Any:
+    def differentiate(self, op: Any, arrays: Any, attrs: Any, replay: Any = None) -> Any:
         autograd = imported("opframe.interop.paddle.autograd")
-        return autograd.PaddleCall(op, attrs).record(autograd.apply, arrays)
+        return autograd.PaddleCall(op, attrs, replay).record(autograd.apply, arrays)
 
 
 def alias(array: Any) -> Any:

@@ -60,11 +60,12 @@ class Torch(ArrayLibrary):
             return None
         if any(map(IS_NESTED, arrays)):
             return None
-        cell = guard_cell(len(arrays), first.shape, first.dtype)
-        if not (cell[0] and cell[0](*arrays)):
-            cell[0] = check = TORCH.guard([arrays[0]] * len(arrays))
-            if not (check and check(*arrays)):
+        cell = guard_cell(len(arrays), first.place, first.shape, first.dtype)
+        if not (cell[0] and cell[0](*arrays)):  # It also fails if a tensor is there twice.
+            like_first = TORCH.guard(arrays[:1])
+            if not (like_first and all(map(like_first, arrays))):
                 return None
+            cell[0] = cell[0] or TORCH.guard([arrays[0]] * len(arrays))
         if min(pointers) < LOW_ADDRESSES and not all(map(has_memory, arrays)):
             return None
         return if_aligned(first, arrays, pointers)
@@ -101,9 +102,9 @@ class Torch(ArrayLibrary):
             return True
         return may_be_dual() and forward_ad.unpack_dual(array).tangent is not None
 
-    def differentiate(self, op: Any, arrays: Sequence[Any], attrs: Any) -> Any:
+    def differentiate(self, op: Any, arrays: Sequence[Any], attrs: Any, replay: Any = None) -> Any:
         autograd = imported("opframe.interop.torch.autograd")
-        return autograd.TorchCall(op, attrs).record(autograd.apply, arrays)
+        return autograd.TorchCall(op, attrs, replay).record(autograd.apply, arrays)
 
     def raw_arrays(self, place: Place) -> RawArrays:
         return RawTorch(place)
@@ -122,32 +123,38 @@ class RawTorch(RawArrays):
         return functools.partial(allocator(self.place), shape, strides, TO_TORCH[dtype])
 
     def matcher(self, arrays: Sequence[Any]) -> Callable[..., bool] | None:
-        if not all(isinstance(array, torch.Tensor) and not array.requires_grad for array in arrays):
-            return None
-        check, kinds = TORCH.guard(arrays), frozenset(map(type, arrays))
+        plain = all(isinstance(array, torch.Tensor) and array.is_contiguous() for array in arrays)
+        check = TORCH.guard(arrays) if plain else None
         if check is None:
             return None
 
         def matches(*others: Any) -> bool:
-            for other in others:  # A guard would end the process if it met a nested tensor.
-                if type(other) not in kinds or other.is_nested:
-                    return False
+            try:
+                for other in others:
+                    if other.is_nested:  # A guard would end the process if it met one.
+                        return False
+            except AttributeError:
+                return False
             return check(*others) and not may_be_dual()
 
         return matches
+
+    def gradient_test(self, arrays: Sequence[Any]) -> Callable[[], bool] | None:
+        return torch.is_grad_enabled if any(array.requires_grad for array in arrays) else None
 
 
 class Dispatched(Torch):
     """Subclasses whose values only torch's dispatcher can reach, such as a tracer's fake tensors.
 
-    They count as tracked, and so their calls go to `torch.ops.opframe`.
+    They count as tracked, and so their calls go to `torch.ops.opframe`. Their sizes may be
+    symbols, so they are not looked at.
     """
 
     def wrap(self, array: Any) -> Tensor:
         if array.dtype not in FROM_TORCH or array.layout != torch.strided or array.is_nested:
             raise refusal(array)
         place = place_of(array.device) if array.is_cuda else CPU
-        return Tensor(self, place, tuple(array.shape), FROM_TORCH[array.dtype], array, tracked=True)
+        return Tensor(self, place, (), FROM_TORCH[array.dtype], array, tracked=True)
 
     def wrap_uniform(self, arrays: Sequence[Any]) -> None:
         return None
@@ -155,7 +162,7 @@ class Dispatched(Torch):
     def address(self, owner: Any) -> int:
         raise TypeError(f"a {type(owner).__name__} has no plain memory behind it")
 
-    def differentiate(self, op: Any, arrays: Sequence[Any], attrs: Any) -> Any:
+    def differentiate(self, op: Any, arrays: Sequence[Any], attrs: Any, replay: Any = None) -> Any:
         return imported("opframe.interop.torch.operators").call(op, arrays, attrs)
 
 
@@ -171,8 +178,8 @@ def allocator(place: Place) -> Callable[[Any, Any, Any], Any]:
 
 
 @functools.lru_cache(maxsize=64)
-def guard_cell(count: int, shape: tuple[int, ...], dtype: np.dtype) -> list[Any]:
-    """Holds the last guard made for such a list. It refers to no tensor."""
+def guard_cell(count: int, place: Place, shape: tuple[int, ...], dtype: np.dtype) -> list[Any]:
+    """Holds the guard made for such a list. It refers to no tensor."""
     return [None]
 
 

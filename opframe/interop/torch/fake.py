@@ -5,9 +5,9 @@ from typing import Any
 
 import sympy
 import torch
-from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, expect_true
 
-from ...core.tensor import TensorList
+from ...core.tensor import Tensor, TensorList
 from ...dispatch import plan
 from ...dispatch.inputs import check_inputs
 from ...registry.op import Op
@@ -71,8 +71,11 @@ def fake_kernel(op: Op, given: dict[str, Any]) -> Any:
 
 def describe(array: Any) -> Any:
     if isinstance(array, list):
-        return TensorList([DISPATCHED.wrap(item) for item in array])
-    return None if array is None else DISPATCHED.wrap(array)
+        return TensorList([describe(item) for item in array])
+    if array is None:
+        return None
+    tensor = DISPATCHED.wrap(array)
+    return Tensor(DISPATCHED, tensor.place, tuple(array.shape), tensor.dtype, array)
 
 
 def allocate(meta: Any, device: Any) -> Any:
@@ -98,7 +101,7 @@ def assuming(infer: Callable[[], Any], values: list[Any]) -> Any:
                 raise
             assumed.add(error.cond)
             shapes = next(symbols_in(values)).node.shape_env
-            torch._check(shapes.create_symboolnode(likely(error.cond)))
+            expect_true(shapes.create_symboolnode(likely(error.cond)))
 
 
 def likely(condition: Any) -> Any:

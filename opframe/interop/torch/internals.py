@@ -38,7 +38,7 @@ class Public:
         return lambda index: torch.cuda.current_stream(index).cuda_stream
 
     def guard(self, tensors: Sequence[Any]) -> Callable[..., bool] | None:
-        """A quick test that other tensors are like these in all but address. None may be nested."""
+        """A quick test that other tensors, all distinct and none nested, differ only in address."""
         return None
 
     def may_be_dual(self) -> bool:
@@ -64,11 +64,13 @@ class Private(Public):
     def __init__(self) -> None:
         self.guards = guards = torch._C._dynamo.guards
         self._cuda_allocator = guards._empty_strided_cuda
-        tensor = self.start_of(self.allocator(torch.device("cpu"))((3,), (1,), torch.int8), 2)
+        tensor = self.start_of(self.allocator(torch.device("cpu"))((3,), (1,), torch.float), 2)
         check = self.guard([tensor])
+        with torch.no_grad():
+            tells_tracked = not check(tensor.detach().requires_grad_())
         with self.below_autograd():
             self.may_be_dual()
-        if tensor.shape != (2,) or not check(tensor) or check(tensor.new_empty(3)):
+        if tensor.shape != (2,) or not (check(tensor) and tells_tracked) or check(tensor[1:]):
             raise RuntimeError("torch's private functions have changed")
         self.destroy(torch.library.Library("opframe", "FRAGMENT"))
         if torch.backends.cuda.is_built():

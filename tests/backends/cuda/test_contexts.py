@@ -17,6 +17,8 @@ from tests.support import assert_same, map_arrays, reference
 pytestmark = pytest.mark.cuda
 # More than it takes for a call to be replayed.
 REPEATS = 40
+# From cuda.h. The versions of cuda-bindings name its enum differently.
+IGNORE_SM_COSCHEDULING = 1
 
 
 @pytest.fixture
@@ -39,8 +41,7 @@ def green(request):
     """A green context with about this many multiprocessors, and a stream of it."""
     api, device = driver.api(), DEVICES[0]
     whole = driver.call("cuDeviceGetDevResource", 0, api.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM)
-    any_split = int(api.CUdevSmResourceSplit_flags.CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING)
-    flags = any_split if request.param < 8 else 0
+    flags = IGNORE_SM_COSCHEDULING if request.param < 8 else 0
     parts = driver.call("cuDevSmResourceSplitByCount", 1, whole, flags, request.param)[0]
     description = driver.call("cuDevResourceGenerateDesc", parts[:1], 1)
     default = int(api.CUgreenCtxCreate_flags.CU_GREEN_CTX_DEFAULT_STREAM)

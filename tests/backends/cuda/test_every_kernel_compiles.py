@@ -7,7 +7,7 @@ import pytest
 
 import opframe
 from opframe.backends.cuda import compiler, device, kernel
-from opframe.backends.cuda.compile_only import oldest_arch
+from opframe.backends.cuda.compile_only import kernels_used_by, oldest_arch
 from opframe.core.backend import BACKENDS
 from opframe.registry import lookup
 
@@ -19,7 +19,8 @@ BUILTIN = [op for op in lookup.all_ops().values() if op.origin == str(ROOT / "re
 def declared_kernels():
     assert BACKENDS["cuda"]  # It has the framework's own kernels.
     for op in BUILTIN:
-        op.kernels_of("cuda")
+        for registered in op.kernels_of("cuda").values():
+            kernels_used_by(registered.function)  # It imports the building blocks.
     modules = [
         module for name, module in sorted(sys.modules.items()) if name.startswith("opframe.")
     ]
@@ -50,3 +51,11 @@ def test_every_dtype_has_a_kernel_on_both_backends(op):
 def test_template_arguments_cannot_carry_code():
     with pytest.raises(TypeError, match="dtype must be one of"):
         kernel.template_argument("float>(); evil<")
+
+
+def test_a_gpu_that_nvrtc_does_not_know_gets_the_ptx_of_an_older_one():
+    known = [70, 90, 100, 120]
+    names = [compiler.architecture(arch, known) for arch in (90, 103, 121)]
+    assert names == ["sm_90", "compute_100", "compute_120"]
+    with pytest.raises(opframe.BackendError, match=r"this GPU is sm_70.* starts at sm_75"):
+        compiler.architecture(70, [75, 90])

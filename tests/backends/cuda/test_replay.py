@@ -266,3 +266,32 @@ def test_every_op_gives_the_same_when_replayed(arrays, name):
     op = lookup.find(name)
     waits = name in ("segment_pool", "unique_consecutive") or "view" in op.entry.tags
     assert waits or any(plan.replay for plan in op.plans.values())
+
+
+@pytest.mark.parametrize("count", [2, 40])
+def test_an_array_may_be_given_twice(arrays, count):
+    a, b = ramp(arrays), ramp(arrays, 100)
+    for _ in range(3):
+        assert_same(arrays.read(opframe.run("add_n", [a] * count)), count * arrays.read(a))
+    op = lookup.find("add_n")
+    assert op.shortcuts[0](([b] * count,), {}) is not NotImplemented
+    mixed = opframe.run("add_n", [a] * (count - 1) + [b])
+    assert_same(arrays.read(mixed), (count - 1) * arrays.read(a) + arrays.read(b))
+
+
+def test_a_shortcut_records_a_gradient_when_torch_would():
+    torch = torch_with_gpu()
+    x = torch.tensor([[1.0, 5, 5, 2], [3, 3, 0, 7]], device="cuda", requires_grad=True)
+    for _ in range(3):
+        opframe.run("mode", x, axis=1)
+    shortcut = lookup.find("mode").shortcuts[0]
+    with torch.no_grad():
+        assert not shortcut((x,), {"axis": 1})[0].requires_grad
+    out, indices = shortcut((x,), {"axis": 1})
+    assert (out.tolist(), indices.tolist()) == ([5, 3], [2, 1])
+    out.sum().backward()
+    assert x.grad.tolist() == [[0, 0, 1, 0], [0, 1, 0, 0]]
+    assert not opframe.run("mode", x.detach(), axis=1)[0].requires_grad
+    columns = x.detach().T.contiguous().T.requires_grad_()
+    for _ in range(3):
+        assert opframe.run("mode", columns, axis=1)[0].tolist() == [5, 3]

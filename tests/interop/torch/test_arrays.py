@@ -1,10 +1,13 @@
 import warnings
 
+import numpy as np
 import pytest
 
 import opframe
+from tests.interop.support import Torch, define
 
 torch = pytest.importorskip("torch")
+internals = pytest.importorskip("opframe.interop.torch.internals")
 
 COMPLEX = torch.ones(2, dtype=torch.complex64)
 
@@ -76,3 +79,58 @@ def test_a_parameter_is_updated_in_place_under_no_grad():
 def test_a_jit_trace_does_not_freeze_a_result():
     with pytest.raises(TypeError, match=r"traced by torch\.jit"):
         torch.jit.trace(lambda x: opframe.run("mode", x)[0], torch.ones(3))
+
+
+def test_a_tensor_follows_its_storage_when_that_is_resized(backend):
+    x = Torch(backend.name).make(np.int64([1, 1, 3])).clone()
+    tensor = opframe.to_tensor(x)
+    x.resize_(2**22)
+    x[0] = 2
+    assert tensor.tolist() == [2, 1, 3]
+    assert opframe.run("bincount", tensor).tolist() == [0, 1, 1, 1]
+    x.untyped_storage().resize_(0)
+    for use in (tensor.tolist, lambda: opframe.run("bincount", tensor)):
+        with pytest.raises(ValueError, match="has had its storage freed"):
+            use()
+    x.untyped_storage().resize_(8 * 2**22)  # As FSDP does, to gather a parameter again.
+    x[:3] = 1
+    assert opframe.run("bincount", tensor).tolist() == [0, 3]
+
+
+@pytest.mark.usefixtures("scratch_registry")
+def test_torchs_wish_for_determinism_reaches_the_kernel():
+    attrs = {"deterministic": {"type": "bool", "default": False}}
+    kernel, meta = lambda x, deterministic: x * deterministic, lambda x, deterministic: x
+    define("told", kernel, meta, inputs="x", attrs=attrs)
+    x = torch.ones(1, dtype=torch.float64)
+    assert opframe.run("told", x).item() == 0
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert (opframe.run("told", x).item(), opframe.run("told", x.numpy()).item()) == (1, 0)
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def test_an_output_is_allocated_on_its_inputs_gpu_and_not_the_current_one(monkeypatch):
+    """The allocators are stand-ins that give the GPU they would use."""
+    private, current = internals.Private(), 0
+    private._cuda_allocator = lambda *spec: current
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: current)
+    monkeypatch.setattr(torch, "empty", lambda sizes, dtype, device: device.index)
+    allocators = [private.allocator(torch.device("cuda", index)) for index in (0, 1)]
+    for current in (0, 1):  # noqa: B007
+        assert [allocate((2,), (1,), torch.int8) for allocate in allocators] == [0, 1]
+
+
+def test_a_private_name_that_has_gone_brings_the_public_route(monkeypatch):
+    monkeypatch.delenv("OPFRAME_PRIVATE_APIS", raising=False)
+    assert type(internals.choose()) is internals.Private
+    monkeypatch.delattr(torch._C._dynamo.guards, "TensorGuards")
+    assert type(internals.choose()) is internals.Public
+
+
+def test_too_old_a_torch_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.6.0+cu124")
+    with pytest.raises(opframe.BackendError, match=r"needs torch 2.7 or later.* torch 2.6.0"):
+        internals.choose()

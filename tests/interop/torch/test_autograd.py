@@ -7,7 +7,7 @@ import pydantic
 import pytest
 
 import opframe
-from tests.interop.support import define, kinds
+from tests.interop.support import Torch, define, kinds
 
 torch = pytest.importorskip("torch")
 forward_ad = torch.autograd.forward_ad
@@ -190,3 +190,13 @@ def test_a_backward_pass_defers_its_errors_like_the_thread_that_it_works_for(arr
         thread.start()
         thread.join()
     assert done
+
+
+def test_a_collectives_result_may_be_an_input_or_a_gradient(backend):
+    collectives = pytest.importorskip("torch.distributed._functional_collectives")
+    device = Torch(backend.name).place
+    x = leaf([[1, 2, 2]], device)
+    pending = collectives.AsyncCollectiveTensor(torch.full((1,), 5.0, device=device).double())
+    opframe.run("mode", x)[0].backward(pending)
+    assert x.grad.tolist() == [[0, 0, 5]]
+    assert opframe.run("add_n", [pending, pending]).tolist() == [10]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.dispatch import executor
+from opframe.core.backend import BACKENDS
 from opframe.testing import guarded
 
 ROOT = Path(__file__).parents[3]
@@ -36,10 +36,10 @@ def test_torch_outputs_are_poisoned(blank):
 
 
 def test_nothing_of_the_guard_is_left_afterwards():
-    before = executor.CONTEXTS["cpu"]
+    before = BACKENDS["cpu"].context
     with pytest.raises(KeyError), guarded():
         raise KeyError
-    assert executor.CONTEXTS["cpu"] is before
+    assert BACKENDS["cpu"].context is before
 
 
 def test_the_variable_guards_the_test_suite(tmp_path):

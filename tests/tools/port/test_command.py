@@ -83,7 +83,7 @@ def test_each_function_has_the_ops_signature_and_one_gap(port, declarations, tmp
     kernel = ["ctx", *names]
     expected = {"meta": names, "reference": names, "cpu": kernel, "cuda": kernel}
     for part, parameters in (expected | {"samples": ["dtype", "rng"]}).items():
-        function = op.module(part).blend
+        function = op.folder.module(part).blend
         assert list(inspect.signature(function).parameters) == parameters
         with pytest.raises(NotImplementedError, match=f"gap in {part}.py"):
             function(*parameters)
