@@ -101,6 +101,7 @@ def array_at(typing: Any, address: Any, size: Any, like: Any) -> Any:
         fields = cgutils.alloca_once_value(builder, args[2])
         made = context.make_array(like)(context, builder, ref=fields)
         made.data = builder.inttoptr(args[0], made.data.type)
+        made.meminfo, made.parent = made.meminfo.type(None), made.parent.type(None)  # No owner.
         made.nitems, made.shape = args[1], cgutils.pack_array(builder, [args[1]])
         return builder.load(fields)
 
