@@ -22,6 +22,10 @@ from .signature import Signature, to_torch
 
 NAMESPACE = "opframe"
 KERNEL_KEYS = (torch.DispatchKey.CPU, torch.DispatchKey.CUDA)
+AUTOGRAD_KEYS = [
+    getattr(torch.DispatchKey, f"Autograd{kind}")
+    for kind in ("Functionality", "Other", "NestedTensor")
+]
 NO_KEYWORDS: dict[str, Any] = {}
 
 
@@ -82,9 +86,9 @@ class Operator:
 def after_autograd(raw_keys: int) -> tuple[Any, bool]:
     """The dispatch keys that are left after autograd's, and whether the next is the kernel's."""
     rest = torch.DispatchKeySet.from_raw_repr(raw_keys)
-    while (key := rest.highestPriorityTypeId()).name.startswith("Autograd"):
-        rest = rest.remove(key)
-    return rest, key in KERNEL_KEYS
+    while any(map(rest.has, AUTOGRAD_KEYS)):
+        rest = rest.remove(rest.highestPriorityTypeId())
+    return rest, rest.highestPriorityTypeId() in KERNEL_KEYS
 
 
 class OperatorCall(autograd.TorchCall):
