@@ -18,7 +18,17 @@ from opframe.tools import cli
 PINNED = Path(__file__).parent / "data" / "public_api.json"
 # Members that the layers share, and that the classes' docstrings call opframe's own.
 INTERNAL = {
-    *("allocate", "capacity", "contiguous", "copy", "join", "launcher", "plan", "targets"),
+    *(
+        "allocate",
+        "allocate_zeros",
+        "capacity",
+        "contiguous",
+        "copy",
+        "join",
+        "launcher",
+        "plan",
+        "targets",
+    ),
     *("address", "byte_strides", "library", "owner", "tracked", "view", "covering_variants"),
 }
 

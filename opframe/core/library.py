@@ -4,6 +4,7 @@ import functools
 import struct
 import sys
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,6 @@ MODULE_OF_PACKAGE = {
     "jax": "jax.arrays",
     "jaxlib": "jax.arrays",
 }
-# An array whose memory has been freed has its offset for an address, so one below this is suspect.
-LOW_ADDRESSES = 1 << 32
 NUMBERS = frozenset((bool, int, float, complex))
 ALIGNED_BYTES = {step: bytes(range(0, 256, step)) for step in (1, 2, 4, 8, 16)}
 LOW_BYTES = slice(0 if sys.byteorder == "little" else 7, None, 8)
@@ -106,7 +105,7 @@ class ArrayLibrary:
         raise NotImplementedError("an input requires a gradient, which cannot be computed")
 
     def raw_arrays(self, place: Place) -> "RawArrays | None":
-        """How a replay can handle the library's arrays without wrapping them, if it can."""
+        """How generated code can handle the library's arrays without `wrap`, if it can."""
         return None
 
 
@@ -117,13 +116,20 @@ class RawArrays:
     address: Callable[[Any], int]
     stream: Callable[[], int]
     out_of_memory: type[Exception] = MemoryError
+    # An array with a lower address needs a closer look.
+    lowest_address = 0
+    # Whether an array is its own `Tensor.data`.
+    are_views = False
 
     def allocator(self, shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], Any]:
         """A function that gives a new array at each call."""
         raise NotImplementedError
 
-    def matcher(self, arrays: Sequence[Any]) -> Callable[..., bool] | None:
-        """A test of whether other objects differ from these distinct arrays in address alone."""
+    def matcher(self, arrays: Sequence[Any], any_shape: bool) -> Callable[..., bool] | None:
+        """A test of whether other objects are contiguous and like these distinct arrays.
+
+        They may differ in address and, if `any_shape`, in their sizes.
+        """
         raise NotImplementedError
 
     def gradient_test(self, arrays: Sequence[Any]) -> Callable[[], bool] | None:
@@ -190,3 +196,21 @@ def if_uniform(first: Tensor, arrays: Sequence[Any], traits: Any) -> UniformList
     if kinds.count(kinds[0]) < len(kinds):
         return None
     return if_aligned(first, arrays, list(map(first.library.address, arrays)))
+
+
+def matcher_by_traits(
+    kind: type, arrays: Sequence[Any], any_shape: bool, *traits: str
+) -> Callable[..., bool] | None:
+    """`RawArrays.matcher` for a class that has NumPy's attributes, and perhaps other `traits`."""
+    if any(type(array) is not kind for array in arrays):
+        return None
+    read = attrgetter("dtype", "flags.c_contiguous", *traits, *["shape"] * (not any_shape))
+    wanted = list(map(read, arrays))
+
+    def matches(*others: Any) -> bool:
+        for other in others:
+            if type(other) is not kind:
+                return False
+        return list(map(read, others)) == wanted
+
+    return matches

@@ -73,9 +73,9 @@ def host_view(tensor: Any) -> np.ndarray:
 
 def extent(tensor: Any) -> tuple[int, int]:
     """The first address that a tensor reaches, and the one past its last."""
-    address = tensor.ptr
+    address = tensor.address or tensor.ptr
     if tensor.byte_strides is None or not tensor.size:
-        return address, address + tensor.nbytes
+        return address, address + tensor.size * tensor.dtype.itemsize
     reach = [(n - 1) * stride for n, stride in zip(tensor.shape, tensor.byte_strides, strict=True)]
     start = address + sum(step for step in reach if step < 0)
     return start, start + sum(map(abs, reach)) + tensor.dtype.itemsize
@@ -89,7 +89,7 @@ def identical(a: Any, b: Any) -> bool:
 def overlap(a: Any, b: Any) -> bool:
     """Whether two tensors of one place have a byte in common."""
     (a_start, a_stop), (b_start, b_stop) = extent(a), extent(b)
-    if max(a_start, b_start) >= min(a_stop, b_stop):
+    if a_start >= b_stop or b_start >= a_stop or not (a.size and b.size):
         return False
     if a.byte_strides is None and b.byte_strides is None:
         return True

@@ -58,11 +58,11 @@ class DeviceContext:
             if zero:
                 self.zero(tensor)
             return tensor
-        return self.zeros(shape, meta[1]) if zero else self.allocate(shape, meta[1])
+        return self.allocate_zeros(shape, meta[1]) if zero else self.allocate(shape, meta[1])
 
     def empty(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
         """Uninitialised memory from the caller's allocator."""
-        if type(shape) is int:
+        if type(shape) is int and shape >= 0:
             shape = (shape,)
         else:
             shape = sizes(shape if isinstance(shape, (tuple, list)) else [shape])
@@ -70,9 +70,8 @@ class DeviceContext:
 
     def zeros(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
         """Zeroed memory from the caller's allocator."""
-        tensor = self.empty(shape, dtype)
-        self.zero(tensor)
-        return tensor
+        shape = sizes(shape if isinstance(shape, (tuple, list)) else [shape])
+        return self.allocate_zeros(shape, STANDARD.get(dtype) or as_dtype(dtype))
 
     def zero(self, tensor: Tensor) -> None:
         """Fill a contiguous tensor with zeros."""
@@ -111,12 +110,11 @@ class DeviceContext:
     capacity: int
 
     def allocate(self, shape: Any, dtype: np.dtype) -> Tensor:
-        for size in shape:
-            if size is None:
-                raise TypeError(f"ctx.output needs shape=, as the meta function gave {shape}")
-            if size < 0:
-                raise ValueError(f"cannot allocate the shape {shape}: a size is negative")
-        nbytes, plan = prod(shape) * dtype.itemsize, self.plan
+        plan = self.plan
+        try:
+            nbytes = prod(shape) * dtype.itemsize
+        except TypeError:
+            raise TypeError(f"ctx.output needs shape=, as the meta function gave {shape}") from None
         try:  # An allocator may promise memory that it does not have, or overflow, so ask first.
             if nbytes <= self.capacity:
                 return plan.library.empty(plan.place, shape, dtype)
@@ -126,6 +124,11 @@ class DeviceContext:
             f"{dtype} of shape {shape} needs {nbytes / 2**30:.3g} GiB, more than is free on "
             f"{plan.place}, which has {self.capacity / 2**30:.3g} GiB in all"
         )
+
+    def allocate_zeros(self, shape: Any, dtype: np.dtype) -> Tensor:
+        tensor = self.allocate(shape, dtype)
+        self.zero(tensor)
+        return tensor
 
     def contiguous(self, tensor: Tensor) -> Tensor:
         """A contiguous copy, made with the caller's allocator."""

@@ -9,10 +9,10 @@ from ..registry.arguments import Attributes, Redirect
 from ..registry.lookup import LEGACY_PREFIX, find
 from ..registry.op import Op
 from ..registry.table import OPS
+from . import replay
 from .inputs import other_streams, readable_inputs, tracking_library, wrap_inputs
-from .outputs import Destinations, deliver, deliver_all
-from .plan import make_plan
-from .replay import offer_shortcut, replayed
+from .outputs import Destinations, deliver_all
+from .plan import Plan, make_plan
 
 
 def call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -22,6 +22,9 @@ def call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for shortcut in op.shortcuts:
             if (result := shortcut(args, kwargs)) is not NotImplemented:
                 return result
+        general = op.shortcut_to_planning
+        if general and (result := general(args, kwargs)) is not NotImplemented:
+            return result
         place = CPU if op.inputs else as_place(kwargs.pop("place", CPU))
         arrays, attrs, out = op.schema.bind(args, kwargs)
         return execute(op, arrays, attrs, out, place, (args, kwargs))
@@ -46,38 +49,51 @@ def execute(
     `place` is for a call that has no array to take one from. `as_written` are the arguments before
     they were bound, from which a shortcut can be made.
     """
-    inputs, key, caller, plain = wrap_inputs(op, arrays)
-    if op.can_be_deterministic and attrs["deterministic"] is False and caller.wants_determinism():
+    inputs, outline, caller, plain = wrap_inputs(op, arrays)
+    if op.can_be_deterministic and caller.wants_determinism() and attrs["deterministic"] is False:
         attrs = op.schema.share([*{**attrs, "deterministic": True}.values()])
-    key += (attrs, place, caller)
+    key = outline, attrs, place, caller
     if not plain and (library := tracking_library(inputs)) is not None:
         if out is not None:
             raise ValueError("out= cannot record a gradient, and an input requires one")
         results = library.differentiate(op, arrays, attrs)  # It comes back here, untracked.
-        offer_shortcut(op, op.plans.get(key), as_written)
+        replay.offer_shortcut(op, op.plans.get(key), as_written)
         return results
 
-    plan = op.plans.get(key) or make_plan(op, inputs, attrs, place, caller, key)
-    if plan.replayable and plain and out is None:
-        results = replayed(op, plan, inputs, as_written)
-        if results is not NotImplemented:
-            return results
+    plan = op.plans.get(key) or make_plan(op, inputs, key)
+    if out is not None or not plain or plan.mixed:
+        return prepare_and_run(op, plan, inputs, out, plain)
+    op.calls += 1
+    if op.calls >= replay.period:
+        replay.review_op(op, plan, as_written, key, run_plain)
+    return run_plain(op, inputs, key, as_written, plan)
 
+
+def run_plain(op: Op, inputs: list[Any], key: Any, as_written: Any, plan: Any = None) -> Any:
+    """The last steps, for contiguous inputs of one library and no `out=`."""
+    plan = plan or op.plans.get(key) or make_plan(op, inputs, key)
+    plan.calls += 1
+    if plan.calls >= replay.period:
+        replay.review(op, plan, inputs, as_written)
+    if plan.replay and (results := plan.replay(*replay.addresses(inputs))) is not NotImplemented:
+        return results
+    with plan.backend.context(plan) as ctx:
+        return deliver_all(ctx, op, plan.kernel.call(ctx, *inputs, *plan.attrs.in_order))
+
+
+def prepare_and_run(op: Op, plan: Plan, inputs: list[Any], out: Any, plain: bool) -> Any:
+    """The last steps, for a call with `out=`, with strided inputs or with several streams."""
     destinations = None if out is None else Destinations(op, out, plan, inputs)
     outs = [*destinations.tensors.values()] if destinations else []
-    streams = other_streams(op, plan.place, inputs, outs) if plan.mixed or outs else ()
+    streams = other_streams(op, plan, inputs, outs)
     with plan.backend.context(plan) as ctx:
         for stream in streams:
             ctx.join(stream)
-        if not plain:
-            inputs = readable_inputs(ctx, op, inputs)
-        if destinations is not None:
-            destinations.attach(ctx)
-            return destinations.deliver(ctx, op, plan.kernel.call(ctx, *inputs, *attrs.in_order))
-        results = plan.kernel.call(ctx, *inputs, *attrs.in_order)
-        if op.single_output:
-            return deliver(ctx, op.output_names[0], results, plan.metas[0])
-        return deliver_all(ctx, op, results)
+        inputs = inputs if plain else readable_inputs(ctx, op, inputs)
+        if destinations is None:
+            return deliver_all(ctx, op, plan.kernel.call(ctx, *inputs, *plan.attrs.in_order))
+        destinations.attach(ctx)
+        return destinations.deliver(ctx, op, plan.kernel.call(ctx, *inputs, *plan.attrs.in_order))
 
 
 def find_for_call(name: str, args: tuple[Any, ...]) -> Op:

@@ -1,11 +1,11 @@
 """A call's inputs: from the caller's arrays to the tensors that its kernel expects."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from ..core.backend import BACKENDS
 from ..core.dtypes import DTYPES, names
 from ..core.library import LIBRARY_OF, ArrayLibrary, wrap
 from ..core.place import CPU, Place
@@ -16,6 +16,7 @@ from ..registry.op import InputSpec, Op
 LISTS = (list, tuple, TensorList)
 # Up to this length, wrapping each array is quicker than proving them alike.
 MAX_SHORT_LIST = 3
+SHAPE, KIND = attrgetter("shape"), attrgetter("library", "place", "dtype")
 
 
 def wrap_inputs(
@@ -23,42 +24,43 @@ def wrap_inputs(
 ) -> tuple[list[Any], tuple[Any, ...], ArrayLibrary, bool]:
     """View each input as a `Tensor`, a `TensorList` or None.
 
-    Also returns what stands for them in a plan's key, the library of the first array, and whether
-    the inputs are plain: contiguous, and in no need of a gradient.
+    Also returns their outline, the library of the first array, and whether the inputs are plain:
+    contiguous, and in no need of a gradient. The outline has two items for each input: its shape,
+    and its kind, which is its library, place and dtype.
     """
     inputs: list[Any] = []
-    key: tuple[Any, ...] = ()
+    outline: tuple[Any, ...] = ()
     first, plain = None, True
-    for spec in op.inputs:
-        array = arrays[spec.index]
-        try:
+    try:
+        for spec in op.inputs:
+            array = arrays[spec.index]
             if array is None:
                 if not spec.optional:
                     raise TypeError("is required")
                 inputs.append(None)
-                key += (None,)
+                outline += (None, None)
             elif spec.is_list:
                 array = array if isinstance(array, LISTS) else [array]
-                tensors, list_key, all_plain = wrap_list(array)
+                tensors, items, all_plain = wrap_list(array)
                 inputs.append(tensors)
-                key += (list_key,)
+                outline += items
                 plain = plain and all_plain
                 if first is None and array:
                     first = LIBRARY_OF[type(array[0])]
             else:
                 library = LIBRARY_OF[type(array)]
                 tensor = library.wrap(array)
+                if first is None:
+                    first = tensor.library if type(tensor) is ShapeOnlyTensor else library
                 if not tensor.size and isinstance(array, (list, tuple, range)):
                     tensor = typed_empty(op, spec, tensor)
                 inputs.append(tensor)
-                key += (tensor.library, tensor.place, tensor.shape, tensor.dtype)
+                outline += (tensor.shape, (tensor.library, tensor.place, tensor.dtype))
                 if tensor.byte_strides is not None or tensor.tracked:
                     plain = False
-                if first is None:
-                    first = tensor.library if type(tensor) is ShapeOnlyTensor else library
-        except (TypeError, ValueError) as error:
-            raise about(culprit(spec, arrays[spec.index]), error) from None
-    return inputs, key, first or LIBRARY_OF[Tensor], plain
+    except (TypeError, ValueError) as error:
+        raise about(culprit(spec, arrays[spec.index]), error) from None
+    return inputs, outline, first or LIBRARY_OF[Tensor], plain
 
 
 def about(name: str, error: Exception) -> Exception:
@@ -77,24 +79,19 @@ def culprit(spec: InputSpec, value: Any) -> str:
 
 
 def wrap_list(arrays: Any) -> tuple[TensorList, tuple[Any, ...], bool]:
-    """A list input, what stands for it in a plan's key, and whether it is plain."""
+    """A list input, its two items of the outline, and whether it is plain."""
     if len(arrays) > MAX_SHORT_LIST:
         uniform = LIBRARY_OF[type(arrays[0])].wrap_uniform(arrays)
         if uniform is not None:
-            first = uniform[0]
-            return (
-                uniform,
-                (len(arrays), first.library, first.place, first.shape, first.dtype),
-                True,
-            )
-    tensors, key, plain = [], [], True
+            one = uniform[0]
+            return uniform, ((len(arrays), one.shape), (one.library, one.place, one.dtype)), True
+    tensors, plain = [], True
     for array in arrays:
         tensor = LIBRARY_OF[type(array)].wrap(array)
         tensors.append(tensor)
-        key.append((tensor.library, tensor.place, tensor.shape, tensor.dtype))
         if tensor.byte_strides is not None or tensor.tracked:
             plain = False
-    return TensorList(tensors), tuple(key), plain
+    return TensorList(tensors), (tuple(map(SHAPE, tensors)), tuple(map(KIND, tensors))), plain
 
 
 def typed_empty(op: Op, spec: InputSpec, tensor: Tensor) -> Tensor:
@@ -158,12 +155,15 @@ def check_place(name: str, tensor: Tensor, first_name: str, place: Place) -> Non
         )
 
 
-def other_streams(op: Op, place: Place, inputs: list[Any], outs: list[Tensor]) -> set[int | None]:
+def other_streams(op: Op, plan: Any, inputs: list[Any], outs: list[Tensor]) -> set[int | None]:
     """The streams on which a call's arrays are used; None if an `out=` array's is not known."""
-    if BACKENDS[place.backend].on_host:
+    mixed = plan.mixed
+    for tensor in outs:
+        mixed = mixed or tensor.library is not plan.library or tensor.library.arrays_have_streams
+    if not mixed or plan.backend.on_host:
         return set()
     tensors = [tensor for _, _, tensor in each_tensor(op, inputs)] + outs
-    streams: set[int | None] = {lib.stream(place) for lib in {t.library for t in tensors}}
+    streams: set[int | None] = {lib.stream(plan.place) for lib in {t.library for t in tensors}}
     streams |= {t.library.stream_of(t) for t in tensors if t.library.arrays_have_streams} - {None}
     return streams | {tensor.library.stream_of(tensor) for tensor in outs}
 

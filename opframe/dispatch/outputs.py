@@ -1,6 +1,8 @@
 """A call's outputs: from what its kernel returned to the caller's arrays, or into `out=`."""
 
+import functools
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,8 @@ from .plan import Plan, split
 NO_MEMORY = (list, tuple, range, int, float, complex, np.generic)
 
 
-def fits(shape: Sequence[int], wanted: Sequence[int | None]) -> bool:
+@functools.lru_cache(maxsize=1024)
+def fits(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:
     if len(shape) != len(wanted):
         return False
     return shape == wanted or all(size in (None, shape[axis]) for axis, size in enumerate(wanted))
@@ -42,13 +45,11 @@ def checked(ctx: DeviceContext, name: str, result: Any, meta: Any) -> Tensor:
 def deliver(ctx: DeviceContext, name: str, result: Any, meta: Any) -> Any:
     """One output as the caller's kind of array."""
     plan = ctx.plan
-    if (
-        type(result) is Tensor
-        and (result.shape, result.dtype) == meta
-        and result.library is plan.library
-        and result.place is plan.place
-    ):
-        return plan.caller.unwrap(result)
+    if type(result) is Tensor and result.library is plan.library and result.place is plan.place:
+        if (result.shape, result.dtype) == meta:
+            return plan.caller.unwrap(result)
+        if type(meta) is tuple and result.dtype is meta[1] and fits(result.shape, meta[0]):
+            return plan.caller.unwrap(result)
     if meta is None:  # An optional output that this call does not have.
         return None
     if type(meta) is list:
@@ -61,10 +62,14 @@ def deliver(ctx: DeviceContext, name: str, result: Any, meta: Any) -> Any:
     return plan.caller.unwrap(tensor)
 
 
-def deliver_all(ctx: DeviceContext, op: Op, results: Any) -> tuple[Any, ...]:
-    """The outputs of an op that has several."""
-    parts = zip(op.output_names, split(op, results, "kernel"), ctx.plan.metas, strict=True)
-    return tuple([deliver(ctx, name, result, meta) for name, result, meta in parts])
+def deliver_all(ctx: DeviceContext, op: Op, results: Any) -> Any:
+    """What a call returns: its one output, or a tuple of them."""
+    if op.single_output:
+        return deliver(ctx, op.output_names[0], results, ctx.plan.metas[0])
+    metas = ctx.plan.metas
+    if type(results) is not tuple or len(results) != len(metas):
+        results = split(op, results, "kernel")
+    return tuple(map(deliver, repeat(ctx), op.output_names, results, metas))
 
 
 class Destinations:
@@ -81,19 +86,23 @@ class Destinations:
         self.tensors: dict[int, Tensor] = {}
         # Those that the kernel may write itself; the others get a copy of its result.
         self.direct: dict[int, Tensor] = {}
-        sources = list(each_tensor(op, inputs, every=True))
+        sources: list[Tensor] = []
+        for value in filter(None, inputs):
+            sources += (value,) if isinstance(value, Tensor) else value
         for index, (array, meta) in enumerate(zip(self.arrays, metas, strict=True)):
             if array is None:
                 continue
             name = f"out[{index}]" if several else "out"
             tensor = writable_tensor(name, array, meta)
             check_place(name, tensor, "the call", plan.place)
-            if any(overlap(tensor, other) for other in self.tensors.values()):
+            if self.tensors and any(overlap(tensor, other) for other in self.tensors.values()):
                 raise ValueError(f"{name} overlaps another array of out")
             aliased = False
-            for _, source_name, source in sources:
+            for source in sources:
                 if overlap(tensor, source):
                     if not identical(tensor, source):
+                        named = each_tensor(op, inputs, every=True)
+                        source_name = next(label for _, label, x in named if x is source)
                         raise ValueError(
                             f"{name} partly overlaps {source_name}; it must be either that very "
                             "array or apart from it"

@@ -18,7 +18,7 @@ from ..core.place import Place
 from ..core.tensor import Tensor, TensorList, TensorMeta, UniformList
 from ..registry.arguments import Attributes
 from ..registry.op import Kernel, Op
-from .inputs import check_inputs, distinct
+from .inputs import check_inputs, distinct, each_tensor
 
 REMEMBERED_PLANS = 1024
 
@@ -32,15 +32,15 @@ class Plan:
 
     __slots__ = (
         *("backend", "caller", "library", "metas", "name", "place"),
-        *("attrs", "calls", "kernel", "mixed", "replay", "replayable"),
+        *("attrs", "calls", "kernel", "mixed", "replay", "reviewed"),
     )
     attrs: Attributes
     kernel: Kernel
     # Whether the inputs may be in use on several streams.
     mixed: bool
     # See `replay.py`.
-    replayable: bool
     calls: int
+    reviewed: bool
     replay: Callable[..., Any] | None
 
     def __init__(
@@ -54,40 +54,52 @@ class Plan:
         self.metas = metas
 
 
-def make_plan(
-    op: Op, inputs: list[Any], attrs: Attributes, place: Place, caller: ArrayLibrary, key: Any
-) -> Plan:
-    """Plan a call, and put the plan in `op.plans` under `key`. Inputs decide over `place`.
+def make_plan(op: Op, inputs: list[Any], key: Any) -> Plan:
+    """Plan a call, and put the plan in `op.plans` under `key`.
 
-    Sizes that never repeat bring every call here, so this is kept quick too.
+    Sizes that never repeat bring every call here, so what does not depend on them is kept apart.
     """
-    first, mixed, plans = None, False, op.plans
-    for spec in op.inputs:
-        value = inputs[spec.index]
-        for tensor in (value,) if type(value) is Tensor else distinct(value):
-            first = first or tensor
-            if tensor.place is not first.place or tensor.dtype not in spec.dtypes:
-                check_inputs(op, inputs)  # It says what is wrong.
-            if tensor.library is not first.library or tensor.library.arrays_have_streams:
-                mixed = True
-    library, place = (first.library, first.place) if first else (default_library(place), place)
-
+    outline, attrs, place, caller = key
+    plans, kinds = op.plans, outline[1::2]
+    library, place, mixed, kernel = op.routes.get(kinds) or find_route(op, inputs, kinds, place)
     metas = infer(op, inputs, attrs.in_order)
     plan = Plan(op.name, library, caller, place, list(map(shape_and_dtype, metas)))
-    plan.kernel = kernel = op.find_kernel(place.backend, dispatch_dtype(op, inputs, attrs, metas))
-    plan.attrs, plan.mixed, plan.calls, plan.replay = attrs, mixed, 0, None
-    plan.replayable = kernel.replay and attrs.shared and not mixed
+    kernel = kernel or op.find_kernel(place.backend, dispatch_dtype(op, inputs, attrs, metas))
+    plan.kernel, plan.attrs, plan.mixed = kernel, attrs, mixed
+    plan.calls, plan.replay, plan.reviewed = 0, None, False
     if attrs.shared:
         if len(plans) >= REMEMBERED_PLANS:
             plans.clear()
         plans[key] = plan
-        op.shortcuts.clear()  # While shapes keep changing, trying them only costs time.
+        if op.shortcuts:  # While shapes keep changing, trying them only costs time.
+            op.shortcuts.clear()
     return plan
+
+
+def find_route(
+    op: Op, inputs: list[Any], kinds: Any, place: Place
+) -> tuple[ArrayLibrary, Place, bool, Kernel | None]:
+    """A call's library and place, whether it is mixed, and its kernel if the inputs decide that.
+
+    `place` serves a call that has no array.
+    """
+    routes, tensors = op.routes, [tensor for _, _, tensor in each_tensor(op, inputs)]
+    if not tensors:
+        return default_library(place), place, False, None
+    check_inputs(op, inputs)
+    library, place = tensors[0].library, tensors[0].place
+    mixed = library.arrays_have_streams or any(tensor.library is not library for tensor in tensors)
+    keys = () if op.dispatch_index is None else distinct(inputs[op.dispatch_index])
+    kernel = op.kernels_of(place.backend).get(keys[0].dtype) if keys else None
+    if len(routes) >= REMEMBERED_PLANS:
+        routes.clear()
+    return routes.setdefault(kinds, (library, place, mixed, kernel))
 
 
 def infer(op: Op, inputs: list[Any], attributes: Sequence[Any]) -> Sequence[Any]:
     """What the meta function says of each output. It gets no values, and nothing that is shared."""
-    metas = split(op, op.meta(*map(described, inputs), *attributes), "meta function")
+    found = op.meta(*map(described, inputs), *attributes)
+    metas = (found,) if op.single_output else split(op, found, "meta function")
     for meta in metas:
         if type(meta) is not TensorMeta:
             check_metas(op, metas)
@@ -143,8 +155,11 @@ def shape_and_dtype(meta: Any) -> Any:
 def sizes(shape: Any) -> tuple[Any, ...]:
     """A shape in plain ints, which cannot overflow as NumPy's can, and None."""
     for size in shape:
-        if type(size) is not int:
-            return tuple([size if size is None else operator.index(size) for size in shape])
+        if type(size) is not int or size < 0:
+            shape = [size if size is None else operator.index(size) for size in shape]
+            if any(size and size < 0 for size in shape):
+                raise ValueError(f"cannot allocate the shape {tuple(shape)}: a size is negative")
+            break
     return tuple(shape)
 
 

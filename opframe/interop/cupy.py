@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from ..core.library import ArrayLibrary, RawArrays, if_uniform
+from ..core.library import ArrayLibrary, RawArrays, if_uniform, matcher_by_traits
 from ..core.memory import extent
 from ..core.place import CUDAPlace, Place
 from ..core.tensor import Tensor, UniformList
@@ -65,6 +65,8 @@ class CuPy(ArrayLibrary):
 
 
 class RawCuPy(RawArrays):
+    are_views = True
+
     def __init__(self, index: int) -> None:
         self.address = ADDRESS
         self.stream = lambda: current_stream(index).ptr
@@ -72,18 +74,8 @@ class RawCuPy(RawArrays):
     def allocator(self, shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], Any]:
         return functools.partial(cupy.ndarray, shape, dtype)
 
-    def matcher(self, arrays: Sequence[Any]) -> Callable[..., bool] | None:
-        if any(type(array) is not cupy.ndarray for array in arrays):
-            return None
-        wanted, kind = list(map(TRAITS, arrays)), cupy.ndarray
-
-        def matches(*others: Any) -> bool:
-            for other in others:
-                if type(other) is not kind:
-                    return False
-            return list(map(TRAITS, others)) == wanted
-
-        return matches
+    def matcher(self, arrays: Sequence[Any], any_shape: bool) -> Callable[..., bool] | None:
+        return matcher_by_traits(cupy.ndarray, arrays, any_shape, "data.device_id")
 
 
 class ForeignStream:

@@ -1,13 +1,13 @@
 """NumPy arrays."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from ..core.library import ArrayLibrary, if_uniform
+from ..core.library import ArrayLibrary, RawArrays, if_uniform, matcher_by_traits
 from ..core.memory import host_view
 from ..core.place import CPU, Place
 from ..core.tensor import Tensor, UniformList
@@ -53,6 +53,19 @@ class NumPy(ArrayLibrary):
 
     def writable(self, tensor: Tensor) -> bool:
         return tensor.owner.flags.writeable
+
+    def raw_arrays(self, place: Place) -> RawArrays:
+        return RawNumPy()
+
+
+class RawNumPy(RawArrays):
+    are_views = True
+
+    def __init__(self) -> None:
+        self.address = LIBRARY.address
+
+    def matcher(self, arrays: Sequence[Any], any_shape: bool) -> Callable[..., bool] | None:
+        return matcher_by_traits(np.ndarray, arrays, any_shape)
 
 
 class Converted(NumPy):

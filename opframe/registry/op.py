@@ -83,7 +83,10 @@ class Op:
         What a running call is about to remember goes into the old tables.
         """
         self.plans: dict[tuple[Any, ...], Any] = {}
+        self.routes: dict[tuple[Any, ...], Any] = {}
         self.shortcuts: list[Callable[..., Any]] = []
+        self.shortcut_to_planning: Callable[..., Any] | None = None
+        self.calls = 0
 
     @Lazy
     def schema(self) -> Schema:

@@ -70,6 +70,8 @@ class Schema:
         self.legacy_tensors = {a.legacy_tensor: name for name, a in entry.attrs.items()}
         self.attr_names = attr_names
         self.attr_set = frozenset(self.attr_names)
+        own = "out" in self.name_set or "out" in self.legacy
+        self.usual_keywords = self.attr_set if own else self.attr_set | {"out"}
         self.input_count = len(entry.inputs)
         self.absent = (None,) * self.input_count
         self.validate = self.model.__pydantic_validator__.validate_python
@@ -137,6 +139,9 @@ class Schema:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any], Any]:
         """The same call with its inputs by position, only attributes by name, and `out=` apart."""
+        if self.usual_keywords.issuperset(kwargs):
+            named = dict(kwargs)
+            return args, named, named.pop("out")
         named, out = self.translate(kwargs)
         rest = tuple(named.pop(name, None) for name in self.input_names[len(args) :])
         if not self.attr_set.issuperset(named):
@@ -174,7 +179,8 @@ class Schema:
                 hint = did_you_mean(key, self.names) or f"; it takes {self.signature()}"
                 raise TypeError(f"has no argument {key!r}{hint}")
         # As in Paddle, the tensor wins over a plain value.
-        named |= {name: value for name, value in as_tensors.items() if value is not None}
+        if as_tensors:
+            named |= {name: value for name, value in as_tensors.items() if value is not None}
         if by_legacy_name:
             if out is not None:
                 raise TypeError("out was given twice, once by its legacy name")

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -58,10 +57,10 @@ class CPUContext(DeviceContext):
             memory = tensor.data.reshape(-1).view(np.uint8)
             pool.parallel_for(zero_range, memory.size, memory, grain=ZERO_GRAIN)
 
-    def zeros(self, shape: int | Sequence[int], dtype: Any) -> Tensor:
-        tensor = self.empty(shape, dtype)
+    def allocate_zeros(self, shape: Any, dtype: np.dtype) -> Tensor:
+        tensor = self.allocate(shape, dtype)
         if tensor.nbytes >= FRESH_PAGES and tensor.library is default_library(tensor.place):
-            library, shape, dtype = tensor.library, tensor.shape, tensor.dtype
+            library = tensor.library
             del tensor  # It has shown that the size fits, and must not be held beside the result.
             return library.wrap(np.zeros(shape, dtype))
         self.zero(tensor)

@@ -16,7 +16,7 @@ import numpy as np
 from ...core.library import ArrayLibrary
 from ...core.place import Place
 from ...core.tensor import Tensor, TensorList
-from ...dispatch.outputs import deliver, deliver_all
+from ...dispatch.outputs import deliver_all
 from ...dispatch.plan import Plan
 from ...registry.op import Op
 from . import launcher
@@ -191,11 +191,7 @@ def dry_run(op: Op, plan: Plan, inputs: list[Any], downwards: bool) -> Recording
     arrays = MadeUpArrays(downwards)
     stand_ins = list(map(arrays.stand_in, inputs))
     ctx, input_count = RecordingContext(plan, arrays), arrays.count
-    results = plan.kernel.call(ctx, *stand_ins, *plan.attrs.in_order)
-    if op.single_output:
-        results = deliver(ctx, op.output_names[0], results, plan.metas[0])
-    else:
-        results = deliver_all(ctx, op, results)
+    results = deliver_all(ctx, op, plan.kernel.call(ctx, *stand_ins, *plan.attrs.in_order))
     owners = [tensor.owner for tensor in tensors_in(results)]
     if None in owners or len(set(owners)) < len(owners):  # An input, or one array twice.
         raise NotReplayable

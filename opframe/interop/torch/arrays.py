@@ -12,7 +12,7 @@ from torch.autograd import forward_ad
 from ...core.dtypes import DTYPES
 from ...core.errors import OpValueError
 from ...core.first_use import imported
-from ...core.library import LOW_ADDRESSES, ArrayLibrary, RawArrays, if_aligned
+from ...core.library import ArrayLibrary, RawArrays, if_aligned
 from ...core.memory import contiguous_strides
 from ...core.place import CPU, CUDAPlace, Place
 from ...core.tensor import Tensor, UniformList
@@ -21,7 +21,10 @@ from .internals import TORCH
 TO_TORCH = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
 FROM_TORCH = {theirs: ours for ours, theirs in TO_TORCH.items()}
 FREED = "has had its storage freed or shrunk"
+# A tensor whose storage has been freed has its offset for an address, so one below this is suspect.
+LOW_ADDRESSES = 1 << 32
 IS_NESTED = attrgetter("is_nested")
+IS_CONTIGUOUS = torch.Tensor.is_contiguous
 may_be_dual = TORCH.may_be_dual
 stream_getter = functools.cache(TORCH.stream_getter)
 
@@ -112,19 +115,21 @@ class Torch(ArrayLibrary):
 
 class RawTorch(RawArrays):
     out_of_memory = torch.OutOfMemoryError
+    lowest_address = LOW_ADDRESSES
 
     def __init__(self, place: Place) -> None:
         self.place = place
         self.address = torch.Tensor.data_ptr
-        self.stream = functools.partial(stream_getter(), place.index)
+        if place is not CPU:
+            self.stream = functools.partial(stream_getter(), place.index)
 
     def allocator(self, shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], Any]:
         strides = contiguous_strides(shape)
         return functools.partial(allocator(self.place), shape, strides, TO_TORCH[dtype])
 
-    def matcher(self, arrays: Sequence[Any]) -> Callable[..., bool] | None:
+    def matcher(self, arrays: Sequence[Any], any_shape: bool) -> Callable[..., bool] | None:
         plain = all(isinstance(array, torch.Tensor) and array.is_contiguous() for array in arrays)
-        check = TORCH.guard(arrays) if plain else None
+        check = TORCH.guard(arrays, any_shape) if plain else None
         if check is None:
             return None
 
@@ -135,7 +140,9 @@ class RawTorch(RawArrays):
                         return False
             except AttributeError:
                 return False
-            return check(*others) and not may_be_dual()
+            if not check(*others) or may_be_dual():
+                return False
+            return not any_shape or all(map(IS_CONTIGUOUS, others))
 
         return matches
 

@@ -37,8 +37,11 @@ class Public:
         """A function from a GPU's index to its current stream's handle."""
         return lambda index: torch.cuda.current_stream(index).cuda_stream
 
-    def guard(self, tensors: Sequence[Any]) -> Callable[..., bool] | None:
-        """A quick test that other tensors, all distinct and none nested, differ only in address."""
+    def guard(self, tensors: Sequence[Any], any_shape: bool = False) -> Callable[..., bool] | None:
+        """A quick test that other tensors, all distinct and none nested, differ only in address.
+
+        With `any_shape` they may differ in sizes and strides too.
+        """
         return None
 
     def may_be_dual(self) -> bool:
@@ -70,7 +73,8 @@ class Private(Public):
             tells_tracked = not check(tensor.detach().requires_grad_())
         with self.below_autograd():
             self.may_be_dual()
-        if tensor.shape != (2,) or not (check(tensor) and tells_tracked) or check(tensor[1:]):
+        tells_sizes = not check(tensor[1:]) and self.guard([tensor], any_shape=True)(tensor[1:])
+        if not (tensor.shape == (2,) and check(tensor) and tells_tracked and tells_sizes):
             raise RuntimeError("torch's private functions have changed")
         self.destroy(torch.library.Library("opframe", "FRAGMENT"))
         if torch.backends.cuda.is_built():
@@ -91,10 +95,11 @@ class Private(Public):
     def stream_getter(self) -> Callable[[int], int]:
         return torch._C._cuda_getCurrentRawStream
 
-    def guard(self, tensors: Sequence[Any]) -> Callable[..., bool]:
+    def guard(self, tensors: Sequence[Any], any_shape: bool = False) -> Callable[..., bool]:
         # It compares class, dtype, device, sizes, strides, `requires_grad` and dispatch keys.
+        free = [[None] * tensor.ndim for tensor in tensors] if any_shape else None
         made = self.guards.TensorGuards(
-            *tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None
+            *tensors, dynamic_dims_sizes=free, dynamic_dims_strides=free
         )
         return made.check
 
