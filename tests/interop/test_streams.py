@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.tools.check import guard
+from opframe.dispatch import guard
 from tests.interop.support import CuPy, Jax, Torch, kinds, torch_with_gpu
 from tests.support import GUARDED
 
