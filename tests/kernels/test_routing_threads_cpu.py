@@ -49,11 +49,28 @@ def test_slices_are_compared_across_the_threads_ranges(shape):
     check("unique_consecutive", x, True, True, 1)
 
 
+@pytest.fixture
+def always_crowded(monkeypatch):
+    monkeypatch.setattr(sort_cpu, "CACHE_SETS", 1)
+    monkeypatch.setattr(sort_cpu, "CROWDING", 0)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("experts", [16, 256, 1024])
+def test_equal_counts_take_bursts_and_random_ones_do_not(experts, dtype):
+    random = np.random.default_rng(0).integers(experts, size=2**18)
+    for ids, crowded in (periodic(2**18, experts), True), (random, False):
+        offsets = check("moe_route", ids.astype(dtype).reshape(-1, 2), experts)[1]
+        assert sort_cpu.crowded(offsets, offsets.itemsize) == crowded
+
+
+@pytest.mark.usefixtures("always_crowded")
 @pytest.mark.parametrize("capacity", [None, sort_cpu.BURST, 3 * sort_cpu.BURST + 1, 2500])
 def test_an_expert_may_fill_up_anywhere_in_a_burst(capacity):
     check("moe_route", periodic(2**18 + 6, 100).reshape(-1, 2), 100, capacity)
 
 
+@pytest.mark.usefixtures("always_crowded")
 @pytest.mark.parametrize("length", [sort_cpu.MIN_BURST_IDS + 5, 2**19])
 def test_bursts_stop_at_the_end_of_the_order(length):
     ids = periodic(2**18, 100)

@@ -82,7 +82,7 @@ def sort(
     absent = np.empty(0, flat.dtype)
     outputs = [absent if out is None else out.data.reshape(-1) for out in (order, slots, kept_ids)]
     bursts = None
-    if burst_size and _crowded(starts, flat.itemsize):
+    if burst_size and crowded(starts, flat.itemsize):
         bursts = ctx.empty((rows, burst_size + ROW_PADDING), table.dtype).data
     ctx.parallel_for(_place, rows, flat, tile, table, starts, drops, ahead, bursts, *outputs)
     outputs[0][starts[-1] :] = -1
@@ -154,7 +154,7 @@ def _scan(table: np.ndarray, capacity: int, limits: np.ndarray | None, starts: n
     return drops
 
 
-def _crowded(starts: np.ndarray, itemsize: int) -> bool:
+def crowded(starts: np.ndarray, itemsize: int) -> bool:
     """Whether too many experts start their part of `order` in the same cache set."""
     busy = starts[:-1][np.diff(starts) >= BURST]
     sharing = np.bincount(busy // (LINE_BYTES // itemsize) % CACHE_SETS).max(initial=0)
