@@ -4,10 +4,11 @@ Mark where runs start, count the marks in each chunk, and then let each chunk wr
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 import opframe
 
-from ..common import half
+from ..common import half, simd
 from ..common.axis import split, with_length
 from ..common.dtypes import REALS
 from ..common.half import load, store
@@ -108,6 +109,21 @@ def last_start(starts: np.ndarray, before: np.ndarray, chunk: int) -> int:
     return place
 
 
+@subroutine
+def list_starts(starts: np.ndarray, begin: int, end: int, places: np.ndarray) -> None:
+    """Lists where runs start in [begin, end), skipping a vector's other marks at once."""
+    found, tail = 0, end - (end - begin) % simd.lanes(starts)
+    for first in range(begin, tail, simd.lanes(starts)):
+        marks = simd.bitmask(simd.load(starts, first) != 0)
+        while marks:
+            store(places, found, first + trailing_zeros(marks))
+            marks &= marks - 1
+            found += 1
+    for i in range(tail, end):
+        store(places, found, i)  # Kept only if a run starts here.
+        found += load(starts, i)
+
+
 @loop
 def write_runs(
     start: int,
@@ -130,10 +146,7 @@ def write_runs(
             for k in range(size):
                 store(places, k, begin + k)
         elif found:
-            k = 0
-            for i in range(begin, begin + size):
-                store(places, k, i)  # Kept only if a run starts here: no branch to mispredict.
-                k += load(starts, i)
+            list_starts(starts, begin, begin + size, places)
         for k in range(found):
             place = load(places, k)
             store(out, first + k, np.uint64(place) if x is None else load(x, place))
