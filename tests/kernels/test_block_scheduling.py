@@ -10,6 +10,8 @@ from tests.support import assert_same
 
 LATE_SCAN = opframe.CudaKernel(Path(__file__).with_name("late_scan.cu"), "late_scan")
 KEY = 0x1234_5678_9ABC_DEF0
+# Allows a part smaller than a cluster. Versions of cuda-bindings name this flag's enum differently.
+IGNORE_SM_COSCHEDULING = 1
 
 
 @pytest.fixture
@@ -29,8 +31,8 @@ def four_multiprocessors(cuda):
     gpu = call(driver.cuDeviceGet, 0)
     kind = driver.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM
     whole = call(driver.cuDeviceGetDevResource, gpu, kind)
-    any_size = driver.CUdevSmResourceSplit_flags.CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING
-    parts = call(driver.cuDevSmResourceSplitByCount, 1, whole, any_size, 4)
+    parts = call(driver.cuDevSmResourceSplitByCount, 1, whole, IGNORE_SM_COSCHEDULING, 4)
+    assert parts[0].sm.smCount == 4
     description = call(driver.cuDevResourceGenerateDesc, parts[:1], 1)
     flags = driver.CUgreenCtxCreate_flags.CU_GREEN_CTX_DEFAULT_STREAM
     context = call(driver.cuGreenCtxCreate, description, gpu, flags)
@@ -54,6 +56,23 @@ def test_routing_on_four_multiprocessors(cuda, n, experts):
 @pytest.mark.usefixtures("four_multiprocessors")
 def test_a_look_back_on_four_multiprocessors(cuda):
     cuda.check("unique_consecutive", np.random.default_rng(0).integers(2, size=2**20), True, True)
+
+
+@pytest.mark.usefixtures("four_multiprocessors")
+@pytest.mark.parametrize("width", [1, 24])
+def test_segments_and_repeats_on_four_multiprocessors(cuda, width):
+    counts = np.random.default_rng(0).integers(4, size=70_000)
+    counts[5] = 100_000
+    x = (np.arange(counts.size * width, dtype="float32") % 7).reshape(-1, width)
+    rows = cuda.check("repeat_interleave_with_tensor_index", x, counts, 0)
+    cuda.check("segment_pool", rows, np.repeat(np.arange(counts.size), counts))
+
+
+@pytest.mark.usefixtures("four_multiprocessors")
+def test_moving_rows_on_four_multiprocessors(cuda):
+    slots = np.random.default_rng(0).permutation(40_000).reshape(-1, 2)
+    x = (np.arange(len(slots) * 24, dtype="float32") % 7).reshape(-1, 24)
+    cuda.check("moe_unpermute", cuda.check("moe_permute", x, slots), slots)
 
 
 @pytest.mark.usefixtures("scratch_registry")
