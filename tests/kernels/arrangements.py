@@ -7,6 +7,12 @@ def periodic(n, bound):
     return (n - 1 - np.arange(n)) % bound
 
 
+def strided(n, bound):
+    """Neighbours are 32 apart, which is the number of banks in a GPU's shared memory."""
+    steps = 32 * np.arange(n)
+    return (steps + steps // bound) % bound
+
+
 def ascending(n, bound):
     return np.arange(n) * bound // n
 
@@ -37,6 +43,7 @@ def mostly_equal(n, bound):
 
 ARRANGEMENTS = [
     periodic,
+    strided,
     ascending,
     descending,
     blocked,

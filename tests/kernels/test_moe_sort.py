@@ -58,7 +58,7 @@ def test_prune_gate_by_capacity_example(backend, dtype, n_expert, n_worker):
 
 
 @pytest.mark.parametrize(
-    "experts", [1, 2, 33, 256, 257, 1024, 1025, 3073, 20_000, 65535, 65536, 2**18, 2**20 + 1]
+    "experts", [1, 2, 31, 32, 33, 256, 257, 1024, 1025, 20_000, 65535, 65536, 2**18, 2**20 + 1]
 )
 def test_any_number_of_experts(backend, experts):
     ids = np.random.default_rng(experts).integers(-1, experts, (1667, 3))
@@ -66,7 +66,7 @@ def test_any_number_of_experts(backend, experts):
     check_all_three(backend, ids, experts)
 
 
-@pytest.mark.parametrize("experts", [7, 2000, MANY])
+@pytest.mark.parametrize("experts", [7, 2000, sort_cuda.MAX_TABLE_EXPERTS + 1, MANY])
 @pytest.mark.parametrize("n", [2**19 + 1, 2 * sort_cpu.MIN_TILE + 33])
 def test_order_is_stable_across_blocks_and_threads(backend, n, experts):
     ids = np.random.default_rng(n).integers(-1, experts, (n, 1), dtype=np.int32)

@@ -19,7 +19,8 @@ CHUNK = 4096
 FIXED_SHARED_BYTES = 33 << 10
 # A block counts this many ids in less time than the host takes for a table and a second launch.
 MAX_COUNTED = 1 << 16
-MAX_TABLE_EXPERTS = 4096
+# With more, adding up the table and writing `order` in short runs cost more than a radix sort.
+MAX_TABLE_EXPERTS = 3072
 
 
 def sort(
@@ -64,7 +65,7 @@ def sort(
         ctx.verdict(bad_size, wait=False) if bad_size else 0,
     )
     word = word_for(n)
-    shared = (2 * experts + 1) * word.itemsize
+    shared = 2 * ((experts | 31) + 1) * word.itemsize  # words_for, in sort_few.cu
     counted = n <= MAX_COUNTED or not experts
     fits = FIXED_SHARED_BYTES + shared <= ctx.device.shared_memory
     if not fits or (experts > MAX_TABLE_EXPERTS and not counted):

@@ -6,6 +6,17 @@
 #include "chunk.cuh"
 #include "sort.cuh"
 
+// A word of shared memory for each expert. Each 32 experts have their banks shuffled by a hash, or
+// ids at a stride of 32 would all queue for one bank. So the words come in whole 32s.
+template <typename Word>
+struct ByExpert {
+  Word* words;
+
+  __device__ Word& operator[](unsigned expert) const {
+    return words[expert ^ expert / 32 * 0x9e3779b1u >> 27];
+  }
+};
+
 // The block calls visit(id, i) on the ids in [begin, end), with several loads in flight, and skips
 // those that name no expert.
 template <typename Id, typename Size, typename Visit>
@@ -32,7 +43,7 @@ __device__ __forceinline__ void for_each_expert_id(const Sort<Id, Size>& sort, i
 template <typename Id, typename Size, typename Word>
 __device__ __forceinline__ void assign_slots(const Sort<Id, Size>& sort, int64_t begin,
                                              const Token (&held)[kHeld], int length,
-                                             Word* cursors, const Word* starts,
+                                             ByExpert<Word> cursors, ByExpert<Word> starts,
                                              ChunkMemory& memory) {
   bool first[kHeld], last[kHeld];
   Word rank[kHeld], start[kHeld], stop[kHeld];
@@ -72,7 +83,7 @@ __device__ __forceinline__ void assign_slots(const Sort<Id, Size>& sort, int64_t
 // A block places its tile. Expert e owns the slots from starts[e] up to starts[e + 1].
 template <typename Id, typename Size, typename Word>
 __device__ __forceinline__ void place_tile(const Sort<Id, Size>& sort, int64_t tile,
-                                           Word* cursors, const Word* starts) {
+                                           ByExpert<Word> cursors, ByExpert<Word> starts) {
   __shared__ ChunkMemory memory;
   const int bits = sort.experts > 1 ? 32 - __clz(int(sort.experts - 1)) : 0;
   const int64_t end = min((blockIdx.x + 1) * tile, sort.n);
