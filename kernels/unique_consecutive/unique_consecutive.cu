@@ -1,6 +1,5 @@
 // One pass. A block marks the elements of its tile that start a run, lists their places in shared
 // memory, learns from the tiles before it how many runs came earlier, and writes its own.
-#include "../common/prefetch.cuh"
 #include "../common/scan.cuh"
 #include "../common/stream.cuh"
 
@@ -45,9 +44,6 @@ __global__ void __launch_bounds__(THREADS, 3)
   constexpr int N = PACK_LENGTH<Key>, STRIPE = THREADS * N, TILE = STRIPE * PACKS;
   __shared__ uint16_t places[TILE];
   __shared__ uint32_t started[TILE / N];  // the runs before each pack, above its starts
-  // Blocks mostly start in order, so this one or a neighbour is about to read the tile of its index.
-  const int64_t likely = int64_t(blockIdx.x) * TILE;
-  prefetch_in_block(keys + likely, min(length - likely, int64_t(TILE)));
   const int& number = take_tile(reinterpret_cast<uint64_t*>(posts + 2 * gridDim.x), key);
   const auto begin = [&] { return int64_t(number) * TILE; };
   const auto size = [&] { return int(min(length - begin(), int64_t(TILE))); };
