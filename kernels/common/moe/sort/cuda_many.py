@@ -21,8 +21,8 @@ SORTED = struct.Struct("5q")  # struct Sorted, in sort_many.cu
 EXPERTS_PER_ROUND = THREADS // 32 * 31
 # Scattered writes are cheap while their target takes at most this share of the L2 cache.
 MAX_L2_SHARE = 0.5
-# A window of 2^18 positions is small beside any L2 cache, and smaller ones make for shorter runs.
-MIN_WINDOW_BITS = 18
+# A window of 2^17 positions is small beside any L2 cache, and smaller ones make for shorter runs.
+MIN_WINDOW_BITS = 17
 
 
 def sort_many(
