@@ -66,7 +66,7 @@ def test_any_number_of_experts(backend, experts):
     check_all_three(backend, ids, experts)
 
 
-@pytest.mark.parametrize("experts", [7, 2000, sort_cuda.MAX_TABLE_EXPERTS + 1, MANY])
+@pytest.mark.parametrize("experts", [7, 2000, 20_000, MANY])
 @pytest.mark.parametrize("n", [2**19 + 1, 2 * sort_cpu.MIN_TILE + 33])
 def test_order_is_stable_across_blocks_and_threads(backend, n, experts):
     ids = np.random.default_rng(n).integers(-1, experts, (n, 1), dtype=np.int32)
@@ -102,7 +102,13 @@ def test_slots_too_large_for_the_l2_cache_are_written_window_by_window(cuda, mon
     check_all_three(cuda, np.random.default_rng(0).integers(-1, MANY, (n, 1)), MANY)
 
 
-@pytest.mark.parametrize("experts", [7, MANY])
+@pytest.mark.parametrize("experts", [sort_cuda.MAX_UNCACHED_EXPERTS + more for more in (0, 1)])
+def test_either_side_of_the_hand_over_to_the_radix_sort(cuda, monkeypatch, experts):
+    monkeypatch.setattr(sort_cuda, "MAX_L2_SHARE", 0)
+    check_all_three(cuda, np.random.default_rng(0).integers(-1, experts, (100_003, 1)), experts)
+
+
+@pytest.mark.parametrize("experts", [7, 2000, MANY])
 def test_64_bit_positions(cuda, monkeypatch, experts):
     monkeypatch.setattr(group, "MAX_NARROW", 0)
     monkeypatch.setattr(sort_many_cuda, "MAX_L2_SHARE", 0)

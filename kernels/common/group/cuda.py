@@ -13,7 +13,7 @@ WORDS = NARROW, WIDE = np.dtype(np.uint32), np.dtype(np.uint64)
 COUNT_DIGITS = opframe.CudaKernel(
     "radix.cu", "count_digits", IDS, WORDS, (True, True, False, False)
 )
-SCAN_DIGITS = opframe.CudaKernel("radix.cu", "scan_digits", WORDS)
+SCAN_COLUMNS = opframe.CudaKernel("radix.cu", "scan_columns", WORDS)
 MOVE_ITEMS = opframe.CudaKernel("radix.cu", "move_items", IDS, WORDS, (True, True, False, False))
 PASS = struct.Struct("7q")  # struct Pass, in radix.cu
 
@@ -45,6 +45,12 @@ def chunk_items(word: np.dtype) -> int:
     return CHUNK_BYTES // (2 * word.itemsize)
 
 
+def scan_columns(ctx: opframe.CUDAContext, table: opframe.Tensor, rows: int, columns: int) -> None:
+    """Turn each column of counts into its exclusive sum, with its total in one more row."""
+    threads = min(32 * -(-rows // 32), THREADS)
+    ctx.launch(SCAN_COLUMNS[table.dtype], columns, threads, table, rows)
+
+
 def group_by_id(ctx: opframe.CUDAContext, ids: opframe.Tensor, groups: int) -> Grouped:
     """Sort the flat positions of `ids` by id, and equal ids by position.
 
@@ -71,7 +77,7 @@ def group_by_id(ctx: opframe.CUDAContext, ids: opframe.Tensor, groups: int) -> G
         arguments = PASS.pack(source.ptr, table.ptr, n, groups, span, shift, bits)
         ctx.launch(COUNT_DIGITS[variant], blocks, THREADS, arguments)
         if scanned:
-            ctx.launch(SCAN_DIGITS[word], 1 << bits, THREADS, table, blocks)
+            scan_columns(ctx, table, blocks, 1 << bits)
         ctx.launch(MOVE_ITEMS[variant], blocks, THREADS, arguments, scanned, spare)
         items, spare = spare, items
         source, variant = items, (word, word, False)

@@ -49,9 +49,9 @@ __global__ void __launch_bounds__(MAX_BINS) count_digits(Pass<Id, Word, FIRST> p
 
 // Block d turns the table's column d into its exclusive sum, with the total below it.
 template <typename Word>
-__global__ void __launch_bounds__(MAX_BINS) scan_digits(Word* table, int rows) {
+__global__ void __launch_bounds__(MAX_BINS) scan_columns(Word* table, int rows) {
   Word done = 0, sum;
-  for (int row = threadIdx.x; row - int(threadIdx.x) < rows; row += MAX_BINS) {
+  for (int row = threadIdx.x; row - int(threadIdx.x) < rows; row += blockDim.x) {
     const int cell = row * gridDim.x + blockIdx.x;
     const Word before = block_exclusive_sum(row < rows ? table[cell] : 0, sum);
     if (row < rows) table[cell] = done + before;

@@ -5,8 +5,8 @@ import struct
 import opframe
 
 from ...dtypes import IDS
-from ...group.cuda import WORDS, word_for
-from .cuda_many import sort_many
+from ...group.cuda import WORDS, scan_columns, word_for
+from .cuda_many import MAX_L2_SHARE, sort_many
 
 COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", IDS, IDS, WORDS)
 PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", IDS, IDS, WORDS)
@@ -19,8 +19,11 @@ CHUNK = 4096
 FIXED_SHARED_BYTES = 33 << 10
 # A block counts this many ids in less time than the host takes for a table and a second launch.
 MAX_COUNTED = 1 << 16
-# With more, adding up the table and writing `order` in short runs cost more than a radix sort.
-MAX_TABLE_EXPERTS = 3072
+# A block adds up a table of this many counts in less time than another launch takes.
+MAX_UNSCANNED = 1 << 14
+# With more experts a chunk has only a token or so for each, and `order` is written all over. Unless
+# the L2 cache holds it, that costs more than a radix sort.
+MAX_UNCACHED_EXPERTS = 3072
 
 
 def sort(
@@ -65,10 +68,11 @@ def sort(
         ctx.verdict(bad_size, wait=False) if bad_size else 0,
     )
     word = word_for(n)
-    shared = 2 * ((experts | 31) + 1) * word.itemsize  # words_for, in sort_few.cu
+    shared = 2 * ((experts | 31) + 1) * word.itemsize  # row_length, in sort_few.cu
     counted = n <= MAX_COUNTED or not experts
     fits = FIXED_SHARED_BYTES + shared <= ctx.device.shared_memory
-    if not fits or (experts > MAX_TABLE_EXPERTS and not counted):
+    cached = ids.nbytes <= MAX_L2_SHARE * ctx.device.l2_bytes
+    if not fits or (experts > MAX_UNCACHED_EXPERTS and not cached):
         sort_many(
             ctx, types, arguments, ids, experts,
             limited=limits is not None or (capacity is not None and capacity < n),
@@ -81,7 +85,10 @@ def sort(
     # A tile is whole warps of ids, so that loads stay aligned.
     tile = 32 * -(-n // (32 * blocks))
     variant, table = (*types, word), None
+    scanned = not counted and blocks * experts > MAX_UNSCANNED
     if not counted:
-        table = ctx.empty(blocks * experts, word)
+        table = ctx.empty((blocks + 1, experts), word)
         ctx.launch(COUNT_FEW[variant], blocks, THREADS, arguments, tile, table, shared=shared // 2)
-    ctx.launch(PLACE_FEW[variant], blocks, THREADS, arguments, tile, table, shared=shared)
+        if scanned:
+            scan_columns(ctx, table, blocks, experts)
+    ctx.launch(PLACE_FEW[variant], blocks, THREADS, arguments, tile, table, scanned, shared=shared)

@@ -3,29 +3,43 @@
 // all the ids: then the sort is one launch. Word is an unsigned integer that holds the number of ids.
 #include "sort_tile.cuh"
 
-// The words of a ByExpert that has room for one more than the experts, as in sort_cuda.py.
-__device__ __forceinline__ int words_for(int experts) { return (experts | 31) + 1; }
+// Where an expert is counted. A hash shuffles each 32 experts among their banks of shared memory, or
+// ids at a stride of 32 would all queue for one bank.
+__device__ __forceinline__ int counter(unsigned expert) {
+  return expert ^ (expert / 32 * 0x9e3779b1u >> 27);
+}
 
-// table[tile][expert] = how many of the tile's tokens the expert has. Takes one ByExpert.
+// The Words in a row of counters: whole 32s, with room for one more expert. sort_cuda.py agrees.
+__device__ __forceinline__ int row_length(int experts) { return (experts | 31) + 1; }
+
+// Moves each expert's count from its counter to its own index.
+template <typename Word>
+__device__ __forceinline__ void unshuffle(Word* counts, int experts) {
+  for (int expert = threadIdx.x; expert < row_length(experts); expert += kThreads) {
+    counts[expert] = __shfl_sync(0xffffffffu, counts[expert], counter(expert) % 32);
+  }
+}
+
+// table[tile][expert] = how many of the tile's tokens the expert has. Takes a shared row.
 template <typename Id, typename Size, typename Word>
 __global__ void __launch_bounds__(kThreads) count_few(Sort<Id, Size> sort, int64_t tile, Word* table) {
-  const ByExpert<Word> counts{opframe::shared<Word>()};
+  Word* counts = opframe::shared<Word>();
   const int experts = sort.experts;
-  for (int expert = threadIdx.x; expert < experts; expert += kThreads) counts[expert] = 0;
+  for (int expert = threadIdx.x; expert < experts; expert += kThreads) counts[counter(expert)] = 0;
   __syncthreads();  // the counts are clear
   const int64_t begin = blockIdx.x * tile;
-  for_each_expert_id(sort, begin, begin + tile, [&](Id id, int64_t) { atomicAdd(&counts[id], 1); });
+  for_each_expert_id(sort, begin, begin + tile,
+                     [&](Id id, int64_t) { atomicAdd(counts + counter(id), 1); });
   __syncthreads();  // the tile is counted
   for (int expert = threadIdx.x; expert < experts; expert += kThreads) {
-    table[blockIdx.x * experts + expert] = counts[expert];
+    table[blockIdx.x * experts + expert] = counts[counter(expert)];
   }
 }
 
 // Adds up the table's columns: over the tiles before this one, and over the rest. With fewer experts
 // than threads, groups of threads share out the rows.
 template <typename Word>
-__device__ __forceinline__ void sum_table(const Word* table, int experts, ByExpert<Word> earlier,
-                                          ByExpert<Word> later) {
+__device__ __forceinline__ void sum_table(const Word* table, int experts, Word* earlier, Word* later) {
   const int groups = min(max(kThreads / experts, 1), int(gridDim.x));
   for (int column = threadIdx.x; column < groups * experts; column += kThreads) {
     const int expert = column % experts;
@@ -36,33 +50,44 @@ __device__ __forceinline__ void sum_table(const Word* table, int experts, ByExpe
       before += tile < blockIdx.x ? count : 0;
       total += count;
     }
-    atomicAdd(&earlier[expert], before);
-    atomicAdd(&later[expert], total - before);
+    atomicAdd(earlier + expert, before);
+    atomicAdd(later + expert, total - before);
   }
 }
 
-// `table` may be null. Takes two ByExperts.
+// `table` may be null. If it is `scanned`, scan_columns has added it up. Takes two shared rows.
 template <typename Id, typename Size, typename Word>
 __global__ void __launch_bounds__(kThreads)
-    place_few(Sort<Id, Size> sort, int64_t tile, const Word* table) {
+    place_few(Sort<Id, Size> sort, int64_t tile, const Word* table, bool scanned) {
   __shared__ unsigned reported;
   const int experts = sort.experts;
   // Until the scan, `starts` counts the tokens of this tile and the later ones.
-  const ByExpert<Word> cursors{opframe::shared<Word>()}, starts{cursors.words + words_for(experts)};
-  for (int i = threadIdx.x; i < 2 * words_for(experts); i += kThreads) cursors.words[i] = 0;
+  Word *cursors = opframe::shared<Word>(), *starts = cursors + row_length(experts);
+  for (int i = threadIdx.x; i < 2 * row_length(experts); i += kThreads) cursors[i] = 0;
   if (threadIdx.x == 0) reported = 0;
   __syncthreads();  // the counts are clear
-  if (table) {
+  if (scanned) {
+#pragma unroll 4
+    for (int expert = threadIdx.x; expert < experts; expert += kThreads) {
+      const Word earlier = table[blockIdx.x * experts + expert];
+      starts[expert] = table[gridDim.x * experts + expert] - earlier;
+      cursors[expert] = earlier;
+    }
+  } else if (table) {
     sum_table(table, experts, cursors, starts);
   } else {
     const int64_t begin = blockIdx.x * tile;
-    for_each_expert_id(sort, 0, sort.n,
-                       [&](Id id, int64_t i) { atomicAdd(&(i < begin ? cursors : starts)[id], 1); });
+    for_each_expert_id(sort, 0, sort.n, [&](Id id, int64_t i) {
+      atomicAdd((i < begin ? cursors : starts) + counter(id), 1);
+    });
+    __syncthreads();  // the counters are final
+    unshuffle(cursors, experts);
+    unshuffle(starts, experts);
   }
   __syncthreads();  // everything is counted
 
-  // A thread scans a stretch of experts.
-  const int stretch = (experts + kThreads - 1) / kThreads;
+  // A thread scans a stretch of experts. An odd length keeps a warp's threads in different banks.
+  const int stretch = (experts + kThreads - 1) / kThreads | 1;
   const int first = threadIdx.x * stretch, stop = min(first + stretch, experts);
   Word sum = 0, total;
   for (int expert = first; expert < stop; ++expert) {

@@ -6,17 +6,6 @@
 #include "chunk.cuh"
 #include "sort.cuh"
 
-// A word of shared memory for each expert. Each 32 experts have their banks shuffled by a hash, or
-// ids at a stride of 32 would all queue for one bank. So the words come in whole 32s.
-template <typename Word>
-struct ByExpert {
-  Word* words;
-
-  __device__ Word& operator[](unsigned expert) const {
-    return words[expert ^ expert / 32 * 0x9e3779b1u >> 27];
-  }
-};
-
 // The block calls visit(id, i) on the ids in [begin, end), with several loads in flight, and skips
 // those that name no expert.
 template <typename Id, typename Size, typename Visit>
@@ -43,7 +32,7 @@ __device__ __forceinline__ void for_each_expert_id(const Sort<Id, Size>& sort, i
 template <typename Id, typename Size, typename Word>
 __device__ __forceinline__ void assign_slots(const Sort<Id, Size>& sort, int64_t begin,
                                              const Token (&held)[kHeld], int length,
-                                             ByExpert<Word> cursors, ByExpert<Word> starts,
+                                             Word* cursors, const Word* starts,
                                              ChunkMemory& memory) {
   bool first[kHeld], last[kHeld];
   Word rank[kHeld], start[kHeld], stop[kHeld];
@@ -83,23 +72,31 @@ __device__ __forceinline__ void assign_slots(const Sort<Id, Size>& sort, int64_t
 // A block places its tile. Expert e owns the slots from starts[e] up to starts[e + 1].
 template <typename Id, typename Size, typename Word>
 __device__ __forceinline__ void place_tile(const Sort<Id, Size>& sort, int64_t tile,
-                                           ByExpert<Word> cursors, ByExpert<Word> starts) {
+                                           Word* cursors, const Word* starts) {
   __shared__ ChunkMemory memory;
   const int bits = sort.experts > 1 ? 32 - __clz(int(sort.experts - 1)) : 0;
   const int64_t end = min((blockIdx.x + 1) * tile, sort.n);
-  Id bad = -1;
+  // A chunk's ids are on their way while the block writes out the chunk before.
+  Id ids[kHeld], bad = -1;
+  const auto fetch = [&](int64_t begin) {
+#pragma unroll
+    for (int t = 0; t < kHeld; ++t) {
+      ids[t] = begin + place_of(t) < end ? sort.ids[begin + place_of(t)] : -1;
+    }
+  };
+  fetch(blockIdx.x * tile);
   for (int64_t begin = blockIdx.x * tile; begin < end; begin += kChunk) {
     const int length = min(end - begin, int64_t(kChunk));
     int expert[kHeld];
     Token held[kHeld];
 #pragma unroll
     for (int t = 0; t < kHeld; ++t) {
-      const Id id = place_of(t) < length ? sort.ids[begin + place_of(t)] : -1;
-      expert[t] = sort.is_expert(id) ? int(id) : -1;
-      if (id != expert[t]) bad = id;
+      expert[t] = sort.is_expert(ids[t]) ? int(ids[t]) : -1;
+      if (ids[t] != expert[t]) bad = ids[t];
       held[t] = {expert[t], place_of(t)};
     }
     const int sorted = sort_chunk(held, length, bits, memory);
+    fetch(begin + kChunk);
     assign_slots(sort, begin, held, sorted, cursors, starts, memory);
 #pragma unroll
     for (int t = 0; t < kHeld; ++t) {
