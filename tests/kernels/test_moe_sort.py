@@ -66,7 +66,7 @@ def test_any_number_of_experts(backend, experts):
     check_all_three(backend, ids, experts)
 
 
-@pytest.mark.parametrize("experts", [7, 2000, 20_000, MANY])
+@pytest.mark.parametrize("experts", [7, 2000, sort_cuda.MAX_TABLE_EXPERTS, MANY])
 @pytest.mark.parametrize("n", [2**19 + 1, 2 * sort_cpu.MIN_TILE + 33])
 def test_order_is_stable_across_blocks_and_threads(backend, n, experts):
     ids = np.random.default_rng(n).integers(-1, experts, (n, 1), dtype=np.int32)

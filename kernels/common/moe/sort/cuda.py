@@ -24,6 +24,8 @@ MAX_UNSCANNED = 1 << 14
 # With more experts a chunk has only a token or so for each, and `order` is written all over. Unless
 # the L2 cache holds it, that costs more than a radix sort.
 MAX_UNCACHED_EXPERTS = 3072
+# With more, the table alone costs more than a radix sort.
+MAX_TABLE_EXPERTS = 8192
 
 
 def sort(
@@ -72,7 +74,8 @@ def sort(
     counted = n <= MAX_COUNTED or not experts
     fits = FIXED_SHARED_BYTES + shared <= ctx.device.shared_memory
     cached = ids.nbytes <= MAX_L2_SHARE * ctx.device.l2_bytes
-    if not fits or (experts > MAX_UNCACHED_EXPERTS and not cached):
+    most = MAX_TABLE_EXPERTS if cached else MAX_UNCACHED_EXPERTS
+    if not fits or (experts > most and not counted):
         sort_many(
             ctx, types, arguments, ids, experts,
             limited=limits is not None or (capacity is not None and capacity < n),
