@@ -1,4 +1,7 @@
-"""Finds how many bins there are, in the same pass as it fills them if a sample lets it guess."""
+"""Fills as many bins as a sample suggests, and then counts by themselves any values past those.
+
+So a right guess saves the pass that finds the largest value, and a wrong one costs that pass.
+"""
 
 import numpy as np
 
@@ -8,12 +11,16 @@ from ..common import half
 from ..common.counting import add_counts
 from ..common.dtypes import IDS
 from ..common.loops import loop
+from ..common.summing import sum_in_pieces, sum_weights
 from . import meta
-from .cpu_weighted import sum_in_pieces, sum_weights
+from .cpu_outliers import find_outliers
 
 # A shorter `x` is still in the cache for a second pass.
 MIN_GUESSED = 1 << 18
-SAMPLES = 509
+# Where `x` is sampled, in fractions of its length: the same in every call, but with no period.
+SAMPLED = np.random.default_rng(0).random(512)
+# This many of the sample may be too large for a guess, and are then taken for rare.
+SAMPLED_OUTLIERS = 3
 # Guessed bins are copied to the output, which is worth it while they are few, and few beside `x`.
 MAX_GUESS = 1 << 18
 MIN_ELEMENTS_PER_BIN = 32
@@ -30,38 +37,68 @@ def bincount(
     length: int | None,
     deterministic: bool,
 ) -> opframe.Tensor:
-    values = x.data
+    values, terms = x.data, None if weights is None else weights.data
     if length is not None:
         out = ctx.output(zero=True)
-    elif x.size < MIN_GUESSED or (bins := in_one_pass(ctx, x, weights, deterministic)) is None:
-        out = allocate(ctx, largest_value(ctx, values), minlength)
-    else:
-        out = allocate(ctx, len(bins) - 1, minlength)
-        out.data[: len(bins)] = bins
+        if fill(ctx, values, terms, out.data, deterministic):
+            largest = largest_value(ctx, values)
+            if largest >= length:
+                ctx.report(meta.PAST_LENGTH, largest, length)
         return out
-    if weights is None:
-        missed = add_counts(ctx, values, out.data) > 0
-    else:
-        missed = sum_weights(ctx, values, weights.data, out.data, deterministic)
-    if missed and length is not None and (largest := largest_value(ctx, values)) >= length:
-        ctx.report(meta.PAST_LENGTH, largest, length)
+
+    known = None
+    if x.size >= MIN_GUESSED and (guess := guess_bins(values)):
+        known = ctx.zeros(guess, meta.dtype_for(weights)).data
+        needed = fill_guessed(ctx, values, terms, known, deterministic)
+        if needed <= guess:
+            out = allocate(ctx, needed - 1, minlength)
+            out.data[:needed] = known[:needed]
+            return out
+        outliers = find_outliers(ctx, values, guess)
+        if outliers is None or values[outliers].min() < 0:
+            known = None
+        else:
+            values, terms = values[outliers], None if terms is None else terms[outliers]
+    out = allocate(ctx, largest_value(ctx, values), minlength)
+    fill(ctx, values, terms, out.data, deterministic)
+    if known is not None:
+        out.data[: len(known)] = known
     return out
 
 
-def in_one_pass(
-    ctx: opframe.CPUContext, x: opframe.Tensor, weights: opframe.Tensor | None, deterministic: bool
-) -> np.ndarray | None:
-    """The bins up to the largest value, or None if a sample gave no good guess at it."""
-    values = x.data
-    sampled = int(values[:: -(x.size // SAMPLES)].max())
-    guess = sampled + sampled // 2 + 64
-    if not 0 < guess <= min(MAX_GUESS, x.size // MIN_ELEMENTS_PER_BIN):
-        return None
-    bins = ctx.zeros(guess, meta.bincount(x, weights, 0, guess, deterministic).dtype).data
+def fill(
+    ctx: opframe.CPUContext,
+    x: np.ndarray,
+    weights: np.ndarray | None,
+    bins: np.ndarray,
+    deterministic: bool,
+) -> bool:
+    """True if a value lay outside the bins."""
     if weights is None:
-        return None if add_counts(ctx, values, bins) else bins[: guess - (bins[::-1] > 0).argmax()]
-    needed = sum_in_pieces(ctx, values, weights.data, bins, deterministic)
-    return None if needed > guess else bins[:needed]
+        return add_counts(ctx, x, bins) > 0
+    return sum_weights(ctx, x, weights, bins, deterministic)
+
+
+def guess_bins(x: np.ndarray) -> int:
+    """0 if there seem to be too many."""
+    most = min(MAX_GUESS, len(x) // MIN_ELEMENTS_PER_BIN)
+    sample = np.sort(x[(SAMPLED * len(x)).astype(np.intp)])
+    guesses = (value + value // 2 + 64 for value in sample[-1 - SAMPLED_OUTLIERS :].tolist())
+    return max((guess for guess in guesses if 0 < guess <= most), default=0)
+
+
+def fill_guessed(
+    ctx: opframe.CPUContext,
+    x: np.ndarray,
+    weights: np.ndarray | None,
+    bins: np.ndarray,
+    deterministic: bool,
+) -> int:
+    """Give how many of the bins `x` calls for, or a greater number if a value lay outside them."""
+    if weights is not None:
+        return sum_in_pieces(ctx, x, weights, bins, deterministic)
+    outside = add_counts(ctx, x, bins)
+    return len(bins) + outside if outside else len(bins) - int((bins[::-1] > 0).argmax())
 
 
 def allocate(ctx: opframe.CPUContext, largest: int, minlength: int) -> opframe.Tensor:

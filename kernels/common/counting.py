@@ -1,9 +1,11 @@
 """Counting integers on the CPU, with no two threads ever writing to one counter.
 
-Each thread fills a table of its own, and the tables are summed. Where bins far outnumber the
-values, each thread owns a range of bins instead, and picks its values out of all of `x`.
-With many bins and a sorted `x`, a thread's piece of `x` is such a range already.
+Each thread fills a table of its own, and the tables are summed. Where that many tables would take
+too much memory or time, each bin of the output has one owner instead: see `owners`.
+With many bins and a sorted `x`, a thread owns the bins of its piece of `x` already.
 """
+
+import math
 
 import numpy as np
 
@@ -11,6 +13,7 @@ import opframe
 
 from . import half, simd
 from .loops import loop, subroutine, trailing_zeros
+from .owners import MAX_READERS, visit_by_owner
 
 # Elements that are worth waking a thread for.
 GRAIN = 1 << 16
@@ -23,6 +26,10 @@ MAX_WIDE_BINS = 1 << 15
 # With fewer elements than this, or far fewer than bins, private tables cost more than they save.
 MIN_PRIVATE_ELEMENTS = 1 << 14
 MAX_BINS_PER_ELEMENT = 4
+# What the tables of all threads may take together.
+SCRATCH_BYTES = 1 << 25
+# Byte counters take this many elements at a time, which bounds their lists of overflows.
+MAX_BYTE_COUNTED = 1 << 27
 # With more elements to a bin, tables count a sorted `x` as fast as we could find that it is sorted.
 MAX_SORTED_RUN = 32
 # Elements that an owner of bins looks through at a time, in words of one bit for each.
@@ -40,15 +47,24 @@ def add_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
     many = bins > max(MAX_WIDE_BINS, n // MAX_SORTED_RUN)
     if many and all(ctx.parallel_for(ascends, n - 1, x, grain=4 * GRAIN)):
         return sum(ctx.parallel_for(count_own_runs, n, x, out, grain=GRAIN))
-    if bins > MAX_BINS_PER_ELEMENT * n:
-        return n - sum(ctx.parallel_for(count_own_bins, bins, x, out, grain=4 * GRAIN))
-    if bins > MAX_WIDE_BINS:
-        grain = max(GRAIN, bins // MAX_BINS_PER_ELEMENT)
-        parts = ctx.parallel_for(count_in_bytes, n, x, bins, grain=grain)
-        ctx.parallel_for(add_tables_of_bytes, bins, [t for t, _ in parts], out, grain=2 * GRAIN)
-        return sum(int(table[bins]) + add_overflows(overflows, out) for table, overflows in parts)
-    copies = ctx.parallel_for(count_in_copies, n, x, bins, grain=max(GRAIN, 4 * bins))
-    return sum(add_tables(tables, out) for tables in copies)
+    if bins <= MAX_WIDE_BINS:
+        most = SCRATCH_BYTES // (8 * math.prod(copies_and_stride(bins)))
+        grain = max(GRAIN, 4 * bins, -(-n // most))
+        copies = ctx.parallel_for(count_in_copies, n, x, bins, grain=grain)
+        return sum(add_tables(tables, out) for tables in copies)
+    threads = max(1, min(ctx.threads, n // GRAIN))
+    tables = min(threads, min(MAX_BINS_PER_ELEMENT * n, SCRATCH_BYTES) // bins)
+    if tables < min(threads, MAX_READERS):  # Owners would keep more threads busy, as cheaply.
+        return n - visit_by_owner(ctx, count_window, x, None, 0, out)
+    slabs = (x[first : first + MAX_BYTE_COUNTED] for first in range(0, n, MAX_BYTE_COUNTED))
+    return sum(add_byte_counts(ctx, slab, out, tables) for slab in slabs)
+
+
+def add_byte_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray, tables: int) -> int:
+    bins = len(out)
+    parts = ctx.parallel_for(count_in_bytes, len(x), x, bins, grain=max(GRAIN, len(x) // tables))
+    ctx.parallel_for(add_tables_of_bytes, bins, [t for t, _ in parts], out, grain=2 * GRAIN)
+    return sum(int(table[bins]) + add_overflows(overflows, out) for table, overflows in parts)
 
 
 @loop
@@ -214,13 +230,13 @@ def add_overflows(overflows: np.ndarray, out: np.ndarray) -> int:
     return outside
 
 
-def count_own_bins(start: int, stop: int, x: np.ndarray, out: np.ndarray) -> int:
-    return count_window(x, out[start:stop], start, np.empty(BLOCK, np.intp))
+def count_window(x: np.ndarray, weights: None, low: int, window: np.ndarray) -> int:
+    """Count in the bins from `low` on, and give how many values were in them."""
+    return count_picked(x, low, window, np.empty(BLOCK, np.intp))
 
 
 @loop
-def count_window(x: np.ndarray, window: np.ndarray, low: int, picked: np.ndarray) -> int:
-    """Count in the bins from `low` on, and give how many values were in them."""
+def count_picked(x: np.ndarray, low: int, window: np.ndarray, picked: np.ndarray) -> int:
     counted = 0
     for block in range(0, len(x), BLOCK):
         found = pick(x, block, low, low + len(window), picked)

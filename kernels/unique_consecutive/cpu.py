@@ -4,7 +4,6 @@ Mark where runs start, count the marks in each chunk, and then let each chunk wr
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 import opframe
 
@@ -12,7 +11,7 @@ from ..common import half, simd
 from ..common.axis import split, with_length
 from ..common.dtypes import REALS
 from ..common.half import load, store
-from ..common.loops import loop, subroutine
+from ..common.loops import loop, subroutine, trailing_zeros
 from ..common.take.cpu import GRAIN, as_bits, take
 
 # The places where a chunk's runs start stay in the first-level cache.

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.kernels.bincount import cpu, cpu_weighted
-from opframe.kernels.common import counting
+from opframe.kernels.bincount import cpu
+from opframe.kernels.common import counting, owners, summing
 from tests.support import Backend, assert_same
 
 CPU = Backend("cpu")
@@ -17,9 +17,9 @@ BINS = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def three_threads(monkeypatch):
-    monkeypatch.setenv("OPFRAME_NUM_THREADS", "3")
+@pytest.fixture(autouse=True, params=[3, owners.MAX_READERS + 1])
+def threads(request, monkeypatch):
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", str(request.param))
 
 
 def draw(n, bins):
@@ -96,7 +96,7 @@ def test_int64_weights_are_summed_exactly_and_rounded_once(bins):
 @pytest.mark.parametrize("n", [1000, 2 * BINS[-2]])
 @pytest.mark.parametrize("dtype", [np.float32, np.int64])
 def test_bins_are_taken_in_turns_when_scratch_is_short(n, dtype, monkeypatch):
-    monkeypatch.setattr(cpu_weighted, "SCRATCH_BYTES", 1 << 16)
+    monkeypatch.setattr(summing, "SCRATCH_BYTES", 1 << 16)
     bins = BINS[-2] if n < BINS[-2] else 5 * n
     x = draw(n, bins)
     x[::2] %= BINS[-2] // 2  # The first bins are dense and the others sparse.

@@ -1,7 +1,7 @@
 """Weighted sums: in float64 for floats, and exactly, in 128 bits, for integers.
 
 With few bins, each piece of `x` is summed into a table of its own and the tables are added in
-order. With many, each thread owns a range of bins and picks its values out of all of `x`.
+order. With many, there is one table for a window of the bins, each of which has one owner.
 """
 
 import math
@@ -14,17 +14,19 @@ from numba.extending import overload
 
 import opframe
 
-from ..common import half
-from ..common.counting import (
+from . import half
+from .counting import (
     BLOCK,
     COPIES,
     GRAIN,
     MAX_WIDE_BINS,
+    SCRATCH_BYTES,
     copies_and_stride,
     pick,
     slot_of_picked,
 )
-from ..common.loops import loop
+from .loops import loop
+from .owners import visit_by_owner
 
 FLOAT64 = np.dtype(np.float64)
 INT128 = np.dtype([("low", np.uint64), ("high", np.int64)], align=True)
@@ -33,8 +35,8 @@ INT128 = np.dtype([("low", np.uint64), ("high", np.int64)], align=True)
 MAX_PIECES = 64
 # A piece has this many elements for each slot of its table, to pay for zeroing and adding it.
 ELEMENTS_PER_SLOT = 8
-# What all tables may take together, unless the input is larger still.
-SCRATCH_BYTES = 1 << 25
+# Parts of a piece are this much short of equal shares, which would often meet in the cache's sets.
+SKEW = 40
 # With this many bins for each element, looking up the elements' bins beats reading them all.
 SPARSE = 32
 
@@ -50,19 +52,37 @@ def sum_weights(
     bins = len(out)
     if bins <= MAX_WIDE_BINS or most_pieces(len(x), bins, sum_dtype(weights)) > 1:
         return sum_in_pieces(ctx, x, weights, out, deterministic) > bins
-    width = max(SCRATCH_BYTES, 2 * x.nbytes) // (sum_dtype(weights).itemsize * ctx.threads)
-    summed = ctx.parallel_for(sum_own_bins, bins, x, weights, out, width, grain=MAX_WIDE_BINS // 2)
-    return sum(summed) < len(x)
+    dtype, summed = sum_dtype(weights), 0
+    if dtype == out.dtype:
+        return visit_by_owner(ctx, sum_window, x, half.view(weights), 0, out) < len(x)
+    table = np.zeros(min(bins, SCRATCH_BYTES // dtype.itemsize), dtype)
+    for low in range(0, bins, len(table)):
+        window = out[low : low + len(table)]
+        totals = table[: len(window)]
+        found = visit_by_owner(ctx, sum_window, x, half.view(weights), low, totals)
+        if len(window) <= SPARSE * found:
+            ctx.parallel_for(move_all_totals, len(window), totals, window, grain=GRAIN)
+        elif found:
+            visit_by_owner(ctx, move_totals, x, None, low, totals, window)
+        summed += found
+    return summed < len(x)
 
 
 def sum_dtype(weights: np.ndarray) -> np.dtype:
     return INT128 if weights.dtype.kind == "i" else FLOAT64
 
 
-def most_pieces(n: int, bins: int, dtype: np.dtype) -> int:
+def most_pieces(n: int, bins: int, dtype: np.dtype, per_slot: int = ELEMENTS_PER_SLOT) -> int:
     slots = math.prod(copies_and_stride(bins))
-    paid_for = n // max(GRAIN, ELEMENTS_PER_SLOT * slots)
+    paid_for = n // max(GRAIN, per_slot * slots)
     return max(1, min(paid_for, SCRATCH_BYTES // (slots * dtype.itemsize)))
+
+
+def count_pieces(ctx: opframe.CPUContext, most: int, deterministic: bool) -> int:
+    """How many pieces get a table of their own."""
+    if deterministic:  # A power of two, which most thread counts divide.
+        return min(1 << most.bit_length() - 1, MAX_PIECES)
+    return min(most, ctx.threads) if most > 1 else 1
 
 
 def sum_in_pieces(
@@ -74,11 +94,7 @@ def sum_in_pieces(
 ) -> int:
     """Give how many bins `x` calls for, which is more than any array has if a value is negative."""
     bins, dtype = len(out), sum_dtype(weights)
-    pieces = most_pieces(len(x), bins, dtype)
-    if deterministic:  # A power of two, which most thread counts divide.
-        pieces = min(1 << pieces.bit_length() - 1, MAX_PIECES)
-    elif pieces > 1:
-        pieces = min(pieces, ctx.threads)
+    pieces = count_pieces(ctx, most_pieces(len(x), bins, dtype), deterministic)
     tables = np.zeros((pieces, *copies_and_stride(bins)), dtype)
     largest = max(ctx.parallel_for(sum_pieces, pieces, x, half.view(weights), tables, bins))
     ctx.parallel_for(round_totals, bins, tables.reshape(-1, tables.shape[2]), out, grain=GRAIN)
@@ -93,45 +109,31 @@ def sum_pieces(
     spare, largest = np.uint64(bins), np.uint64(0)
     for piece in range(start, stop):
         begin, end = len(x) * piece // pieces, len(x) * (piece + 1) // pieces
-        tail = end - (end - begin) % COPIES
-        for i in range(begin, tail, COPIES):
+        # An addition waits for the last one to its bin. So neighbours in `x` use different copies
+        # of the table or, if there is only one, parts of the piece that lie far apart take turns.
+        rounds = max((end - begin) // COPIES - SKEW, 0)
+        step, gap = (COPIES, 1) if copies > 1 else (1, rounds)
+        for i in range(begin, begin + rounds * step, step):
             for k in range(COPIES):
-                value = np.uint64(half.load(x, i + k))
+                value = np.uint64(half.load(x, i + k * gap))
                 largest = max(largest, value)
                 table = tables[piece, k if copies > 1 else 0]
-                add(table, min(value, spare), half.load(weights, i + k))
-        for i in range(tail, end):
+                add(table, min(value, spare), half.load(weights, i + k * gap))
+        for i in range(begin + COPIES * rounds, end):
             value = np.uint64(x[i])
             largest = max(largest, value)
             add(tables[piece, 0], min(value, spare), half.load(weights, i))
     return largest
 
 
-def sum_own_bins(
-    start: int, stop: int, x: np.ndarray, weights: np.ndarray, out: np.ndarray, width: int
-) -> int:
-    """Take `width` bins at a time, and give how many weights were added.
-
-    Each bin's weights are added in their order in `x`, wherever the ranges of bins are cut.
-    """
-    table, summed = np.zeros(min(width, stop - start), sum_dtype(weights)), 0
-    picked = np.empty(BLOCK, np.intp)
-    for low in range(start, stop, width):
-        window = out[low : min(low + width, stop)]
-        found = sum_window(x, half.view(weights), table[: len(window)], low, picked)
-        if len(window) > SPARSE * found:
-            move_totals(x, table, low, picked, window)
-        else:
-            round_totals(0, len(window), table[None], window)
-            if low + width < stop:
-                table.view(np.uint8).fill(0)
-        summed += found
-    return summed
+def sum_window(x: np.ndarray, weights: np.ndarray, low: int, table: np.ndarray) -> int:
+    """Add to the bins from `low` on, in the order of `x`, and give how many weights were added."""
+    return sum_picked(x, weights, low, table, np.empty(BLOCK, np.intp))
 
 
 @loop
-def sum_window(
-    x: np.ndarray, weights: np.ndarray, table: np.ndarray, low: int, picked: np.ndarray
+def sum_picked(
+    x: np.ndarray, weights: np.ndarray, low: int, table: np.ndarray, picked: np.ndarray
 ) -> int:
     summed = 0
     for block in range(0, len(x), BLOCK):
@@ -143,9 +145,16 @@ def sum_window(
     return summed
 
 
-@loop
 def move_totals(
-    x: np.ndarray, table: np.ndarray, low: int, picked: np.ndarray, window: np.ndarray
+    x: np.ndarray, weights: None, low: int, table: np.ndarray, window: np.ndarray
+) -> int:
+    move_picked(x, low, table, window, np.empty(BLOCK, np.intp))
+    return 0
+
+
+@loop
+def move_picked(
+    x: np.ndarray, low: int, table: np.ndarray, window: np.ndarray, picked: np.ndarray
 ) -> None:
     """Empty a sparse table into `window`, visiting only the bins that `x` names."""
     for block in range(0, len(x), BLOCK):
@@ -155,6 +164,13 @@ def move_totals(
             if total != 0:
                 half.store(window, slot, total)
                 clear(table, slot)
+
+
+@loop
+def move_all_totals(start: int, stop: int, table: np.ndarray, window: np.ndarray) -> None:
+    for slot in range(start, stop):
+        half.store(window, slot, as_float64(half.load(table, slot)))
+        clear(table, np.uint64(slot))
 
 
 @loop
@@ -186,12 +202,12 @@ def add_for_types(table: Any, slot: Any, term: Any) -> Callable[..., None]:
         total.low += term.low
         total.high += (total.low < term.low) + term.high
 
-    if isinstance(term, types.Float):
+    if isinstance(table.dtype, types.Float):
         return add_float
     return add_integer if isinstance(term, types.Integer) else add_int128
 
 
-def clear(table: np.ndarray, slot: int) -> None:
+def clear(table: np.ndarray, slot: Any) -> None:
     """`table[slot] = 0`, in compiled code."""
 
 
