@@ -1,20 +1,23 @@
-from typing import Any
-
 import opframe
 from opframe import CUDAContext, Tensor
 
-from ..common.dtypes import FLOATS, IDS
+from ..common.dtypes import IDS
 from ..common.histogram import launch
 from ..common.histogram.launch import COUNT64, EXACT, FLOAT, count, finish, new_table
+from ..common.histogram.sums import count_into, find_exponents
 from .meta import NEGATIVE, PAST_LENGTH, dtype_for, too_many_bins
 
-FIND_RANGE = opframe.CudaKernel("scale.cu", "find_range", FLOATS)
-FIND_BIN_TOPS = opframe.CudaKernel("scale.cu", "find_bin_tops", IDS, FLOATS)
+GATHER = opframe.CudaKernel("outliers.cu", "gather_outliers", IDS, launch.WEIGHTS)
 
 # The first guess at the bins of a small input: few enough for one block to write in no time.
 FEW_BINS = 3000
 # Counting this many elements takes longer than the host does to allocate and launch.
 MIN_WAITED_FOR = 1 << 22
+# Ids past a guessed table take turns at one counter to be listed. With more than this many, or
+# than one in so many elements, a second pass is as quick.
+MAX_OUTLIERS, ELEMENTS_PER_OUTLIER = 1 << 16, 64
+# The word of the mailbox that says how many were listed: `Answer` in largest.cuh.
+LISTED = 2
 
 
 @opframe.register_kernel("bincount", backend="cuda", dtypes=IDS, replay=True)
@@ -32,17 +35,15 @@ def bincount(
         how = EXACT if deterministic or weights.dtype.kind == "i" else FLOAT
     if length is not None:
         return count_into(ctx, x, weights, how, ctx.output(), ctx.verdict(PAST_LENGTH))
-
-    out = count_unbounded(ctx, x, weights, how, minlength)
-    return out or count_unbounded(ctx, x, weights, EXACT, minlength)
+    return count_unbounded(ctx, x, weights, how, minlength)
 
 
 def count_unbounded(
     ctx: CUDAContext, x: Tensor, weights: Tensor | None, how: int, minlength: int
-) -> Any:
-    """Count into a table of a guessed size while finding the largest value; again if that is past.
+) -> Tensor:
+    """Count into a table of a guessed size while finding the largest value.
 
-    Gives None, having counted nothing, if a sample shows that EXACT would be quicker than FLOAT.
+    A few values past the table are counted afterwards, and more mean counting again.
     """
     mailbox = ctx.mailbox("give length= to fix the size of the result")
     n, room = x.size, launch.window_bins(ctx, how)
@@ -51,26 +52,35 @@ def count_unbounded(
     largest, exponents = -1, None
     try:
         while n:
-            exponents = find_exponents(ctx, x, weights, how, bins, exponents)
-            table, few = new_table(ctx, how, bins), None
-            count(ctx, x, weights, exponents, how, table, bins, mailbox, None, sampled)
+            if how == EXACT:
+                exponents = find_exponents(ctx, x, weights, how, bins, exponents)
+            # Floats that are summed apart could get another unit, and so other bits.
+            lists = n > launch.MAX_SMALL_SHARE and bins and exponents is None
+            list_size = min(n // ELEMENTS_PER_OUTLIER, MAX_OUTLIERS) if lists else 0
+            table, few = new_table(ctx, how, bins, list_size), None
+            summary = table.ptr + bins * launch.TOTAL_BYTES[how]
+            reply = launch.REPLY.pack(summary, mailbox.ptr, mailbox.key, list_size)
+            count(ctx, x, weights, exponents, how, table, bins, reply, None, sampled)
             if sampled and n >= MIN_WAITED_FOR:  # The host would only wait, so it gets ahead.
                 few = ctx.empty(FEW_BINS, dtype_for(weights))
                 finish(ctx, few, how, table, bins, n, exponents)
             largest = ctx.receive(mailbox)  # A sync: the size of the result depends on the data.
-            if largest == launch.CROWDED and how == FLOAT:
-                return None
             if largest < 0:
                 ctx.report(NEGATIVE, largest)
                 return ctx.output(shape=(minlength,), zero=True)
+            size = minlength if minlength > largest else largest + 1
             if largest < bins:
-                size = minlength if minlength > largest else largest + 1
                 if few is not None and size <= FEW_BINS:
                     return ctx.trim(few, size)
                 if how == COUNT64 and size <= bins:
                     return ctx.trim(table, size)
                 out = ctx.output(0, (size,))
                 finish(ctx, out, how, table, bins, n, exponents)
+                return out
+            if listed := mailbox.words[LISTED]:
+                out = ctx.output(0, (size,))
+                count_into(ctx, *gather_outliers(ctx, x, weights, summary, listed), how, out)
+                finish(ctx, out, how, table, bins, n, size=bins)
                 return out
             if not sampled:
                 break
@@ -84,42 +94,12 @@ def count_unbounded(
         raise too_many_bins(largest, minlength, error) from None
 
 
-def count_into(
-    ctx: CUDAContext,
-    x: Tensor,
-    weights: Tensor | None,
-    how: int,
-    out: Tensor,
-    verdict: int | None = None,
-) -> Tensor:
-    """Count into an output whose size is known."""
-    bins = out.size
-    if not x.size:
-        ctx.zero(out)
-    elif how == COUNT64 or (how == FLOAT and out.dtype.itemsize == 8):
-        count(ctx, x, weights, None, how, out, bins, None, verdict)
-    else:
-        exponents, table = find_exponents(ctx, x, weights, how, bins), new_table(ctx, how, bins)
-        count(ctx, x, weights, exponents, how, table, bins, None, verdict)
-        finish(ctx, out, how, table, bins, x.size, exponents)
-    return out
-
-
-def find_exponents(
-    ctx: CUDAContext,
-    x: Tensor,
-    weights: Tensor | None,
-    how: int,
-    bins: int,
-    earlier: Tensor | None = None,
-) -> Tensor | None:
-    """What exact sums of floats need to know. An `earlier` result saves a pass over the weights."""
-    if weights is None or how != EXACT or weights.dtype.kind == "i":
-        return None
-    exponents = ctx.zeros(2 + bins, "uint32")
-    blocks = ctx.blocks(x.size, 4096, per_sm=4)
-    if earlier is None:
-        ctx.launch(FIND_RANGE[weights.dtype], blocks, 512, weights, x.size, exponents)
-    kernel = FIND_BIN_TOPS[x.dtype, weights.dtype]
-    ctx.launch(kernel, blocks, 512, x, weights, x.size, earlier or exponents, exponents, bins)
-    return exponents
+def gather_outliers(
+    ctx: CUDAContext, x: Tensor, weights: Tensor | None, summary: int, listed: int
+) -> tuple[Tensor, Tensor | None]:
+    """The ids and the weights at the positions that the summary lists."""
+    ids = ctx.empty(listed, x.dtype)
+    moved = None if weights is None else ctx.empty(listed, weights.dtype)
+    kernel = GATHER[x.dtype, launch.BYTE if weights is None else weights.dtype]
+    ctx.launch(kernel, ctx.blocks(listed, 256), 256, x, weights, summary, listed, ids, moved)
+    return ids, moved

@@ -42,14 +42,12 @@ __device__ __forceinline__ void for_each_pack(int64_t n, int64_t head, int64_t b
     single(threadIdx.x < head ? threadIdx.x : threadIdx.x + packs * N);
 }
 
-// Calls visit(x[i], i) once for each i in [0, n), over the grid's blocks from `first_block` on.
-// Blocks have 32+ threads.
+// Calls visit(x[i], i) once for each i in [0, n), over the grid. Blocks have 32+ threads.
 template <class T, class Visit>
-__device__ __forceinline__ void for_each_value(const T* x, int64_t n, Visit visit,
-                                               uint32_t first_block = 0) {
+__device__ __forceinline__ void for_each_value(const T* x, int64_t n, Visit visit) {
   constexpr int N = 16 / sizeof(T);
   for_each_pack<N>(
-      n, unaligned_head(x, n), blockIdx.x - first_block, gridDim.x - first_block,
+      n, unaligned_head(x, n), blockIdx.x, gridDim.x,
       [&](int64_t i) { return load_pack<N>(x + i, true); },
       [&](const opframe::Pack<T, N>& pack, int64_t i) {
 #pragma unroll

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opframe
-from opframe.kernels.common.histogram import launch
 from tests.support import assert_same
 
 IDS = ["int32", "int64"]
@@ -139,24 +138,85 @@ def test_more_bins_than_one_pass_of_buckets_holds(cuda, low_shared_memory, kind)
     cuda.check("bincount", x, weights, length=6_500_000)
 
 
+ORDERS = {
+    "shuffled": lambda x, rng: rng.permutation(x),
+    "sorted": lambda x, rng: x,
+    "periodic": lambda x, rng: x[(np.arange(x.size) - x.searchsorted(x)).argsort(stable=True)],
+    "blocked": lambda x, rng: rng.permutation(x.reshape(-1, 24)).ravel(),
+    "2 columns": lambda x, rng: x.reshape(2, -1).T.ravel(),
+    "3 columns": lambda x, rng: x.reshape(3, -1).T.ravel(),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize(
-    ("kind", "exact"),
-    [("skewed", True), ("uniform", False), ("constant", False), ("sorted", False)],
+    ("kind", "n", "bins"),
+    [
+        ("uniform", 600_024, 3),
+        ("skewed", 600_024, 5000),
+        ("skewed", 600_024, 25_000),
+        ("skewed", 600_024, 400_000),
+        ("skewed", 2_100_024, 400_000),
+    ],
 )
-def test_only_crowded_bins_turn_to_exact_sums(cuda, monkeypatch, kind, exact):
-    opframe.list_kernels("bincount")
-    ways, count = set(), launch.count
-    monkeypatch.setattr(
-        "opframe.kernels.bincount.cuda.count", lambda *given: (ways.add(given[4]), count(*given))
-    )
+def test_every_order_of_the_ids_gives_the_same_sums(backend, order, kind, n, bins):
+    rng = np.random.default_rng(bins)
+    ids = np.sort(draw_ids(rng, kind, n, bins, "int64"))
+    x, counts = ORDERS[order](ids, rng), np.bincount(ids)
+    weights, sums = np.float32(x % 5 - 1), np.float32(counts * (np.arange(len(counts)) % 5 - 1) + 0)
+    assert_same(backend.run("bincount", x), counts)
+    assert_same(backend.run("bincount", x, weights), sums)
+    assert_same(backend.run("bincount", x, weights, length=len(sums), deterministic=True), sums)
+
+
+def test_more_long_parts_of_tiles_than_a_block_can_list(cuda):
+    x = np.random.default_rng(0).integers(0, 150_000, 2**25)
+    assert_same(cuda.run("bincount", x, np.ones(x.size, "float32")), np.float32(np.bincount(x)))
+
+
+@pytest.mark.parametrize("busy", [2, 40, 300])
+@pytest.mark.parametrize("bins", [700, 5000, 6000, 11_000])
+def test_busy_bins_among_quiet_ones_keep_their_nans(cuda, low_shared_memory, busy, bins):
+    """700 bins all have a few copies, 6000 leave no room for any, and 11,000 take two windows."""
+    rng = np.random.default_rng(busy)
+    x = rng.integers(0, bins, 1_600_003)
+    x[::4] = x[1::4] = x[2::4] = rng.choice(bins, busy)[rng.integers(0, busy, len(x[::4]))]
+    weights = rng.integers(-99, 99, x.size).astype("float64")
+    weights[0], weights[3] = np.nan, np.inf
+    weights.view("uint64")[7::4000] = 0x7FF00001_00000000  # This NaN looks like a busy bin's mark.
+    with np.errstate(invalid="ignore"):
+        cuda.check("bincount", x, weights, length=bins)
+
+
+@pytest.mark.parametrize("outliers", [1, 50, 3000, 30_000])
+@pytest.mark.parametrize("weights", [None, "float32", "int64"])
+def test_rare_ids_far_above_the_others(backend, outliers, weights):
+    rng = np.random.default_rng(outliers)
+    x = rng.integers(0, 256, 700_001)
+    x[rng.integers(0, x.size, outliers)] = rng.integers(256, 200_000, outliers)
+    x[-1] = 200_000
+    weights = weights and rng.integers(-99, 99, x.size).astype(weights)
+    backend.check("bincount", x, weights)
+    backend.check("bincount", x, weights, minlength=200_500, deterministic=True)
+    x[5] = -3
+    with pytest.raises(ValueError, match=r"negative, got -3$"):
+        backend.run("bincount", x, weights)
+
+
+def test_deterministic_sums_do_not_depend_on_whether_a_sample_meets_an_outlier(backend):
     rng = np.random.default_rng(0)
-    x = draw_ids(rng, kind, 600_000, 20_000, "int64")
-    cuda.check("bincount", x, rng.integers(-99, 99, x.size).astype("float32"))
-    assert (launch.EXACT in ways) == exact
-    with pytest.raises(
-        MemoryError, match=f"^bincount: minlength={2**40} calls for too many bins: f"
-    ):
-        cuda.run("bincount", x, np.ones(x.size), minlength=2**40)
+    x = rng.integers(0, 256, 600_000)
+    x[rng.integers(0, x.size, 400)] = 90_000
+    weights = rng.standard_normal(x.size) * 10.0 ** rng.integers(-30, 30, x.size)
+    first = backend.run("bincount", x, weights, deterministic=True)
+    for _ in range(10):
+        assert_same(backend.run("bincount", x, weights, deterministic=True), first)
+
+
+def test_a_huge_minlength_is_named_after_a_long_count(cuda):
+    x = np.arange(600_000) % 20_000
+    with pytest.raises(MemoryError, match=f"^bincount: minlength={2**40} calls for too many bins"):
+        cuda.run("bincount", x, np.ones(x.size, "float32"), minlength=2**40)
 
 
 @pytest.mark.parametrize("bins", [7, 3000, 3001])

@@ -41,7 +41,7 @@ __device__ __forceinline__ int exponent_of(double weight) {
   return max(int(opframe::bit_cast<uint64_t>(weight) >> 52 & NOT_FINITE), 1);
 }
 
-// What bincount/scale.cu finds out about float weights. It starts as zeros.
+// What scale.cu finds out about float weights. It starts as zeros.
 struct Exponents {
   uint32_t top;
   uint32_t depth;        // NOT_FINITE + MANTISSA_BITS less the exponent of the lowest bit in use

@@ -2,7 +2,6 @@
 
 import itertools
 import struct
-from typing import Any
 
 import numpy as np
 
@@ -20,9 +19,9 @@ TOTAL_BYTES = (4, 8, 8, 16)
 # The dtype of absent weights, and the one that tables are allocated in.
 BYTE, WORD = np.dtype("uint8"), np.dtype("int64")
 # `Reply` and the size of `Summary`, in largest.cuh.
-REPLY, SUMMARY_BYTES = struct.Struct("PPq"), 32
-# What a guess with FLOAT sends in place of an id, if EXACT would be quicker.
-CROWDED = 2**63 - 1
+REPLY, SUMMARY_WORDS = struct.Struct("PPqq"), 6
+# Bins take shared memory in whole rows of this many: see scatter.cuh.
+BANKS = 32
 
 # Elements per thread in a grouped tile: as many as its registers and 48 KiB of shared memory hold.
 COUNTED_ITEMS, WEIGHTED_ITEMS, WIDE_WEIGHTED_ITEMS = 16, 12, 8
@@ -30,6 +29,7 @@ COUNTED_ITEMS, WEIGHTED_ITEMS, WIDE_WEIGHTED_ITEMS = 16, 12, 8
 WEIGHTS = (BYTE, BYTE, "float16", "int32", "bfloat16", "int64", "float32", "float64")
 WEIGHT_SUMS = (COUNT32, COUNT64, FLOAT, EXACT, FLOAT, EXACT, EXACT, FLOAT)
 WINDOW = opframe.CudaKernel("window.cu", "count_in_window", IDS, WEIGHTS, WEIGHT_SUMS)
+BLOCK = opframe.CudaKernel("window.cu", "count_in_block", IDS, WEIGHTS[:4], WEIGHT_SUMS[:4])
 CLUSTER = opframe.CudaKernel("window.cu", "count_in_cluster", IDS, WEIGHTS[:4], WEIGHT_SUMS[:4])
 CACHED = opframe.CudaKernel("cached.cu", "count_through_cache", IDS, WEIGHTS, WEIGHT_SUMS)
 GROUP = opframe.CudaKernel(
@@ -46,6 +46,7 @@ FINISH = opframe.CudaKernel("finish.cu", "finish", ("int64", "int32", "float32",
 THREADS = 1024
 # A block reads this many elements in less time than the host takes to zero a table for more blocks.
 MAX_SMALL_SHARE = 1 << 16
+# Fewer elements than this are not worth a block's zeroing and merging of its bins.
 ELEMENTS_PER_BLOCK = 1 << 13
 # Room for the kernels' static shared memory.
 RESERVED_SHARED = 512
@@ -58,12 +59,24 @@ GROUP_THREADS, MAX_BUCKETS = 512, 1024
 MAX_PASSES = 4
 # An id within its bucket has 16 bits.
 MAX_BUCKET_BINS = 1 << 16
+# Shared memory for the list of long parts, in buckets.cu.
+LIST_BYTES = 1024
 MAX_CACHE_SLOTS_LOG2 = 13
 
 
 def window_bins(ctx: CUDAContext, how: int) -> int:
     """The most bins that one block can hold."""
-    return (ctx.device.shared_memory - RESERVED_SHARED) // PARTIAL_BYTES[how]
+    return (ctx.device.shared_memory - RESERVED_SHARED) // (PARTIAL_BYTES[how] * BANKS) * BANKS
+
+
+def bucket_bins(ctx: CUDAContext, how: int) -> int:
+    """The most bins that a bucket can have."""
+    return min(window_bins(ctx, how) - LIST_BYTES // PARTIAL_BYTES[how], MAX_BUCKET_BINS)
+
+
+def in_rows(bins: int) -> int:
+    """The places that so many bins take in shared memory."""
+    return -(-bins // BANKS) * BANKS
 
 
 def count(
@@ -74,29 +87,27 @@ def count(
     how: int,
     table: Tensor,
     bins: int,
-    mailbox: Any = None,
+    reply: bytes = b"",
     verdict: int | None = None,
     guess: bool = False,
     scratch_bytes: int | None = None,
 ) -> None:
     """Fill `table` with the sums of `weights`, or the counts, of the ids in [0, bins).
 
-    x is not empty. `verdict` hears of any other id. `mailbox` is sent the largest id, and then the
-    table is from `new_table`. With `guess`, `bins` fits one window, and a large x is sampled
-    first: a larger id or CROWDED is then sent, and nothing counted. Scratch is at most
+    x is not empty. `verdict` hears of any other id. With a `reply`, the host is sent the largest
+    id, and the table is from `new_table`. With `guess`, `bins` is `window_bins`, and a large x is
+    sampled first: a larger id is then sent, and nothing counted. Scratch is at most
     `scratch_bytes`, or the input's size.
     """
     n = x.size
     room = window_bins(ctx, how)
     variant = x.dtype, BYTE if weights is None else weights.dtype, how
-    reply = b""
-    if mailbox is not None:
-        reply = REPLY.pack(table.ptr + bins * TOTAL_BYTES[how], mailbox.ptr, mailbox.key)
-    blocks = cluster_blocks(ctx)
+    blocks = 1 if n <= ELEMENTS_PER_BLOCK else cluster_blocks(ctx)
     if n <= MAX_SMALL_SHARE * blocks and bins <= room:
-        room = bins if weights is None else min(room, max(bins, n // blocks // 4))
+        kernel = BLOCK if blocks == 1 else CLUSTER
+        room = in_rows(bins if weights is None else min(room, max(bins, n // blocks // 4)))
         ctx.launch(
-            CLUSTER[variant], blocks, THREADS, x, weights, n, exponents, table, bins, reply,
+            kernel[variant], blocks, THREADS, x, weights, n, exponents, table, bins, reply,
             verdict, room, shared=PARTIAL_BYTES[how] * room,
         )  # fmt: skip
         return
@@ -104,11 +115,11 @@ def count(
     if not guess:
         ctx.zero(table)
     blocks = ctx.blocks(n, ELEMENTS_PER_BLOCK, 1)
-    fewest = (n >> 31) + 1 + guess  # A block's own counts have 32 bits, and a guess spares a block.
+    fewest = (n >> 31) + 1  # A block's own counts have 32 bits.
     windows = -(-bins // room) or 1
     if windows == 1 or (windows <= MAX_WINDOWS and n > bins * blocks):
         window = -(-bins // windows)
-        room = window if weights is None else room
+        room = in_rows(window) if weights is None else room
         blocks = blocks // windows if blocks > fewest * windows else fewest
         ctx.launch(
             WINDOW[variant], blocks if windows == 1 else (blocks, windows), THREADS, x, weights, n,
@@ -117,7 +128,7 @@ def count(
         )  # fmt: skip
         return
 
-    widest = min(room, MAX_BUCKET_BINS)
+    widest = bucket_bins(ctx, how)
     passes = -(-bins // (MAX_BUCKETS * widest))
     if max(MIN_GROUPED, bins // 2) <= n and passes <= MAX_PASSES:
         span = -(-bins // passes)
@@ -166,7 +177,7 @@ def count_by_bucket(
     keys = ctx.empty(tiles * tile_size, "uint16")
     moved = None if weights is None else ctx.empty(tiles * tile_size, weight)
     starts = ctx.empty(tiles * (buckets + 1), "uint16")
-    loads = ctx.zeros(3 * buckets, "uint64")
+    loads = ctx.zeros(buckets, "uint64")
     blocks = ctx.blocks(tiles, 1, per_sm=2)
     ctx.launch(
         GROUP[dtype, weight, weights is not None, items], blocks, GROUP_THREADS, x, weights, n,
@@ -175,16 +186,17 @@ def count_by_bucket(
     )  # fmt: skip
     # A little over a multiprocessor's share, so that even buckets do not spill into a second wave.
     quota = min(max(n // ctx.device.sm_count * 9 // 8, tile_size), 1 << 28)
+    room = bucket_bins(ctx, how) if how == FLOAT else in_rows(span.step)  # Busy bins take the rest.
     ctx.launch(
         BUCKETS[weight, how], buckets + n // quota, MAX_BUCKETS, keys, moved, starts, loads, n,
-        tile_size, span.start, span.step, buckets, quota, exponents, table, bins,
-        shared=PARTIAL_BYTES[how] * span.step,
+        tile_size, span.start, span.step, room, buckets, quota, exponents, table, bins,
+        shared=PARTIAL_BYTES[how] * room,
     )  # fmt: skip
 
 
-def new_table(ctx: CUDAContext, how: int, bins: int) -> Tensor:
-    """Room for the bins and a summary. With COUNT64, its start can serve as the output."""
-    return ctx.empty((bins * TOTAL_BYTES[how] + SUMMARY_BYTES) // WORD.itemsize, WORD)
+def new_table(ctx: CUDAContext, how: int, bins: int, list_size: int = 0) -> Tensor:
+    """Room for the bins, a summary and its list. With COUNT64, its start can be the output."""
+    return ctx.empty(bins * TOTAL_BYTES[how] // WORD.itemsize + SUMMARY_WORDS + list_size, WORD)
 
 
 def finish(
@@ -196,9 +208,11 @@ def finish(
     n: int,
     exponents: Tensor | None = None,
     overflow: int | None = None,
+    size: int | None = None,
 ) -> None:
-    """Write the table of n elements' sums to `out`, which may have more bins or fewer."""
+    """Write the table of n elements' sums to all of `out`, or to its first `size` bins."""
+    size = out.size if size is None else size
     ctx.launch(
-        FINISH[out.dtype, how], ctx.blocks(out.size, 256, per_sm=32), 256, out, out.size, table,
-        bins, exponents, n, overflow,
+        FINISH[out.dtype, how], ctx.blocks(size, 256, per_sm=32), 256, out, size, table, bins,
+        exponents, n, overflow,
     )  # fmt: skip

@@ -2,6 +2,8 @@
 #pragma once
 #include "../stream.cuh"
 #include "exact.cuh"
+#include "largest.cuh"
+#include "scatter.cuh"
 
 // How a bin is accumulated. launch.py has the same numbers.
 enum Sum { COUNT32, COUNT64, FLOAT, EXACT };
@@ -21,61 +23,120 @@ template <class Bin> __device__ __forceinline__ void shared_add(Bin* bin, Bin te
   atomicAdd(bin, term);
 }
 
-// Sums a run of one id in a register, because 64-bit atomics on one address take turns. `add(id,
-// sum)` gets each run as it ends; the first is an empty one, of an id that is no bin.
+// An id that is no bin.
+template <class Id> constexpr Id NO_ID = ~Id(0);
+
+// `id` in the type Id, or NO_ID if that cannot hold it.
+template <class Id, class T> __device__ __forceinline__ Id narrow(T id) {
+  return Id(id) == opframe::bits_t<T>(id) ? Id(id) : NO_ID<Id>;
+}
+
+// Sums a run of one id in a register, because 64-bit atomics on one address take turns.
 template <int SUM, class Id> struct Run {
-  Id id = ~Id(0);
+  Id id = NO_ID<Id>;
   Partial<SUM> sum{};
 
+  // Calls add(id, sum, carefully) if the run ends here. To add `carefully` a warp stays together, so
+  // the other lanes then call it with NO_ID.
   template <class W, class Add>
-  __device__ __forceinline__ void extend(Id next, W weight, const Scale& scale, Add add) {
+  __device__ __forceinline__ void extend(Id next, W weight, const Scale& scale, Add add, bool carefully) {
     Partial<SUM> term;
     if constexpr (SUM == FLOAT) term = double(opframe::accumulator_t<W>(weight));
     else term = to_wide(weight, scale, next);
+    if (carefully) add(next == id ? NO_ID<Id> : id, sum, true);
     if (next == id) term = term + sum;
-    else add(id, sum);
+    else if (!carefully) add(id, sum, false);
     id = next;
     sum = term;
   }
 };
 
-// Calls add(id, term) for the elements of x, which is not empty, and returns the largest id that
-// this thread saw. Ids are unsigned, so a negative one is past every bin.
-template <int SUM, class T, class W, class Add>
-__device__ __forceinline__ opframe::bits_t<T> for_each_term(const T* x, const W* weights, int64_t n,
-                                                            const Scale& scale, Add add,
-                                                            uint32_t first_block = 0) {
-  using Id = opframe::bits_t<T>;
-  Id largest = x[0];
-  if constexpr (!is_weighted<SUM>) {
-    for_each_value(x, n, [&](Id id, int64_t) {
-      largest = max(largest, id);
-      add(id, 1u);
-    }, first_block);
-  } else {
-    Run<SUM, Id> run;
-    auto visit = [&](Id id, W weight) {
-      largest = max(largest, id);
-      run.extend(id, weight, scale, add);
-    };
-    constexpr int N = 16 / sizeof(T);
-    struct Loaded {
-      opframe::Pack<T, N> ids;
-      opframe::Pack<W, N> weights;
-    };
-    const int64_t head = unaligned_head(x, n);
-    const bool aligned = pack_aligned<N>(weights + head);
-    for_each_pack<N, (sizeof(W) * N > 8 ? 2 : 4)>(
-        n, head, blockIdx.x - first_block, gridDim.x - first_block,
-        [&](int64_t i) {
-          return Loaded{load_pack<N>(x + i, true), load_pack<N>(weights + i, aligned)};
-        },
-        [&](const Loaded& loaded, int64_t) {
+// Calls add(id, 1, false) for the elements of x, and shows them to `largest`.
+template <class Id, class T, class Add>
+__device__ __forceinline__ void for_each_id(const T* x, int64_t n, Largest<T>& largest, Add add) {
+  constexpr int N = 16 / sizeof(T);
+  for_each_pack<N>(
+      n, unaligned_head(x, n), blockIdx.x, gridDim.x, [&](int64_t i) { return load_pack<N>(x + i, true); },
+      [&](const opframe::Pack<T, N>& ids, int64_t i) {
+        opframe::bits_t<T> top = 0;
 #pragma unroll
-          for (int j = 0; j < N; ++j) visit(loaded.ids.v[j], loaded.weights.v[j]);
-        },
-        [&](int64_t i) { visit(x[i], weights[i]); });
-    add(run.id, run.sum);
+        for (int j = 0; j < N; ++j) {
+          add(narrow<Id>(ids.v[j]), 1u, false);
+          top = max(top, opframe::bits_t<T>(ids.v[j]));
+        }
+        if (largest.meet(top)) largest.list(i, i + N);
+      },
+      [&](int64_t i) {
+        add(narrow<Id>(x[i]), 1u, false);
+        if (largest.meet(x[i])) largest.list(i, i + 1);
+      });
+}
+
+// How many of its ids in a chunk a lane shows to `needs_care`: enough to see each place in a pack.
+constexpr int GLIMPSES = 4;
+
+// Calls add(id, sum, carefully) for the runs of x, and shows the ids to `largest`. A warp reads a
+// chunk at a time, and asks needs_care(some of its ids) how to add it.
+//
+// The warps of a block read parts of x that are far apart. So however the ids are ordered, two
+// warps meet at a bin no more often than if they were shuffled.
+template <int SUM, class Id, class T, class W, class NeedsCare, class Add>
+__device__ __forceinline__ void for_each_run(const T* x, const W* weights, int64_t n, const Scale& scale,
+                                             Largest<T>& largest, NeedsCare needs_care, Add add) {
+  constexpr int N = 16 / sizeof(T), PACKS = sizeof(W) * N > 8 ? 2 : 4, ROW = 32 * N, CHUNK = PACKS * ROW;
+  const int64_t head = unaligned_head(x, n), chunks = (n - head) / CHUNK;
+  const bool aligned = pack_aligned<N>(weights + head);
+  const uint32_t warp = threadIdx.x / 32, warps = blockDim.x / 32, lane = threadIdx.x % 32;
+  const uint32_t turns = (uint32_t(chunks) + warps - 1) / warps;
+  Run<SUM, Id> run;
+  for (uint32_t turn = blockIdx.x; turn < turns; turn += gridDim.x) {
+    const uint32_t chunk = warp * turns + rotate(turn, turns, warp);
+    if (chunk >= chunks) continue;
+    const int64_t first = head + int64_t(chunk) * CHUNK + lane * N;
+    opframe::Pack<T, N> loaded[PACKS];
+    opframe::Pack<W, N> terms[PACKS];
+#pragma unroll
+    for (int u = 0; u < PACKS; ++u) terms[u] = load_pack<N>(weights + first + u * ROW, aligned);
+#pragma unroll
+    for (int u = 0; u < PACKS; ++u) loaded[u] = load_pack<N>(x + first + u * ROW, true);
+
+    Id ids[PACKS * N];
+    opframe::bits_t<T> top = 0;
+#pragma unroll
+    for (int k = 0; k < PACKS * N; ++k) {
+      ids[k] = narrow<Id>(loaded[k / N].v[k % N]);
+      top = max(top, opframe::bits_t<T>(loaded[k / N].v[k % N]));
+    }
+    if (largest.meet(top)) {
+#pragma unroll 1
+      for (int u = 0; u < PACKS; ++u) largest.list(first + u * ROW, first + u * ROW + N);
+    }
+    uint32_t glimpsed[GLIMPSES];
+#pragma unroll
+    for (int i = 0; i < GLIMPSES; ++i) glimpsed[i] = ids[i % PACKS * N + i % N];
+    auto add_chunk = [&](bool carefully) {
+#pragma unroll
+      for (int k = 0; k < PACKS * N; ++k) run.extend(ids[k], terms[k / N].v[k % N], scale, add, carefully);
+    };
+    if (needs_care(glimpsed)) add_chunk(true);
+    else add_chunk(false);
   }
-  return largest;
+
+  // The elements before and after the chunks, and the last runs.
+  const int rest = blockIdx.x == gridDim.x - 1 ? n - chunks * CHUNK : 0;
+  for (int k = threadIdx.x; k - int(lane) < rest; k += blockDim.x) {
+    const int64_t i = min(k < head ? k : k + chunks * CHUNK, n - 1);
+    run.extend(k < rest ? narrow<Id>(x[i]) : NO_ID<Id>, weights[i], scale, add, SUM == FLOAT);
+    if (k < rest && largest.meet(x[i])) largest.list(i, i + 1);
+  }
+  add(run.id, run.sum, SUM == FLOAT);
+}
+
+// The one of the two above that SUM calls for. x is not empty. Ids are unsigned, so a negative one
+// is past every bin.
+template <int SUM, class Id, class T, class W, class NeedsCare, class Add>
+__device__ __forceinline__ void for_each_term(const T* x, const W* weights, int64_t n, const Scale& scale,
+                                              Largest<T>& largest, NeedsCare needs_care, Add add) {
+  if constexpr (is_weighted<SUM>) for_each_run<SUM, Id>(x, weights, n, scale, largest, needs_care, add);
+  else for_each_id<Id>(x, n, largest, add);
 }

@@ -1,136 +1,114 @@
 // A histogram whose bins fit in shared memory. Each block counts its share of x into a private
 // window of bins, and adds that to the table at the end. Blocks along y hold successive windows and
-// read the same data at the same time, so all but one find it in the L2 cache.
+// read the same data at about the same time, so all but one find it in the L2 cache.
 #include "../cluster.cuh"
-#include "largest.cuh"
-#include "terms.cuh"
+#include "window.cuh"
 
 // Zeroes the table and the summary, if any, as thread `index` of `threads`.
 template <class Bin>
-__device__ void zero_table(Bin* table, int64_t bins, const Reply& reply, int index, int threads) {
-  for (int64_t bin = index; bin < bins; bin += threads) table[bin] = {};
-  if (reply.summary && index == 0) reply.summary->largest = reply.summary->arrived = 0;
+__device__ void zero_table(Bin* table, int64_t bins, Summary* summary, int index, int threads) {
+  for (int bin = index; bin < bins; bin += threads) table[bin] = {};
+  if (summary && index == 0) summary->largest = summary->arrived = summary->outliers = 0;
 }
 
-// The bins that a block counts in shared memory, which has `room` for that many or more.
-template <class Id> struct Window {
-  uint32_t first, width, room;
-  // Whether the width follows from the largest id of a sample. If so, block 0 counts nothing, and an
-  // id that misses the window goes straight to the table.
-  bool guessed = false;
-  Id sampled = 0;
-};
-
-// A thread calls `await_table` before it adds to the table alone, and `await_table_together` before
-// the whole block does.
-template <class T, class W, int SUM, class Await, class AwaitTogether>
-__device__ __forceinline__ void count_window(const T* x, const W* weights, int64_t n,
-                                             const Exponents* exponents, Total<SUM>* table,
-                                             int64_t bins, const Reply& reply,
-                                             opframe::Verdict* verdict,
-                                             Window<opframe::bits_t<T>> window, Await await_table,
-                                             AwaitTogether await_table_together) {
-  using Id = opframe::bits_t<T>;
-  const uint32_t first = window.first, width = window.width, stragglers = window.guessed ? bins : 0;
-
-  // A weighted bin has 2^shift copies, so that threads seldom meet at a 64-bit atomic. Zeroing and
-  // merging them must cost less than counting does.
-  int shift = 0;
-  if constexpr (is_weighted<SUM>) {
-    const uint32_t copies = uint32_t(min(int64_t(window.room), n / gridDim.x / 4)) / max(width, 1u);
-    shift = 31 - __clz(min(max(copies, 1u), blockDim.x));
-  }
-  Partial<SUM>* partial = opframe::shared<Partial<SUM>>();
-  for (uint32_t i = threadIdx.x; i < width << shift; i += blockDim.x) partial[i] = {};
-  __syncthreads();
-
-  Partial<SUM>* mine = partial + (threadIdx.x & ((1 << shift) - 1));
-  const Scale scale(exponents, n, bins);
-  const Id largest = for_each_term<SUM>(x, weights, n, scale, [&](Id id, Partial<SUM> term) {
-    if (id - first < width) shared_add(mine + (uint32_t(id - first) << shift), term);
-    else if (id < stragglers) await_table(), table_add(table + id, term);
-  }, window.guessed);
-  await_table_together();
-  __syncthreads();
-  // Before the last additions, so that the host gets going meanwhile.
-  publish_largest<T>(largest, bins, reply, verdict, window.sampled);
-
-  for (int level = shift - 1; level >= 0; --level) {
-    for (uint32_t i = threadIdx.x; i < width << level; i += blockDim.x) {
-      const uint32_t at = (i >> level << shift) + (i & ((1 << level) - 1));
-      partial[at] = partial[at] + partial[at + (1 << level)];
-    }
-    __syncthreads();
-  }
-  for (uint32_t bin = threadIdx.x; bin < width; bin += blockDim.x)
-    if (const Partial<SUM> sum = partial[bin << shift]) table_add(table + first + bin, sum);
+// Adds this block's share of x to the window, and calls missed(id, term) for the ids outside it.
+template <int SUM, class T, class W, class Missed>
+__device__ __forceinline__ void fill(Window<SUM>& window, const T* x, const W* weights, int64_t n,
+                                     const Scale& scale, Largest<T>& largest, Missed missed) {
+  for_each_term<SUM, uint32_t>(
+      x, weights, n, scale, largest, [&](const auto& ids) { return window.needs_care(ids); },
+      [&](uint32_t id, Partial<SUM> term, bool carefully) {
+        if (!window.add(id, term, carefully)) missed(id, term);
+      });
 }
 
-// What the host is sent in place of an id, when it had better sum exactly. launch.py has it too.
-constexpr int64_t CROWDED = ~0ull >> 1;
-
-// Whether a few ids are so frequent that threads would mostly be retrying their additions of doubles.
-// A bin has about `copies`, or a fraction of one where each block takes only some of the bins. An id
-// that a thread meets again at its next load costs no addition.
-template <class T> __device__ bool is_crowded(const T* x, int64_t at, float copies) {
-  constexpr int PAIRS = 4;
-  // Of the chance that two elements meet at one copy. Above it, exact sums are quicker.
-  constexpr int RAREST_ONE_IN = 256;
-  const T id = x[at], other = x[max(at - int64_t(blockDim.x * 16 / sizeof(T)), int64_t(0))];
-  bool met = false;
-  for (int lane = 1; lane <= PAIRS; ++lane) met |= __shfl_xor_sync(~0u, id, lane) == id;
-  return __syncthreads_count(met && id != other) * RAREST_ONE_IN > copies * PAIRS * blockDim.x;
-}
-
-// For a table that is already zero, unless `bins` is only a `guess`. Then a sample narrows the
-// window, or ends the kernel at once by showing that the guess is too small or the bins crowded.
-// And as the host is waiting, the first block zeroes the table while the others count. They wait
-// for no later block.
+// For a table that is already zero, unless `bins` is only a `guess`. Then the host is waiting, so
+// the first block to start zeroes it. And a sample, at positions that are new in every call, ends
+// the kernel at once if it refutes the guess, or else says how many copies a weighted bin can have.
 template <class T, class W, int SUM>
 __global__ void __launch_bounds__(1024)
     count_in_window(const T* x, const W* weights, int64_t n, const Exponents* exponents,
                     Total<SUM>* table, int64_t bins, Reply reply, opframe::Verdict* verdict,
                     uint32_t width, uint32_t room, bool guess) {
-  const uint32_t first = blockIdx.y * width;
-  Window<opframe::bits_t<T>> window = {first, min(width, uint32_t(bins - first)), room, guess};
+  using Id = opframe::bits_t<T>;
+  Largest<T> largest(x, bins, reply);
+  Id sampled = 0;
+  uint64_t claimed = reply.key;
   if (guess) {
-    const int64_t at = sample_position(n);
-    const opframe::bits_t<T> sample = x[at];
-    prefetch_start(x, n);  // The memory would otherwise be idle until the sample is in.
-    const auto sampled = window.sampled = block_max(sample);
-    const bool crowded = SUM == FLOAT && is_crowded(x, at, room / (sampled + 1.0f));
-    if (crowded || sampled >= bins) {
-      if (!opframe::thread_index()) reply.mailbox->write(crowded ? CROWDED : T(sampled), reply.key);
+    sampled = x[sample_position(reply.key + threadIdx.x, n)];
+    if (threadIdx.x == 0) claimed = atomicExch(&reply.summary->claimed, uint64_t(reply.key));
+    // The memory would otherwise be idle until the sample is in.
+    if constexpr (!is_weighted<SUM>) prefetch_start(x, n);
+  }
+  const uint32_t first = blockIdx.y * width;
+  width = min(width, uint32_t(bins - first));
+  Window<SUM> window;
+  if constexpr (!is_weighted<SUM>) window.open(first, width, room, 0);
+  if (guess) {
+    sampled = block_max(sampled);
+    if (sampled >= bins) {
+      if (!opframe::thread_index()) reply.send(T(sampled), bins, 0);
       return;
     }
-    window.width = min(width, uint32_t(sampled + sampled / 8 + 1));
-    if (blockIdx.x == 0) {
-      zero_table(table, bins, reply, threadIdx.x, blockDim.x);
-      __threadfence();
-      __syncthreads();  // The whole grid can see the zeros.
-      if (threadIdx.x == 0) reply.summary->zeroed.write(0, reply.key);
-      return publish_largest<T>(0, bins, reply, nullptr, sampled);
+    width = min(width, uint32_t(sampled + sampled / 8 + 1));
+    largest.zeroed = false;
+    if (__syncthreads_or(claimed != reply.key)) {
+      zero_table(table, bins, reply.summary, threadIdx.x, blockDim.x);
+      __syncthreads();  // The fence covers the whole block's zeros.
+      if (threadIdx.x == 0) __threadfence(), reply.summary->zeroed.write(0, reply.key);
     }
   }
-  bool zeroed = !guess;
-  auto await_table = [&] {
-    if (zeroed) return;
-    reply.summary->zeroed.wait(reply.key);
-    __threadfence();
-    zeroed = true;
-  };
-  count_window<T, W, SUM>(x, weights, n, exponents, table, bins, reply, verdict, window,
-                          await_table, [&] { if (threadIdx.x == 0) await_table(); });
+  if constexpr (is_weighted<SUM>)
+    window.open(first, width, SUM == FLOAT ? room - room / BUSY_SHARE : room, n / gridDim.x);
+  __syncthreads();
+  if constexpr (SUM == FLOAT)
+    if (window.can_crowd()) window.copy_busy_bins(narrow<uint32_t>(x[sample_position(threadIdx.x, n)]), room);
+
+  // A random sample leaves about one id in a thousand above it. Those go straight to the table.
+  const uint32_t stragglers = is_weighted<SUM> && guess ? bins : 0;
+  fill(window, x, weights, n, Scale(exponents, n, bins), largest, [&](uint32_t id, Partial<SUM> term) {
+    if (id < stragglers) largest.await_zeros(), table_add(table + id, term);
+  });
+  if (threadIdx.x == 0) largest.await_zeros();
+  __syncthreads();
+  // Before the last additions, so that the host gets going meanwhile.
+  largest.publish(verdict, sampled);
+  if (!is_weighted<SUM> && guess && largest.value < window.width) window.width = largest.value + 1;
+  window.add_to(table);
 }
 
-// For a small x and one window. The grid is a cluster (before sm_90, one block), so it can wait for
-// itself to zero the table, which saves the host a call to the driver.
+// For a small x and one window. The grid is a cluster, so it can wait for itself to zero the table,
+// which saves the host a call to the driver.
 template <class T, class W, int SUM>
 __global__ void __launch_bounds__(1024) IN_CLUSTERS
     count_in_cluster(const T* x, const W* weights, int64_t n, const Exponents* exponents,
                      Total<SUM>* table, int64_t bins, Reply reply, opframe::Verdict* verdict,
                      uint32_t room) {
-  zero_table(table, bins, reply, opframe::thread_index(), opframe::thread_count());
-  count_window<T, W, SUM>(x, weights, n, exponents, table, bins, reply, verdict,
-                          {0, uint32_t(bins), room}, [] {}, [] { sync_cluster(); });
+  reply.list_size = 0;
+  Largest<T> largest(x, bins, reply);
+  zero_table(table, bins, reply.summary, opframe::thread_index(), opframe::thread_count());
+  Window<SUM> window;
+  window.open(0, bins, room, n / gridDim.x);
+  __syncthreads();
+  fill(window, x, weights, n, Scale(exponents, n, bins), largest, [](auto, auto) {});
+  sync_cluster();
+  largest.publish(verdict);
+  window.add_to(table);
+}
+
+// For a tiny x. One block needs no atomics on the table, and has no other to wait for.
+template <class T, class W, int SUM>
+__global__ void __launch_bounds__(1024)
+    count_in_block(const T* x, const W* weights, int64_t n, const Exponents* exponents,
+                   Total<SUM>* table, int64_t bins, Reply reply, opframe::Verdict* verdict,
+                   uint32_t room) {
+  Largest<T> largest(x, bins, Reply{});
+  Window<SUM> window;
+  window.open(0, bins, room, n / gridDim.x);
+  __syncthreads();
+  fill(window, x, weights, n, Scale(exponents, n, bins), largest, [](auto, auto) {});
+  largest.publish(verdict);
+  const T top = block_max(largest.value);  // It also synchronizes.
+  if (reply.answer && threadIdx.x == 0) reply.send(top, bins, 0);
+  window.close([&](uint32_t bin, Partial<SUM> sum) { table[bin] = sum; });
 }

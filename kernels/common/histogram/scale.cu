@@ -1,7 +1,7 @@
 // Finds the exponents from which `Scale` picks the unit of deterministic sums: those of all the
 // weights and, only if they are too far apart for one unit, the top one of each bin.
-#include "../common/histogram/exact.cuh"
-#include "../common/stream.cuh"
+#include "../stream.cuh"
+#include "exact.cuh"
 
 template <class W> __global__ void find_range(const W* weights, int64_t n, Exponents* found) {
   using Float = opframe::accumulator_t<W>;
