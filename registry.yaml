@@ -187,6 +187,7 @@ ops:
       min: {type: float, default: 0.0, doc: "If min equals max, the range is that of the data."}
       max: {type: float, default: 0.0}
       density: {type: bool, default: false, doc: Scale the bins so that their area is 1.}
+      deterministic: {type: bool, default: false, doc: Give weighted sums the same bits on every run.}
     outputs:
       out: {legacy: Out}
     order: [input, bins, min, max, weight, density]

@@ -7,7 +7,7 @@ from ..workload import Peer, Workload
 
 
 def exact(torch: Any, x: Any, weight: Any = None, *, bins: int, min: float, max: float) -> Any:
-    x = x if x.is_floating_point() else x.double()
+    x = x.double()  # In float32, values near an edge would land in the wrong bin.
     low, high = x.aminmax() if min == max else x.new_tensor([min, max])
     kept = (x >= low) & (x <= high)
     index = ((x[kept] - low) * bins / (high - low)).long().clamp(max=bins - 1)

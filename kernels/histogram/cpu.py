@@ -1,28 +1,31 @@
 """The CPU kernel of histogram.
 
-Each thread finds the bins of a chunk in a vectorised loop, and then adds them to its own table.
-Floats take the steps that Paddle does, in the same precision. Integers are binned exactly.
+A thread finds the bins of a chunk in a vectorised loop, and then adds them to a table of its own.
+With too many bins for such tables, they are found for a slab of the input and counted as ids.
 """
 
-from collections.abc import Callable
-from functools import partial
+import builtins
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 import opframe
 
-from ..common import counting
-from ..common.half import load, store
-from ..common.loops import loop
+from ..common import counting, summing
+from ..common.owners import MAX_READERS, visit_by_owner
+from .binning import Binning, make_binning
 from .meta import DTYPES, INFINITE, bounds
 
 # A chunk's bins stay in the second-level cache, and calls from Python are few.
-CHUNK = 1 << 15
-# With many bins, those of this many elements are found first, and then counted as bincount does.
-SLAB = 1 << 23
-
-FindBins = Callable[[np.ndarray, np.ndarray], None]  # Writes the bins of the first to the second.
+CHUNK = 1 << 16
+# Each piece holds a chunk's bins, and this many pieces take 24 MiB.
+MAX_PIECES = 96
+# A slab's ids take 24 MiB, which leaves room for the tables that count them.
+SLAB = 3 << 21
+# A thread's table pays with this many elements for each slot, as it saves writing out the ids.
+ELEMENTS_PER_SLOT = 4
 
 
 @opframe.register_kernel("histogram", backend="cpu", dtypes=DTYPES)
@@ -34,30 +37,37 @@ def histogram(
     min: float,
     max: float,
     density: bool,
+    deterministic: bool,
 ) -> opframe.Tensor:
-    x = input.data.reshape(-1)
+    x, weights = input.data.reshape(-1), None if weight is None else weight.data.reshape(-1)
     out = ctx.output(zero=True)
     if not x.size:
         return out
-    low, high = bounds(x.dtype, min, max)
-    if low == high:
-        low, high = extremes(ctx, x)
-        if low == -np.inf or high == np.inf:
-            ctx.report(INFINITE)
-            return out
-    with np.errstate(all="ignore"):
-        make = integer_binning if x.dtype.kind == "i" else float_binning
-        find_bins, bins_per_unit = make(low, high, bins)
-        if weight is None and bins > counting.MAX_WIDE_BINS:
-            sums = ctx.zeros(bins, np.int64).data if density else out.data
-            count_in_slabs(ctx, x, find_bins, sums)
-        else:
-            weights = None if weight is None else weight.data.reshape(-1)
-            grain = counting.GRAIN + 4 * bins
-            parts = ctx.parallel_for(add_range, x.size, x, weights, find_bins, bins, grain=grain)
-            sums = sum(parts[1:], parts[0])
-        if sums is not out.data:
-            out.data[:] = sums / sums.sum() * bins_per_unit if density else sums
+    low, high = bounds(x.dtype, min, max) if min != max else extremes(ctx, x)
+    if math.isinf(low) or math.isinf(high):
+        ctx.report(INFINITE)
+        return out
+    if math.isnan(low):  # No value is in any range.
+        low, high = 0.0, 1.0
+    binning = make_binning(x.dtype, low, high, bins)
+
+    most = summing.most_pieces(x.size, bins, summing.FLOAT64, ELEMENTS_PER_SLOT)
+    pieces = summing.count_pieces(ctx, builtins.min(most, MAX_PIECES), deterministic)
+    # A single table for the weights is as quick as a few owners are, but sums in another order.
+    single = ctx.threads <= MAX_READERS and not deterministic
+    if bins <= counting.MAX_WIDE_BINS or (weights is not None and (pieces > 1 or single)):
+        sums = add_in_pieces(ctx, x, weights, binning, bins, pieces)
+    elif weights is None:
+        sums = ctx.zeros(bins, np.int64).data if density else out.data
+        for _, ids in slabs_of_ids(ctx, x, binning):
+            counting.add_counts(ctx, ids, sums)
+    else:
+        sums = ctx.zeros(bins, np.float64).data
+        for first, ids in slabs_of_ids(ctx, x, binning):
+            visit_by_owner(ctx, summing.sum_window, ids, weights[first:][: len(ids)], 0, sums)
+    if sums is not out.data:
+        with np.errstate(all="ignore"):
+            out.data[:] = sums / sums.sum() * binning.bins_per_unit if density else sums
     return out
 
 
@@ -65,95 +75,52 @@ def extremes(ctx: opframe.CPUContext, x: np.ndarray) -> tuple[Any, Any]:
     """The least and the greatest value, NaN aside. Both are NaN if all values are."""
 
     def of_range(start: int, stop: int) -> np.ndarray:
-        chunks = [x[i : min(i + 4 * CHUNK, stop)] for i in range(start, stop, 4 * CHUNK)]
+        chunks = [x[i : min(i + 2 * CHUNK, stop)] for i in range(start, stop, 2 * CHUNK)]
         return np.array([(np.fmin.reduce(chunk), np.fmax.reduce(chunk)) for chunk in chunks])
 
     found = np.concatenate(ctx.parallel_for(of_range, x.size, grain=4 * counting.GRAIN))
-    return np.fmin.reduce(found[:, 0]), np.fmax.reduce(found[:, 1])
+    return np.fmin.reduce(found[:, 0]).item(), np.fmax.reduce(found[:, 1]).item()
 
 
-def float_binning(low: Any, high: Any, bins: int) -> tuple[FindBins, float]:
-    number = type(low)
-    if low == high:
-        low, high = low - 1, high + 1
-    # Scaling by a power of two changes no rounding, and keeps a very wide range from overflowing.
-    scale = number(1 if (high - low) * bins < np.inf else 2.0**-34)
-    width = (high * scale - low * scale) or number(1)
-    binning = low, high, scale, width, number(bins)
-    return partial(find_float_bins, binning, bins), bins * float(scale) / float(width)
+def slabs_of_ids(
+    ctx: opframe.CPUContext, x: np.ndarray, binning: Binning
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Where each slab starts, and its bins, which the next slab overwrites."""
 
-
-def integer_binning(low: Any, high: Any, bins: int) -> tuple[FindBins, float]:
-    low, width = (int(low) - 1, 2) if low == high else (int(low), int(high) - int(low))
-    words = tuple(map(np.uint64, (low % 2**64, width, *divmod(width, bins))))
-    if width < 2**31 and width * bins < 2**53:
-        return partial(find_narrow_bins, words[:2], bins), bins / width
-    return partial(find_integer_bins, (*words, bins / width * (1 - 2.0**-48)), bins), bins / width
-
-
-def count_in_slabs(
-    ctx: opframe.CPUContext, x: np.ndarray, find_bins: FindBins, counts: np.ndarray
-) -> None:
     def find_range(start: int, stop: int, slab: np.ndarray) -> None:
-        find_bins(slab[start:stop], ids[start:stop])
+        binning.find_bins(slab[start:stop], ids[start:stop])
 
     ids = ctx.empty(min(x.size, SLAB), np.int32).data
     for first in range(0, x.size, SLAB):
         slab = x[first : first + SLAB]
         ctx.parallel_for(find_range, slab.size, slab, grain=counting.GRAIN)
-        counting.add_counts(ctx, ids[: slab.size], counts)
+        yield first, ids[: slab.size]
 
 
-def add_range(
-    start: int, stop: int, x: np.ndarray, weights: np.ndarray | None, find_bins: FindBins, bins: int
+def add_in_pieces(
+    ctx: opframe.CPUContext,
+    x: np.ndarray,
+    weights: np.ndarray | None,
+    binning: Binning,
+    bins: int,
+    pieces: int,
 ) -> np.ndarray:
-    """The counts or weights of a range of x. A value in no bin goes to a spare one at the end."""
-    tables = np.zeros(counting.copies_and_stride(bins), np.int64 if weights is None else np.float64)
-    buffer = np.empty(min(CHUNK, stop - start), np.int32)
-    for first in range(start, stop, CHUNK):
-        ids = buffer[: stop - first]
-        find_bins(x[first : first + len(ids)], ids)
-        add_to_bins(ids, None if weights is None else weights[first:], tables)
-    return tables[0, :bins] if len(tables) == 1 else tables[:, :bins].sum(0)
+    """The counts or weights of each bin. A value in no bin goes to a spare one at the end."""
 
+    def add_pieces(start: int, stop: int) -> None:
+        buffer = np.empty(min(CHUNK, x.size), np.int32)
+        for piece in range(start, stop):
+            end = x.size * (piece + 1) // pieces
+            for first in range(x.size * piece // pieces, end, CHUNK):
+                ids = buffer[: end - first]
+                binning.find_bins(x[first : first + len(ids)], ids)
+                if weights is None:
+                    counting.count_range(ids, tables[piece], bins)
+                else:
+                    summing.sum_pieces(0, 1, ids, weights[first:], tables[piece : piece + 1], bins)
 
-@opframe.jit(allocates=False, error_model="numpy")  # A test for zero would stop the vectorising.
-def find_float_bins(binning: tuple[Any, ...], bins: int, x: np.ndarray, ids: np.ndarray) -> None:
-    low, high, scale, width, count = binning
-    for i in range(len(x)):
-        value = load(x, i)
-        place = np.float64((value * scale - low * scale) * count / width)
-        inside = (value >= low) & (value <= high)
-        store(ids, i, np.int32(min(place, bins - 1.0) if inside else np.float64(bins)))
-
-
-@opframe.jit(allocates=False, error_model="numpy")
-def find_narrow_bins(binning: tuple[Any, ...], bins: int, x: np.ndarray, ids: np.ndarray) -> None:
-    """float64 holds offset * bins, and a quotient below a whole number cannot round up to it."""
-    low, width = binning
-    for i in range(len(x)):
-        offset = np.uint64(np.int64(load(x, i))) - low
-        place = np.float64(np.int32(offset)) * bins / width
-        store(ids, i, np.int32(min(place, bins - 1.0) if offset <= width else np.float64(bins)))
-
-
-@loop
-def find_integer_bins(binning: tuple[Any, ...], bins: int, x: np.ndarray, ids: np.ndarray) -> None:
-    """The estimate is right or one too low. The test, offset * bins >= next * width, is split up so
-    that no product passes 64 bits."""
-    low, width, whole, rest, estimate = binning
-    count, one = np.uint64(bins), np.uint64(1)
-    for i in range(len(x)):
-        offset = np.uint64(np.int64(load(x, i))) - low
-        guess = np.uint64(np.int32(min(offset, width) * estimate))
-        edge = (guess + one) * whole
-        reached = (offset >= edge) & (min(offset - edge, count) * count >= (guess + one) * rest)
-        store(ids, i, min(guess + np.uint64(reached), count - one) if offset <= width else count)
-
-
-@loop
-def add_to_bins(ids: np.ndarray, weights: np.ndarray | None, tables: np.ndarray) -> None:
-    last_copy = len(tables) - 1
-    for i in range(len(ids)):
-        term = 1 if weights is None else load(weights, i)
-        tables[np.uintp(i & last_copy), np.uintp(load(ids, i))] += term
+    shape = pieces, *counting.copies_and_stride(bins)
+    tables = np.zeros(shape, np.int64 if weights is None else np.float64)
+    ctx.parallel_for(add_pieces, pieces)
+    rows = tables.reshape(-1, shape[2])[:, :bins]
+    return rows[0] if len(rows) == 1 else rows.sum(0)

@@ -5,14 +5,18 @@ from typing import Any
 import opframe
 
 from ..common.histogram import launch as integers
+from ..common.histogram.sums import count_into
 from .meta import DTYPES, INFINITE, bounds
 
 SUMS = ("int64", "float64")
+# The type of the bounds, beside each type of input: see `Binning` in binning.cuh.
+BOUNDS = ("float64", "float64", "int64", "int64", "float64", "float64")
+INPUTS = (*DTYPES, "int32", "int64")
 FIND_EXTREMES = opframe.CudaKernel("extremes.cu", "find_extremes", DTYPES)
-COUNT_IN_BINS = opframe.CudaKernel("histogram.cu", "count_in_bins", DTYPES)
-WRITE_BINS = opframe.CudaKernel("histogram.cu", "write_bins", DTYPES)
+COUNT_IN_BINS = opframe.CudaKernel("histogram.cu", "count_in_bins", INPUTS, BOUNDS)
+WRITE_BINS = opframe.CudaKernel("histogram.cu", "write_bins", INPUTS, BOUNDS)
 ADD_UP_BINS = opframe.CudaKernel("density.cu", "add_up_bins", SUMS)
-DIVIDE_BINS = opframe.CudaKernel("density.cu", "divide_bins", DTYPES, SUMS)
+DIVIDE_BINS = opframe.CudaKernel("density.cu", "divide_bins", INPUTS, BOUNDS, SUMS)
 
 THREADS = 1024
 # Fewer elements than this are not worth a block's zeroing and merging of its bins.
@@ -28,6 +32,7 @@ def histogram(
     min: float,
     max: float,
     density: bool,
+    deterministic: bool,
 ) -> opframe.Tensor:
     if not input.size:
         return ctx.output(zero=True)
@@ -36,23 +41,21 @@ def histogram(
     low, high = bounds(input.dtype, min, max)
     found = find_extremes(ctx, input, blocks) if low == high else None
     binning = low, high, found, 0 if found is None else blocks, bins
+    types = input.dtype, "int64" if isinstance(low, int) else "float64"
 
     out = ctx.output()
-    sums = SUMS[weight is not None]
-    table = out if out.dtype == sums else ctx.empty(bins, sums)
+    table = ctx.empty(bins, SUMS[weight is not None]) if density else out
     if weight is None and bins <= integers.window_bins(ctx, integers.COUNT32):
         ctx.zero(table)
-        kernel = COUNT_IN_BINS[input.dtype]
-        ctx.launch(kernel, blocks, THREADS, input, input.size, *binning, table, shared=4 * bins)
+        kernel, shared = COUNT_IN_BINS[types], 4 * integers.in_rows(bins)
+        ctx.launch(kernel, blocks, THREADS, input, input.size, *binning, table, shared=shared)
     else:
         ids = ctx.empty(input.size, "int32")
-        ctx.launch(WRITE_BINS[input.dtype], blocks, THREADS, input, input.size, *binning, ids)
-        how = integers.COUNT64 if weight is None else integers.FLOAT
-        integers.count(ctx, ids, weight, None, how, table, bins)
-        if table is not out and not density:
-            integers.finish(ctx, out, how, table, bins, ids.size)
+        ctx.launch(WRITE_BINS[types], blocks, THREADS, input, input.size, *binning, ids)
+        weighted = integers.EXACT if deterministic else integers.FLOAT
+        count_into(ctx, ids, weight, integers.COUNT64 if weight is None else weighted, table)
     if density:
-        divide(ctx, input, table, binning, out)
+        divide(ctx, types, table, binning, out)
     return out
 
 
@@ -65,12 +68,12 @@ def find_extremes(ctx: opframe.CUDAContext, x: opframe.Tensor, blocks: int) -> o
 
 def divide(
     ctx: opframe.CUDAContext,
-    x: opframe.Tensor,
+    types: tuple[Any, str],
     table: opframe.Tensor,
     binning: tuple[Any, ...],
     out: opframe.Tensor,
 ) -> None:
-    total = ctx.zeros(1, "float64")
     blocks = ctx.blocks(out.size, THREADS, per_sm=1)
-    ctx.launch(ADD_UP_BINS[table.dtype], blocks, THREADS, table, out.size, total)
-    ctx.launch(DIVIDE_BINS[x.dtype, table.dtype], blocks, THREADS, table, total, *binning, out)
+    totals = ctx.empty(blocks, "float64")
+    ctx.launch(ADD_UP_BINS[table.dtype], blocks, THREADS, table, out.size, totals)
+    ctx.launch(DIVIDE_BINS[(*types, table.dtype)], blocks, THREADS, table, totals, *binning, out)

@@ -1,32 +1,35 @@
 // Counts that fit in shared memory are taken in one pass, each block into bins of its own. Weights,
 // and more bins, are left to the histogram of integers in ../common, which needs each value's bin.
+#include "../common/histogram/scatter.cuh"
 #include "../common/stream.cuh"
 #include "binning.cuh"
 
-template <typename T>
+template <typename T, typename R>
 __global__ void __launch_bounds__(1024)
-    count_in_bins(const T* x, int64_t n, Bound<T> low, Bound<T> high, const Extremes<T>* found,
+    count_in_bins(const T* x, int64_t n, R low, R high, const Extremes<T>* found,
                   int parts, uint32_t bins, uint64_t* table) {
   uint32_t* counts = opframe::shared<uint32_t>();
-  for (uint32_t bin = threadIdx.x; bin < bins; bin += blockDim.x) counts[bin] = 0;
-  const Binning<T> binning = make_binning(low, high, found, parts, bins);
+  for (uint32_t bin = threadIdx.x; bin < swizzled_size(bins); bin += blockDim.x) counts[bin] = 0;
   __syncthreads();  // the counts are zero
-  for_each_value(x, n, [&](T value, int64_t) {
-    const uint32_t bin = binning.bin_of(value);
-    if (bin != NO_BIN) atomicAdd(counts + bin, 1u);
+  with_binning(low, high, found, parts, bins, [&](auto binning) {
+    for_each_value(x, n, [&](T value, int64_t) {
+      const uint32_t bin = binning.bin_of(value);
+      if (bin != NO_BIN) atomicAdd(counts + swizzle(bin), 1u);
+    });
   });
   __syncthreads();  // the counts are complete
   for (uint32_t bin = threadIdx.x; bin < bins; bin += blockDim.x) {
-    if (counts[bin]) atomicAdd(table + bin, uint64_t(counts[bin]));
+    if (const uint64_t count = counts[swizzle(bin)]) atomicAdd(table + bin, count);
   }
 }
 
-template <typename T>
+template <typename T, typename R>
 __global__ void __launch_bounds__(1024)
-    write_bins(const T* __restrict__ x, int64_t n, Bound<T> low, Bound<T> high,
+    write_bins(const T* __restrict__ x, int64_t n, R low, R high,
                const Extremes<T>* found, int parts, uint32_t bins, uint32_t* __restrict__ ids) {
-  const Binning<T> binning = make_binning(low, high, found, parts, bins);
-  for_each_pack<1, 8>(
-      n, 0, blockIdx.x, gridDim.x, [&](int64_t i) { return x[i]; },
-      [&](T value, int64_t i) { ids[i] = binning.bin_of(value); }, [](int64_t) {});
+  with_binning(low, high, found, parts, bins, [&](auto binning) {
+    for_each_pack<1, 8>(
+        n, 0, blockIdx.x, gridDim.x, [&](int64_t i) { return x[i]; },
+        [&](T value, int64_t i) { ids[i] = binning.bin_of(value); }, [](int64_t) {});
+  });
 }

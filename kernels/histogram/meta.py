@@ -21,6 +21,7 @@ def histogram(
     min: float,
     max: float,
     density: bool,
+    deterministic: bool,
 ) -> opframe.TensorMeta:
     if weight is not None and weight.shape != input.shape:
         raise ValueError(f"weight must have the shape of input, {input.shape}, got {weight.shape}")
@@ -35,6 +36,13 @@ def histogram(
 
 
 def bounds(dtype: np.dtype, low: float, high: float) -> tuple[float, float]:
-    """`min` and `max` as input's kind of number. If they are equal, the data's range is meant."""
-    convert = int if dtype.kind == "i" else dtype.type
-    return convert(low), convert(high)
+    """`min` and `max`, as ints if integers are binned between whole numbers or over their range.
+
+    For float32 they are rounded to it, so that a value clamped to a bound is counted, unless they
+    would then be equal.
+    """
+    if dtype.kind == "i" and (low == high or low % 1 == high % 1 == 0):
+        return int(low), int(high)
+    if dtype == np.float32 and np.float32(low) != np.float32(high):
+        return float(np.float32(low)), float(np.float32(high))
+    return float(low), float(high)

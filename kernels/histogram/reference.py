@@ -1,29 +1,41 @@
-"""What histogram means, in NumPy: slow and obviously right."""
+"""What histogram means, in exact fractions: slow and obviously right."""
+
+import builtins
+import sys
+from fractions import Fraction
 
 import numpy as np
 
-from .meta import bounds
-
 
 def histogram(
-    input: np.ndarray, weight: np.ndarray | None, bins: int, min: float, max: float, density: bool
+    input: np.ndarray,
+    weight: np.ndarray | None,
+    bins: int,
+    min: float,
+    max: float,
+    density: bool,
+    deterministic: bool,
 ) -> np.ndarray:
-    x = input.ravel().astype(object) if input.dtype.kind == "i" else input.ravel()
-    low, high = bounds(input.dtype, min, max)
-    if low == high and (x == x).any():
-        low, high = x[x == x].min(), x[x == x].max()
+    if input.dtype == np.float32 and np.float32(min) != np.float32(max):
+        min, max = float(np.float32(min)), float(np.float32(max))
+    kept = np.isfinite(input)
+    distinct, inverse = np.unique(input[kept], return_inverse=True)
+    values = [Fraction(value) for value in distinct.tolist()]
+    low, high = (values[0], values[-1]) if min == max and values else map(Fraction, (min, max))
     if low == high:
         low, high = low - 1, high + 1
-    kept = (x >= low) & (x <= high)
-    # A power of two that changes no rounding, for a range so wide that the product would overflow.
-    with np.errstate(over="ignore"):
-        scale = 1 if (high - low) * bins < np.inf else 2.0**-34
-    width = (high * scale - low * scale) or 1
-    scaled = (x[kept] * scale - low * scale) * bins
-    index = (scaled // width if input.dtype.kind == "i" else scaled / width).astype(np.int64)
-    weights = None if weight is None else weight.ravel()[kept].astype(np.float64)
-    out = np.bincount(np.minimum(index, bins - 1), weights, bins)
-    if density and input.size:
-        with np.errstate(all="ignore"):
-            out = out / out.sum() * (bins * scale / float(width))
-    return out.astype(np.float32 if density or weight is not None else np.int64)
+    per_unit = bins / (high - low)
+
+    def bin_of(value: Fraction) -> int:
+        """A value outside the range goes to a spare bin at the end."""
+        if not low <= value <= high:
+            return bins
+        return bins - 1 if value == high else int((value - low) * per_unit)
+
+    index = np.array([bin_of(value) for value in values], np.int64)[inverse]
+    weights = None if weight is None else weight[kept].astype(np.float64)
+    out = np.bincount(index, weights, bins)[:bins]
+    with np.errstate(all="ignore"):
+        if density and input.size:
+            out = out / out.sum() * float(builtins.min(per_unit, Fraction(sys.float_info.max)))
+        return out.astype(np.float32 if density or weight is not None else np.int64)

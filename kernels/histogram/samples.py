@@ -13,6 +13,7 @@ def histogram(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, A
     yield {"input": x, "bins": bins}
     yield {"input": x, "bins": bins, "min": -20.5, "max": float(rng.integers(1, 60))}
     yield {"input": x, "weight": weight, "bins": bins, "min": 0.0, "max": 50.0}
+    yield {"input": x, "weight": weight, "bins": bins, "deterministic": True}
     yield {"input": x, "weight": weight if rng.integers(2) else None, "density": True}
     yield {"input": np.full(rows, x[0, 0]), "bins": bins}
     yield {"input": x[:0], "bins": bins}

@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -26,9 +28,19 @@ def normal(size, dtype):
         ([NAN, 1, NAN, 2], "float32", {}, [1, 0, 1]),
         ([NAN, NAN], "float32", {}, [0, 0]),
         ([-INF, 1, INF, 3, 3.5], "float32", {"min": 0, "max": 3}, [0, 1, 1]),
-        ([0, 1, 2, 3], "int64", {"min": 0.5, "max": 2.5}, [1, 1, 1]),
+        ([0, 1, 2, 3], "int64", {"min": 0.5, "max": 2.5}, [1, 0, 1]),
+        ([0, 1, 1, 2, 3], "int64", {"min": 0.5, "max": 3.5}, [2, 1, 1]),
+        ([-2, -1, 0, 1], "int32", {"min": -1.5, "max": 0.5}, [1, 1]),
+        ([0, 1], "int32", {"min": 0.25, "max": 0.75}, [0, 0]),
+        ([0, 4], "int32", {"min": 0.5, "max": 0.5}, [1, 1]),
+        ([2**60, 2**60 + 1, 2**61 + 1], "int64", {"min": 0.5, "max": 2.0**61}, [1, 1]),
+        ([-0.1, 0, 0.1], "float32", {"min": -0.1, "max": 0.1}, [1, 2]),
+        ([0, 1, 2], "float32", {"min": 1 - 1e-12, "max": 1 + 3e-12}, [1, 0]),
+        ([-1e-45, -0.0, 0, 1e-45], "float32", {"min": -3, "max": 3}, [1, 3]),
+        ([-5e-324, 0, 5e-324], "float64", {"min": -1.7e308, "max": 1.7e308}, [1, 2]),
+        ([0.3], "float64", {"min": 0, "max": 1}, [0, 0, 1, 0, 0, 0, 0, 0, 0, 0]),
         ([0.1, 0.7], "float64", {"min": 0.1, "max": 0.7}, [1, 1]),
-        ([1e30, 1e30], "float32", {}, [2, 0]),
+        ([1e30, 1e30], "float32", {}, [0, 2]),
         ([-3e38, -1e38, 1e38, 3e38], "float32", {}, [1, 1, 1, 1]),
         ([0, 1e-45, 3e-45], "float32", {}, [1, 2]),
         ([0, 2**29, 2**30], "int32", {}, [1, 0, 0, 0, 1, 0, 0, 1]),
@@ -41,6 +53,63 @@ def normal(size, dtype):
 def test_examples(backend, x, dtype, attrs, expected):
     out = backend.check("histogram", np.array(x, dtype), bins=len(expected), **attrs)
     assert_same(out, np.array(expected))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("bins", [255, 30_522, 50_257, 1_000_003])
+def test_whole_numbers_fill_unit_bins_evenly(backend, dtype, bins):
+    out = backend.run("histogram", np.arange(bins).astype(dtype), None, bins, 0, bins)
+    assert_same(out, np.ones(bins, "int64"))
+
+
+RANGES = [(0, 1), (-0.1, 0.1), (-30.1, 49), (1e-30, 7), (1e6, 1e6 + 3), (-3e38, 2e38), (0, 1e-41)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        *((dtype, *ends) for dtype in ("float32", "float64") for ends in RANGES),
+        ("float64", -1.7e308, 1.1e308),
+        ("float64", -5e-324, 1e300),
+        ("float64", -1e-320, 3e-320),
+        ("float64", 1e16, 1e16 + 6),
+    ],
+)
+def test_floats_on_both_sides_of_every_edge(backend, dtype, low, high):
+    for bins in (1, 2, 3, 100, 791):
+        share = np.arange(bins + 1) / bins
+        edges = (low * (1 - share) + high * share).astype(dtype)
+        x = np.concatenate([edges, np.nextafter(edges, -INF), np.nextafter(edges, INF)])
+        backend.check("histogram", x, None, bins, low, high)
+        backend.check("histogram", edges, None, bins)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0.5, 2.0**62), (-(2.0**62), -0.25), (-100.1, 1e9)])
+def test_integers_on_both_sides_of_every_edge_of_a_fractional_range(backend, low, high):
+    for bins in (1, 3, 64, 1000):
+        edges = [
+            int(Fraction(low) + (Fraction(high) - Fraction(low)) * k / bins)
+            for k in range(bins + 1)
+        ]
+        backend.check("histogram", np.add.outer(edges, [-1, 0, 1]), None, bins, low, high)
+
+
+@pytest.mark.parametrize("bins", [5, 70_000])
+@pytest.mark.parametrize("density", [False, True])
+def test_deterministic_sums_are_repeatable(backend, monkeypatch, bins, density):
+    rng = np.random.default_rng(0)
+    x = normal(300_000, "float32")
+    # These cancel, so that even a float32 result shows the order of the sum.
+    weight = np.concatenate(
+        [large := rng.standard_normal(100_000) * 1e14, rng.random(100_000), -large]
+    )
+    x[-100_000:] = x[:100_000]
+    attrs = {"bins": bins, "density": density, "deterministic": True}
+    first = backend.run("histogram", x, weight, **attrs)
+    for threads in (1, 2, 7):
+        monkeypatch.setenv("OPFRAME_NUM_THREADS", str(threads))
+        assert_same(backend.run("histogram", x, weight, **attrs), first)
+    backend.check("histogram", x, np.abs(weight), rtol=1e-6, **attrs)
 
 
 def test_weights_are_summed_in_float64_and_a_density_has_area_one(backend):
@@ -92,11 +161,11 @@ def test_a_deferred_infinity_is_raised_at_the_end(backend):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_paddle_puts_every_value_in_the_same_bin(dtype):
+def test_paddle_agrees_where_its_arithmetic_is_exact(dtype):
     paddle = pytest.importorskip("paddle")
-    x = normal(20_000, dtype)
+    x = (normal(20_000, "float64").clip(-64, 64) * 8 // 1 / 8).astype(dtype)
     weight = np.abs(x)
-    for attrs in ({}, {"bins": 49, "max": 49}, {"bins": 550, "min": -20.5, "max": 34.5}):
+    for attrs in ({}, {"bins": 49, "max": 49}, {"bins": 550, "min": -20, "max": 35}):
         expected = paddle.histogram(paddle.to_tensor(x), **attrs).numpy()
         assert_same(opframe.run("histogram", x, **attrs), expected)
         attrs = attrs | {"density": True}

@@ -19,8 +19,9 @@ def test_integer_edges_on_both_sides_of_what_float64_divides_exactly(width, bins
 
 @pytest.mark.parametrize("density", [False, True])
 def test_many_bins_are_counted_slab_by_slab(density, monkeypatch):
-    monkeypatch.setenv("OPFRAME_NUM_THREADS", "3")
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", "5")
     monkeypatch.setattr(cpu, "SLAB", 2 * counting.GRAIN + 1)
-    x = np.random.default_rng(0).standard_normal(2 * cpu.SLAB + 100, np.float32)
+    x = np.random.default_rng(0).standard_normal(2 * cpu.SLAB + 100, np.float32).round(3)
     attrs = {"bins": counting.MAX_WIDE_BINS + 1, "min": -2, "max": 2, "density": density}
     CPU.check("histogram", x, rtol=1e-6, **attrs)
+    CPU.check("histogram", x, np.arange(x.size), rtol=1e-6, **attrs)
