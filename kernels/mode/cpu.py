@@ -1,12 +1,16 @@
 """Chooses among the CPU's algorithms by the length of a row."""
 
+import math
+
 import opframe
 
 from .cpu_grad import mode_grad
 from .cpu_keys import BITS, INFINITY
 from .cpu_long import long_rows
 from .cpu_medium import medium_rows
+from .cpu_rows import batch_bytes, least_share
 from .cpu_short import short_rows
+from .cpu_table import table_bytes
 from .meta import split_shape
 
 # Up to this many bytes in a row, comparing all pairs in vectors is quicker than hashing.
@@ -17,6 +21,13 @@ MAX_MEDIUM_ROW = 1 << 16
 GRAIN = 1 << 15
 # With this many long rows for each thread, the threads finish together without sharing rows.
 MIN_ROWS_PER_THREAD = 4
+# A thread's table may be three times the size of a long row, so it must serve more than one.
+MIN_ROWS_PER_TABLE = 2
+# Handing out a piece of a row holds the GIL for as long as counting this many elements takes. So a
+# row is counted soonest by the square root of its length over this, and more threads only add work.
+PIECE_OVERHEAD = 1 << 13
+# What the threads' tables and copies of medium rows may take together, in bytes.
+MAX_SCRATCH = 60 << 20
 
 
 @opframe.register_kernel("mode", backend="cpu", dtypes=list(INFINITY))
@@ -34,14 +45,19 @@ def mode(
         out.data.ravel().view(bits),
         indices.data.ravel(),
     )
+    share = max(GRAIN // length, least_share(shape[2], bits.itemsize))
     if length * bits.itemsize <= MAX_SHORT_BYTES:
         ctx.parallel_for(short_rows, rows, *arguments, grain=GRAIN // length)
     elif length <= MAX_MEDIUM_ROW:
-        ctx.parallel_for(medium_rows, rows, *arguments, grain=max(GRAIN // length, 1))
-    elif rows >= MIN_ROWS_PER_THREAD * (sharing := min(ctx.threads, length // GRAIN)):
-        ctx.parallel_for(long_rows, rows, *arguments, ctx, 1)
+        threads = MAX_SCRATCH // (table_bytes(length) + batch_bytes(length, shape[2]))
+        ctx.parallel_for(medium_rows, rows, *arguments, grain=max(share, -(-rows // threads)))
     else:
-        long_rows(0, rows, *arguments, ctx, sharing)
+        sharing = min(ctx.threads, math.isqrt(length // PIECE_OVERHEAD))
+        if rows >= max(share, MIN_ROWS_PER_THREAD) * sharing:
+            grain = max(share, MIN_ROWS_PER_TABLE)
+            ctx.parallel_for(long_rows, rows, *arguments, ctx, 1, grain=grain)
+        else:
+            long_rows(0, rows, *arguments, ctx, sharing)
     return out, indices
 
 

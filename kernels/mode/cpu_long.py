@@ -1,6 +1,6 @@
 """Rows too long for one hash table, which threads may share.
 
-Each thread counts a piece of the row, and the tables are merged. If there are too many distinct
+Each thread counts a piece of the row, and the tables are merged in pairs. If there are too many
 keys for that, the row is first sorted into buckets by a hash, and each bucket is counted alone.
 """
 
@@ -15,12 +15,14 @@ from ..common import half, simd
 from ..common.loops import loop
 from .cpu_keys import hash_of, key_of, last_position
 from .cpu_rows import contiguous_rows
-from .cpu_table import BLOCK, TOO_MANY, best_of_parts, merge, new_table
+from .cpu_table import DISTINCT, TOO_MANY, best_of_parts, merge, new_table
 
-# Buckets are used once a table outgrows the caches, or once merging the tables, which one thread
-# does, would take longer than counting: a piece must have this many elements for each key merged.
+# Buckets are used once a table outgrows the caches, or a piece has fewer than this many elements
+# for each key. A table that is to be merged handles each key twice, and so needs twice as many.
 MAX_DISTINCT = 1 << 17
 MIN_ELEMENTS_PER_KEY = 8
+# Keys to merge that are worth waking a thread for.
+MERGE_GRAIN = 1 << 14
 # A bucket's table should fit the L2 cache, but so must the ends of all the buckets being filled.
 BUCKET_LENGTH = 1 << 12
 MAX_BUCKET_BITS = 11
@@ -50,10 +52,8 @@ def long_rows(
 
 def merge_tables(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: int) -> int | None:
     """The mode's key, or None if there are too many keys."""
-    capacity = min(MAX_DISTINCT, len(pieces[0]) // (MIN_ELEMENTS_PER_KEY * len(pieces)))
-    total = new_table(len(pieces) * capacity)
-    tables = [total._replace(keys=total.keys[: capacity + BLOCK])]
-    tables += [new_table(capacity) for _ in pieces[1:]]
+    capacity = min(MAX_DISTINCT, len(pieces[0]) // (MIN_ELEMENTS_PER_KEY * min(len(pieces), 2)))
+    tables = [new_table(capacity) for _ in pieces]
 
     def count(start: int, stop: int) -> list[tuple[int, int]]:
         return [
@@ -61,13 +61,17 @@ def merge_tables(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: in
             for k in range(start, stop)
         ]
 
-    found = list(itertools.chain(*ctx.parallel_for(count, len(pieces))))
-    if any(count == TOO_MANY for count, _ in found):
-        return None
-    _, key = found[0]
-    for table in tables[1:]:
-        _, key = merge(total, table, infinity)
-    return key
+    def merge_pairs(start: int, stop: int) -> list[tuple[int, int]]:
+        return [merge(tables[k], tables[-1 - k], infinity) for k in range(start, stop)]
+
+    found = ctx.parallel_for(count, len(pieces))
+    while all(count != TOO_MANY for count, _ in itertools.chain(*found)):
+        if len(tables) == 1:
+            return found[0][0][1]
+        pairs, keys = len(tables) // 2, int(tables[-1].state[DISTINCT])
+        found = ctx.parallel_for(merge_pairs, pairs, grain=MERGE_GRAIN // keys + 1)
+        del tables[-pairs:]
+    return None
 
 
 def count_buckets(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: int) -> int | None:

@@ -14,13 +14,23 @@ BATCH_BYTES = 1 << 18
 STEP = 8
 
 
+def least_share(inner: int, itemsize: int) -> int:
+    """The fewest rows for a thread to take, so that no more than a few fetch any one cache line."""
+    return max(1, min(inner, simd.VECTOR_BYTES // itemsize) // 2)
+
+
+def batch_bytes(length: int, inner: int) -> int:
+    """The most that `contiguous_rows` holds at once."""
+    return 0 if inner == 1 else max(BATCH_BYTES, simd.VECTOR_BYTES * length)
+
+
 def contiguous_rows(x: np.ndarray, start: int, stop: int) -> Iterator[tuple[int, np.ndarray]]:
     """Batches of the rows that run along axis 1 of `x`, each with its first row's number."""
     outer, length, inner = x.shape
     if inner == 1:
         yield start, x.reshape(outer, length)[start:stop]
         return
-    size = max(BATCH_BYTES // length, simd.VECTOR_BYTES) // x.itemsize
+    size = batch_bytes(length, inner) // (length * x.itemsize)
     buffer = np.empty((min(size, stop - start), length), x.dtype)
     for first in range(start, stop, size):
         rows = buffer[: stop - first]

@@ -40,12 +40,21 @@ class Table(NamedTuple):
     block: np.ndarray
 
 
+def most_slots(capacity: int) -> int:
+    return max(MIN_SLOTS, 1 << (SLOTS_PER_KEY // 2 * capacity - 1).bit_length())
+
+
+def table_bytes(capacity: int) -> int:
+    """The size of the arrays in `new_table(capacity)`."""
+    return 4 * most_slots(capacity) + 8 * (2 * capacity + 3 * BLOCK)
+
+
 def new_table(capacity: int) -> Table:
     """A table for up to `capacity` distinct keys. Memory that it does not need is not touched."""
-    slots = max(MIN_SLOTS, 1 << (SLOTS_PER_KEY // 2 * capacity - 1).bit_length())
+    slots = np.empty(most_slots(capacity), np.uint32)
     state = np.array([0, SLOT_LIMIT, 64, FIRST_MULTIPLIER, 0, secrets.randbits(63)], np.int64)
     keys, counts = np.empty(capacity + BLOCK, np.int64), np.empty(capacity + BLOCK, np.int64)
-    return Table(state, np.empty(slots, np.uint32), keys, counts, np.empty(BLOCK, np.int64))
+    return Table(state, slots, keys, counts, np.empty(BLOCK, np.int64))
 
 
 @loop
@@ -61,9 +70,10 @@ def best_of_parts(table: Table, x: np.ndarray, edges: np.ndarray, infinity: int)
 
 @loop
 def merge(table: Table, other: Table, infinity: int) -> tuple[int, int]:
-    """Add the counts of `other` to `table`, which has room, and give its best count and key."""
+    """Add the counts of `other` to `table`, and give its best count and key, or TOO_MANY."""
     for entry in range(other.state[DISTINCT]):
-        add(table, other.keys[entry : entry + 1], other.counts[entry])
+        if not add(table, other.keys[entry : entry + 1], other.counts[entry]):
+            return TOO_MANY, 0
     return best(table, infinity, -1, 0)
 
 

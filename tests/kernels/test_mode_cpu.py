@@ -1,9 +1,13 @@
+import threading
+import tracemalloc
+
 import ml_dtypes
 import numpy as np
 import pytest
 
+import opframe
 from opframe.kernels.mode import cpu, cpu_long, cpu_table
-from tests.support import Backend
+from tests.support import Backend, assert_same
 
 CPU = Backend("cpu")
 DTYPES = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.int32, np.int64]
@@ -66,10 +70,69 @@ def test_long_rows_shared_by_threads_or_not(rows, distinct):
     CPU.check("mode", np.sort(x))
 
 
+def spy_on(monkeypatch, name):
+    """The arguments of each call that cpu_long makes of a function."""
+    function, calls = getattr(cpu_long, name), []
+    monkeypatch.setattr(cpu_long, name, lambda *args: calls.append(args) or function(*args))
+    return calls
+
+
 @pytest.mark.parametrize("spare", [0, 1])
-def test_pieces_that_share_no_key_and_fill_their_tables(spare):
-    run = 3 * cpu_long.MIN_ELEMENTS_PER_KEY - spare
-    CPU.check("mode", np.append(np.arange(3 * 3000 * run) // run, 8999).astype(np.int32))
+def test_pieces_that_share_no_key_merge_until_a_table_is_full(monkeypatch, spare):
+    bucketed = spy_on(monkeypatch, "count_buckets")
+    run = 3 * 2 * cpu_long.MIN_ELEMENTS_PER_KEY
+    x = np.arange(3000 * run, dtype=np.int32) // run
+    x[-1] += spare  # one key too many
+    x[0] = 1500
+    CPU.check("mode", x)
+    assert len(bucketed) == spare
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7, 64, 1024])
+def test_more_threads_do_not_send_a_row_of_few_values_to_buckets(monkeypatch, threads):
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", str(threads))
+    bucketed, merged = spy_on(monkeypatch, "count_buckets"), spy_on(monkeypatch, "merge")
+    CPU.check("mode", draw(2**21, 5000, np.int32))
+    assert not bucketed
+    assert len(merged) == min(threads, 16) - 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((1000, 16_000), 0), ((60_000, 160), 0), ((100, 60_000), 1)]
+)
+def test_the_scratch_of_all_threads_together_is_bounded(monkeypatch, shape, axis):
+    """The ranges take turns, and their peaks are added up as if they had all run at once."""
+    x = np.random.default_rng(0).integers(0, 50, shape, np.int32)
+    expected = CPU.run("mode", x, axis)
+    medium_rows, lock, peaks = cpu.medium_rows, threading.Lock(), []
+
+    def weighed(*args):
+        with lock:
+            tracemalloc.start()
+            medium_rows(*args)
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+
+    monkeypatch.setattr(cpu, "medium_rows", weighed)
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", "1024")
+    assert_same(CPU.run("mode", x, axis), expected)
+    assert len(peaks) > 3
+    assert sum(peaks) <= 64 * 2**20
+
+
+@pytest.mark.parametrize("distinct", [50, 0x7C00])
+@pytest.mark.parametrize("shape", [(2**21,), (2**19, 3), (LONG, 64)])
+def test_long_rows_take_under_four_times_their_size(monkeypatch, shape, distinct):
+    x = np.random.default_rng(0).integers(0, distinct, shape, np.int16).view(np.float16)
+    expected = CPU.run("mode", x, 0)
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", "1024")
+    tracemalloc.start()
+    try:
+        result = opframe.run("mode", x, 0)
+        assert tracemalloc.get_traced_memory()[1] <= 4 * x.nbytes
+    finally:
+        tracemalloc.stop()
+    assert_same(result, expected)
 
 
 def test_both_zeros_meet_in_one_bucket():
