@@ -127,6 +127,46 @@ def test_int64_values_at_the_edge_of_int32_keep_their_order(backend, edge):
     backend.check("mode", np.array([[edge, 0, edge, 0, 1], [edge, edge, 0, 1, 2]]))
 
 
+def in_many_orders(values):
+    """A row for each order: as given, backward, shuffled, sorted, blocked and interleaved."""
+    rng, length = np.random.default_rng(len(values)), len(values)
+    rising, positions = np.sort(values), np.arange(length)
+    blocked = rising[np.argsort(rng.permutation(length)[positions // 64], kind="stable")]
+    interleaved = rising[np.argsort(positions % -(-length // 4), kind="stable")]
+    rows = values, values[::-1], rng.permutation(values), rising, rising[::-1], blocked, interleaved
+    return np.stack(rows)
+
+
+def check_rows_and_columns(backend, rows):
+    expected = backend.check("mode", rows)
+    assert_same(backend.run("mode", np.ascontiguousarray(rows.T), axis=0), expected)
+    return expected
+
+
+@pytest.mark.parametrize("period", [1, 3, 32, 1000, 4096, 15_000])
+@pytest.mark.parametrize("length", [300, 1024, 9001, 300_000])
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_the_order_of_periodic_values_does_not_change_their_mode(backend, dtype, length, period):
+    values = (length - 1 - np.arange(length)) % period + 1
+    out, _ = check_rows_and_columns(backend, in_many_orders(values.astype(dtype)))
+    assert (out == 1).all()
+
+
+@pytest.mark.parametrize("length", [300, 1024, 9001, 300_000])
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_rare_outliers_neither_win_nor_hide_the_mode(backend, dtype, length):
+    values = np.arange(length) % 5
+    values[::97] = -(2**40) * np.arange(1, len(values[::97]) + 1)
+    check_rows_and_columns(backend, in_many_orders(values.astype(dtype)))
+
+
+@pytest.mark.parametrize("length", [300, 1024, 9001, 300_000])
+def test_a_few_values_may_give_way_to_many_and_many_to_a_few(backend, length):
+    values = np.arange(length, dtype=np.int32)
+    values[: length * 9 // 10] %= 7
+    check_rows_and_columns(backend, in_many_orders(values))
+
+
 @pytest.mark.parametrize("seed", range(36))
 def test_random_shapes_and_axes_match_the_reference(backend, seed):
     rng = np.random.default_rng(seed)
