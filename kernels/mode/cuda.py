@@ -14,7 +14,7 @@ from .meta import split_shape
 SHORT = opframe.CudaKernel(
     "short_rows.cu", "short_rows", REALS, (3, 4, 6, 8, 12, 32), (1, 2, 4, 8, 16, 32)
 )
-MEDIUM = opframe.CudaKernel("medium_rows.cu", "medium_rows", REALS, (5, 6, 7, 8))
+MEDIUM = opframe.CudaKernel("medium_rows.cu", "medium_rows", REALS, (5, 6, 7, 8), table.WIDTHS)
 
 # Up to this length, sorting a row costs less than hashing it.
 MAX_SHORT_ROW = 128
@@ -39,20 +39,22 @@ def mode(
         return out, indices
     _, length, inner = split_shape(x.shape, axis)
     arguments = x, out, indices, rows, length, inner
+    width = table.width_for(inner, dtype.itemsize)
 
     if length <= (MAX_SHORT_ROW if inner == 1 else MAX_SHORT_COLUMN):
         items, lanes = split_short_row(length, dtype.itemsize, inner == 1)
         blocks = ceil_div(rows * lanes, SHORT_THREADS)
         ctx.launch(SHORT[dtype, items, lanes], blocks, SHORT_THREADS, *arguments)
     elif plan := plan_medium_row(
-        length, dtype.itemsize, device.shared_memory_per_sm, device.shared_memory
+        length, dtype.itemsize, width, device.shared_memory_per_sm, device.shared_memory
     ):
         threads, items, slots, shared, per_sm = plan
-        blocks = min(rows, per_sm * device.sm_count)
-        hashing = slots, int(slots * MAX_KEPT_LOAD), table.draw_seed()
-        ctx.launch(MEDIUM[dtype, items], blocks, threads, *arguments, *hashing, shared=shared)
+        blocks = min(ceil_div(rows, width), per_sm * device.sm_count)
+        hashing = slots, int(slots * MAX_KEPT_LOAD), table.COUNT_SEED
+        kernel = MEDIUM[dtype, items, width]
+        ctx.launch(kernel, blocks, threads, *arguments, *hashing, shared=shared)
     else:
-        mode_of_long_rows(ctx, x, out, indices, length, inner)
+        mode_of_long_rows(ctx, x, out, indices, length, inner, width)
     return out, indices
 
 
@@ -72,22 +74,22 @@ def split_short_row(length: int, itemsize: int, is_last_axis: bool) -> tuple[int
 
 @functools.lru_cache(maxsize=256)
 def plan_medium_row(
-    length: int, itemsize: int, per_sm: int, per_block: int
+    length: int, itemsize: int, width: int, per_sm: int, per_block: int
 ) -> tuple[int, int, int, int, int] | None:
     """Threads, values to each, slots, shared bytes and blocks to an SM; None if it cannot fit."""
-    threads = ceil_div(length, 32 * MAX_MEDIUM_ITEMS) * 32
+    threads = ceil_div(length * width, 32 * MAX_MEDIUM_ITEMS) * 32
     if threads > table.MAX_THREADS:
         return None
-    items = ceil_div(length, threads)
+    items = ceil_div(length * width, threads)
     # A roomier table is worth less than a full SM.
-    values, blocks = threads * items, table.MAX_THREADS // threads
-    slots = table.most_slots(per_sm // blocks - table.SYSTEM_SHARED, itemsize)
+    values, blocks = threads // width * items, table.MAX_THREADS // threads
+    slots = table.most_slots((per_sm // blocks - table.SYSTEM_SHARED) // width, itemsize)
     slots = max(LEAST_SLOTS * values, min(ROOMY_SLOTS * values, slots))
-    slots = min(slots, table.most_slots(per_block, itemsize))
+    slots = min(ceil_div(slots, 32) * 32, table.most_slots(per_block // width, itemsize))
     if slots < LEAST_SLOTS * length:
         return None
-    shared = table.table_bytes(slots, itemsize)
-    by_memory = per_sm // (shared + table.RESERVED_SHARED + table.SYSTEM_SHARED)
+    shared = width * table.table_bytes(slots, itemsize)
+    by_memory = per_sm // (shared + width * table.RESERVED_SHARED + table.SYSTEM_SHARED)
     return threads, items, slots, shared, max(1, min(blocks, by_memory))
 
 

@@ -1,20 +1,29 @@
 """The host's side of the hash table in table.cuh."""
 
-import random
+import secrets
 
 # To a block, and to an SM too: the kernels that use a table take up to 64 registers.
 MAX_THREADS = 1024
-# Bytes of shared memory for the table's spare slot and a kernel's own variables.
+# Bytes of shared memory, for each table, that go to its gap and to a kernel's own variables.
 RESERVED_SHARED = 1024
 # Bytes of an SM's shared memory that CUDA keeps for each block.
 SYSTEM_SHARED = 1024
+GAP = 4  # as in table.cuh
 
-# Its own generator, so that a call leaves the caller's `random` stream alone.
-_seeds = random.Random()
+# How many neighbouring rows a block may take at once, each with a table of its own.
+WIDTHS = (1, 2, 4)
+SECTOR_BYTES = 32
+# The L2 cache delivers this many bytes in the time that a value takes to count.
+FREE_BYTES = 12
+
+# Of the hashes that count and that merge. Drawn once, so that equal calls make equal launches.
+COUNT_SEED, MERGE_SEED = secrets.randbits(64) | 1, secrets.randbits(64) | 1
 
 
-def draw_seed() -> int:
-    return _seeds.getrandbits(64) | 1
+def width_for(inner: int, itemsize: int) -> int:
+    """The fewest rows to a block with which the unused part of each sector read costs no time."""
+    fetched = min(inner * itemsize, SECTOR_BYTES)
+    return next(width for width in WIDTHS if fetched <= width * FREE_BYTES)
 
 
 def most_slots(shared_memory: int, itemsize: int, count_bytes: int = 4) -> int:
@@ -23,7 +32,7 @@ def most_slots(shared_memory: int, itemsize: int, count_bytes: int = 4) -> int:
 
 
 def table_bytes(slots: int, itemsize: int, count_bytes: int = 4) -> int:
-    return (slots + 1) * (max(itemsize, 4) + count_bytes)
+    return (slots + GAP) * (max(itemsize, 4) + count_bytes)
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -1,26 +1,31 @@
 // Long rows, step 1: each block streams a part of a row through a hash table in shared memory, and
 // dumps the table whenever it is nearly full. Few distinct values leave one small dump a block.
 // However skewed the row, a key is in a dump once, so the dumps split evenly by hash.
+// A whole row that fits its table needs no dump and no merge.
 #include "long_rows.cuh"
 
-// Writes out the table's entries and empties it. Each warp takes a stretch of slots.
-template <typename T>
-__device__ void dump(const Table<T>& table, const Dumps& dumps, uint32_t nth, Extent extent,
-                     const Scratch<T>& scratch) {
-  __shared__ uint32_t size_of_warp[32];
-  if (threadIdx.x == 0) dumps.extents[nth] = extent;
-  const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32, warps = blockDim.x / 32;
-  const uint32_t words = table.slots / 32;
+// Writes out the entries of the block's tables and empties them. Each warp takes a stretch of one
+// table. `extent` is that of the thread's own row, and `first` is the number of the block's first.
+template <int WIDTH, typename T>
+__device__ void dump(const Scratch<T>& scratch, int64_t first, uint32_t nth, Extent extent) {
+  __shared__ uint32_t size_of_warp[WIDTH][32 / WIDTH];
+  const uint32_t lane = threadIdx.x % 32, row = threadIdx.x / 32 % WIDTH;
+  const uint32_t warp = threadIdx.x / (32 * WIDTH), warps = blockDim.x / (32 * WIDTH);
+  const Table<T, WIDTH> table(scratch.slots, scratch.seed, row);
+  const Dumps dumps = scratch.dumps_of(first + row);
+  const uint32_t words = first + row < scratch.rows ? table.slots / 32 : 0;
+  if (warp == 0 && lane == row && words != 0) dumps.extents[nth] = extent;
   const uint32_t begin = words * warp / warps, end = words * (warp + 1) / warps;
   uint32_t own = 0;
   for (uint32_t word = begin; word < end; ++word) own += table.counts[word * 32 + lane] != 0;
   own = warp_sum(own);
-  if (lane == 0) size_of_warp[warp] = own;
+  if (lane == 0) size_of_warp[row][warp] = own;
   __syncthreads();  // every warp's size is written
 
-  Bits<T>* keys = scratch.keys + extent.first;
-  uint32_t* counts = scratch.counts + extent.first;
-  uint32_t before = warp_sum(lane < warp ? size_of_warp[lane] : 0);
+  const int64_t offset = WIDTH == 1 ? extent.first : __shfl_sync(ALL_LANES, extent.first, row);
+  Bits<T>* keys = scratch.keys + offset;
+  uint32_t* counts = scratch.counts + offset;
+  uint32_t before = warp_sum(lane < warp ? size_of_warp[row][lane] : 0);
   for (uint32_t word = begin; word < end; ++word) {
     const uint32_t slot = word * 32 + lane, count = table.counts[slot];
     const IndexWord entry = {__ballot_sync(ALL_LANES, count != 0), before};
@@ -33,51 +38,90 @@ __device__ void dump(const Table<T>& table, const Dumps& dumps, uint32_t nth, Ex
     }
     before += __popc(entry.occupied);
   }
-  __syncthreads();  // the table is empty
+  __syncthreads();  // the tables are empty
 }
 
-// A part has fewer than 2^32 values. The table has room for one batch more than `most_kept` keys.
-template <typename T, int ITEMS>
+template <typename T, int WIDTH>
+__device__ Tally<Key<T>, uint32_t> best_in(const Table<T, WIDTH>& table) {
+  Tally<Key<T>, uint32_t> best = {table.count(table.EMPTY, table.spare()), table.EMPTY};
+#pragma unroll 4
+  for (uint32_t slot = threadIdx.x / WIDTH; slot < table.slots; slot += blockDim.x / WIDTH) {
+    best.consider(table.counts[slot], table.keys[slot]);
+  }
+  return best.template best_of_block<WIDTH>();
+}
+
+// A part has fewer than 2^32 values. A table has room for one batch more than `most_kept` keys, or
+// for the whole part. The block has a multiple of WIDTH warps.
+template <typename T, int ITEMS, int WIDTH>
 __global__ void __launch_bounds__(1024, 1)
     long_count(const T* __restrict__ x, Scratch<T> scratch, int64_t part_length,
                uint32_t most_kept) {
-  __shared__ uint32_t inserted;
+  using Lanes = Abreast<WIDTH>;
+  __shared__ uint32_t inserted[WIDTH];
+  const volatile uint32_t& inserted_in_row = inserted[Lanes::row()];
   // Neighbouring blocks take neighbouring rows, which share cache lines unless the axis is last.
-  const uint32_t rows = scratch.rows, number = blockIdx.x % rows, part = blockIdx.x / rows;
-  const int64_t begin = part * part_length, end = min(begin + part_length, scratch.length);
+  const uint32_t rows = scratch.rows, groups = (rows + WIDTH - 1) / WIDTH;
+  const uint32_t first = blockIdx.x % groups * WIDTH, part = blockIdx.x / groups;
+  const uint32_t number = first + Lanes::row();
+  const bool exists = WIDTH == 1 || number < rows;  // otherwise the row is all padding
+  const int64_t begin = part * part_length;
+  const uint32_t size = min(part_length, scratch.length - begin);
   const auto dump_number = [&](uint32_t nth) { return nth * uint32_t(scratch.parts) + part; };
-  const int batch = blockDim.x * ITEMS, own = first_in_block<ITEMS>();
-  const auto left = [&](int64_t start) { return int(min(end - start, int64_t(batch))) - own; };
-  const Row<T> row(x, number, scratch.length, scratch.inner);
-  const Table<T> table(scratch.slots, scratch.seed);
+  const Row<T> row(x, exists ? number : first, scratch.length, scratch.inner);
+  const Table<T, WIDTH> table(scratch.slots, scratch.seed);
 
+  // Each warp has a stretch of the part, which it reads from a random batch on and round again. In
+  // order, a period just too long for the table would never find a key still there.
+  constexpr uint32_t WARP_BATCH = Lanes::STEP * ITEMS;
+  const uint32_t batch = blockDim.x / 32 * WARP_BATCH, batches = (size - 1) / batch + 1;
+  const uint32_t warp = threadIdx.x / 32, own = threadIdx.x % 32 / WIDTH;
+  uint32_t next = home_of(hash_of(warp + 1, scratch.seed), batches), done = 0;
   Key<T> bits[ITEMS];
-  row.template load<32>(bits, begin + own, left(begin));
+  const auto load = [&] {
+    const uint32_t start = (warp * batches + next) * WARP_BATCH + own;
+    const int left = exists && start < size ? min(size - start, WARP_BATCH) : 0;
+    row.template load<Lanes::STEP>(bits, begin + start, left);
+    next = next + 1 < batches ? next + 1 : 0;
+  };
+  load();
   table.clear_keys();
-  table.clear_counts((batch - uint32_t(end - begin) % batch) % batch);
-  if (threadIdx.x == 0) inserted = 0;
-  uint32_t dumps = 0, dumped = 0;
-  __syncthreads();  // the table is empty
+  table.clear_counts();
+  if (threadIdx.x < WIDTH) inserted[threadIdx.x] = 0;
+  __syncthreads();  // the tables are empty
+  table.discount(batches * batch - size);
 
-  for (int64_t start = begin; start < end; start += batch) {
-    Key<T> keys[ITEMS];
-    to_keys<T>(keys, bits);
-    // The next batch is in flight while this one is counted.
-    row.template load<32>(bits, start + batch + own, left(start + batch));
-    uint32_t slot[ITEMS];
-    table.add(keys, slot, &inserted);
-    const uint32_t size = inserted - dumped;
-    if (size > (start + batch < end ? most_kept : 0)) {
-      const Extent extent = {number * scratch.length + begin + dumped, size};
-      dump(table, scratch.dumps_of(number), dump_number(dumps++), extent, scratch);
-      dumped += size;
+  uint32_t dumps = 0, dumped = 0;
+  for (bool more = true; more;) {
+    // Each warp goes at its own pace, until the part ends or a table is nearly full.
+    while (done < batches && !__any_sync(ALL_LANES, inserted_in_row - dumped > most_kept)) {
+      Key<T> keys[ITEMS];
+      to_keys<T>(keys, bits);
+      if (++done < batches) load();  // in flight while this batch is counted
+      uint32_t slot[ITEMS];
+      table.add(keys, slot, table.look_up(keys, slot), inserted);
+    }
+    more = __syncthreads_or(done < batches);  // every warp has stopped
+    if (!more && dumps == 0 && scratch.parts == 1) break;
+    const uint32_t all = inserted_in_row;
+    const Extent extent = {number * scratch.length + begin + dumped, all - dumped};
+    dump<WIDTH>(scratch, first, dump_number(dumps++), extent);
+    dumped = all;
+  }
+
+  const bool writes = threadIdx.x < WIDTH && exists;
+  if (dumps == 0) {
+    const auto best = best_in(table);
+    if (writes) scratch.tallies[number] = {best.count, best.key};
+  } else if (exists) {
+    for (uint32_t unused = dumps + threadIdx.x / WIDTH; unused < scratch.part_dumps;
+         unused += blockDim.x / WIDTH) {
+      scratch.dumps_of(number).extents[dump_number(unused)] = {};
     }
   }
-  for (uint32_t unused = dumps + threadIdx.x; unused < scratch.part_dumps; unused += blockDim.x) {
-    scratch.dumps_of(number).extents[dump_number(unused)] = {};
-  }
-  if (threadIdx.x == 0) {
+  if (writes) {
     const uint32_t tops = table.count(table.EMPTY, table.spare());
     scratch.counted[number * scratch.parts + part] = {dumps, dumped, tops};
+    if (part == 0) scratch.searches[number] = {};
   }
 }

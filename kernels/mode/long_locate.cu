@@ -3,51 +3,65 @@
 // The block that finishes last writes the outputs.
 #include "long_rows.cuh"
 
-template <typename T, int ITEMS>
+template <typename T, int ITEMS, int WIDTH>
 __global__ void long_locate(const T* __restrict__ x, T* out, int64_t* indices, Scratch<T> scratch) {
-  __shared__ int last_in_tile;
-  const uint32_t rows = scratch.rows, number = blockIdx.x % rows;
-  const int64_t blocks = gridDim.x / rows;
-  const int thread = threadIdx.x, tile = blockDim.x * ITEMS, own = first_in_block<ITEMS>();
+  using Lanes = Abreast<WIDTH>;
+  __shared__ int last_in_tile[WIDTH];
+  const uint32_t rows = scratch.rows, groups = (rows + WIDTH - 1) / WIDTH;
+  const uint32_t wanted = blockIdx.x % groups * WIDTH + Lanes::row(), number = min(wanted, rows - 1);
+  const int64_t blocks = gridDim.x / groups;
+  const int tile = blockDim.x / WIDTH * ITEMS, own = Lanes::template first<ITEMS>();
+  const bool leads = threadIdx.x < WIDTH && wanted < rows;  // this thread speaks for its row
   const Row<T> row(x, number, scratch.length, scratch.inner);
   Search& search = scratch.searches[number];
   const volatile uint64_t& found_end = search.end;
 
+  // The tile that ends at `end`. The first is in flight while the tallies are read.
+  int64_t end = scratch.length - int64_t(blockIdx.x / groups) * tile, start;
+  int left;
+  Key<T> bits[ITEMS];
+  const auto load = [&] {
+    start = max(end - tile, int64_t(0));
+    left = int(end - start) - own;
+    row.template load<Lanes::STEP>(bits, start + own, left);
+  };
+  load();
+
   auto best = Tally<Key<T>, uint64_t>::none();
 #pragma unroll 1
-  for (int64_t part = thread; part < scratch.parts; part += blockDim.x) {
-    const auto tally = scratch.tallies[number * scratch.parts + part];
+  for (int64_t i = threadIdx.x / WIDTH; i < scratch.mergers; i += blockDim.x / WIDTH) {
+    const auto tally = scratch.tallies[number * scratch.mergers + i];
     best.consider(tally.count, tally.key);
   }
-  if (thread == 0) last_in_tile = -1;
-  const Key<T> mode = best.best_of_block().key;
+  if (threadIdx.x < WIDTH) last_in_tile[threadIdx.x] = -1;
+  const Key<T> mode = best.template best_of_block<WIDTH>().key;
 
+  bool looking = leads;
 #pragma unroll 1
-  for (int64_t end = scratch.length - int64_t(blockIdx.x / rows) * tile; end > 0;
-       end -= blocks * tile) {
-    const int64_t start = max(end - tile, int64_t(0));
-    Key<T> bits[ITEMS], keys[ITEMS];
-    const int left = int(end - start) - own;
-    row.template load<32>(bits, start + own, left);
-    const bool overtaken = thread == 0 && int64_t(found_end) > end - blocks * tile;
+  for (;; load()) {
+    end -= blocks * tile;
+    const bool overtaken = looking && int64_t(found_end) > end;
+    Key<T> keys[ITEMS];
     to_keys<T>(keys, bits);
-    const int last = last_position<32>(keys, mode, own, left);
-    if (!__syncthreads_or(last >= 0 || overtaken)) continue;  // the block stops as one
-    const int last_in_warp = lanes_max(last);
-    if (thread % 32 == 0) atomicMax(&last_in_tile, last_in_warp);
-    __syncthreads();  // every warp has offered its find
-    if (thread == 0 && last_in_tile >= 0) {
-      atomicMax(&search.end, uint64_t(start + last_in_tile + 1));
+    const int last = Lanes::largest(last_position<Lanes::STEP>(keys, mode, own, left));
+    if (threadIdx.x % 32 < WIDTH && last >= 0) atomicMax(&last_in_tile[Lanes::row()], last);
+    if (__syncthreads_or(last >= 0 || overtaken)) {  // every warp has offered its find
+      if (looking) {
+        const int found = last_in_tile[threadIdx.x];
+        if (found >= 0) atomicMax(&search.end, uint64_t(start + found + 1));
+        looking = found < 0 && !overtaken;
+      }
+      if (!__syncthreads_or(looking)) break;
     }
-    break;
+    if (end <= 0) break;
   }
 
-  if (thread != 0) return;
+  if (!leads) return;
   __threadfence();  // this block's find is visible before it counts as finished
   if (atomicAdd(&search.finished, 1ull) == blocks - 1) {
     __threadfence();  // and the others' finds are read after that
     const int64_t position = found_end - 1;
-    out[number] = row[position];
+    out[number] = row.value(mode, position);
     indices[number] = position;
   }
 }

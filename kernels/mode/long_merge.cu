@@ -51,7 +51,7 @@ __device__ __forceinline__ Stretch find_stretch(const Dumps& dumps, uint32_t dum
 // Adds each count that is not 0 to its key's. False if the table is full. A sum on its way up never
 // exceeds the key's total, so `best` may consider them all.
 template <typename T, typename Count>
-__device__ __forceinline__ bool add_entries(const Table<T, Count>& table,
+__device__ __forceinline__ bool add_entries(const Table<T, 1, Count>& table,
                                             const Key<T> (&keys)[ITEMS],
                                             const uint32_t (&counts)[ITEMS],
                                             Tally<Key<T>, Count>& best) {
@@ -86,7 +86,7 @@ __device__ __forceinline__ bool add_entries(const Table<T, Count>& table,
 template <typename T, typename Count, typename Hash>
 __device__ __forceinline__ bool merge_range(const Scratch<T>& scratch, int64_t number,
                                             uint32_t dumps, Hash low, Hash high,
-                                            const Table<T, Count>& table,
+                                            const Table<T, 1, Count>& table,
                                             Tally<Key<T>, Count>& best) {
   table.clear_keys();
   table.clear_counts();
@@ -133,7 +133,7 @@ __global__ void __launch_bounds__(1024, 1)
     long_merge(const Scratch<T> scratch, uint32_t most_slots, uint32_t range_entries,
                uint64_t seed) {
   using Hash = opframe::bits_t<Key<T>>;
-  const uint32_t parts = scratch.parts, number = blockIdx.x / parts;
+  const uint32_t parts = scratch.parts, mergers = scratch.mergers, number = blockIdx.x / mergers;
   uint64_t entries = 0, tops = 0;
   uint32_t part_dumps = 0;
   for (uint32_t i = threadIdx.x % 32; i < parts; i += 32) {
@@ -143,17 +143,18 @@ __global__ void __launch_bounds__(1024, 1)
     part_dumps = max(part_dumps, part.dumps);
   }
   entries = warp_sum(entries);
-  const uint32_t dumps = lanes_max(part_dumps) * parts;
-  const uint32_t ranges = (entries / (uint64_t(range_entries) * parts) + 1) * parts;
+  const uint32_t dumps = lanes_max(part_dumps, 32) * parts;
+  if (dumps == 0) return;
+  const uint32_t ranges = (entries / (uint64_t(range_entries) * mergers) + 1) * mergers;
   const auto bound = [&](uint64_t range) {
     return Hash((range << 32) / ranges << (8 * sizeof(Hash) - 32));
   };
   // A quarter full is sparse enough, and a small table is quick to clear.
-  const Table<T, Count> table(min(most_slots, uint32_t(entries / ranges / 8 + 8) * 32), seed);
+  const Table<T, 1, Count> table(min(most_slots, uint32_t(entries / ranges / 8 + 8) * 32), seed);
   Tally<Key<T>, Count> best = {Count(warp_sum(tops)), TOP<Key<T>>};
 
   // Blocks that run together take neighbouring ranges, whose entries share cache lines.
-  for (uint32_t range = blockIdx.x % parts; range < ranges; range += parts) {
+  for (uint32_t range = blockIdx.x % mergers; range < ranges; range += mergers) {
     const Hash last = bound(range + 1) - 1;
     Hash low = bound(range), span = last - low;
     for (bool done = false; !done;) {  // once, unless the range holds far more than its share
@@ -168,7 +169,5 @@ __global__ void __launch_bounds__(1024, 1)
     }
   }
   best = best.best_of_block();
-  if (threadIdx.x != 0) return;
-  scratch.tallies[blockIdx.x] = {best.count, best.key};
-  if (blockIdx.x % parts == 0) scratch.searches[number] = {};
+  if (threadIdx.x == 0) scratch.tallies[blockIdx.x] = {best.count, best.key};
 }

@@ -4,12 +4,14 @@
 // order, and so nearly in hash order. Its index gives each slot's rank among the occupied ones.
 #pragma once
 
+#include "../common/scan.cuh"
 #include "table.cuh"
 #include "tally.cuh"
 
 // What counting one part of a row came to.
 struct Part {
-  uint32_t dumps, entries;
+  uint32_t dumps;  // none if the part is the whole row and fitted its table: its tally is written
+  uint32_t entries;
   uint64_t tops;  // how often the largest integer occurs, which no dump holds
 };
 
@@ -48,14 +50,14 @@ struct Search {
 // Python packs this, in this order.
 template <typename T>
 struct Scratch {
-  int64_t rows, length, inner, parts, part_dumps;
+  int64_t rows, length, inner, parts, part_dumps, mergers;
   uint64_t slots, seed;              // of the tables that are dumped
   Part* counted;                     // [rows, parts]
   Extent* extents;                   // [rows, part_dumps, parts]; size 0 where unused
   IndexWord* index;                  // [rows, slots / 32, part_dumps, parts]
   Bits<T>* keys;                     // [rows, length]
   uint32_t* counts;                  // [rows, length]
-  Tally<Key<T>, uint64_t>* tallies;  // [rows, parts]: the best that each merging block saw
+  Tally<Key<T>, uint64_t>* tallies;  // [rows, mergers]: the best that each merging block saw
   Search* searches;                  // [rows]
 
   __device__ Dumps dumps_of(int64_t row) const {

@@ -4,63 +4,81 @@
 #include "table.cuh"
 #include "tally.cuh"
 
-template <typename T, int ITEMS>
+template <typename T, int ITEMS, int WIDTH>
 __global__ void __launch_bounds__(1024, 1)
     medium_rows(const T* __restrict__ x, T* out, int64_t* indices, int64_t rows, int length,
                 int64_t inner, uint32_t slots, uint32_t most_kept, uint64_t seed) {
   using Best = Tally<Key<T>, uint32_t>;
-  __shared__ Best best_of_warp[32];
-  __shared__ int position_of_warp[32];
-  __shared__ uint32_t inserted;
+  using Lanes = Abreast<WIDTH>;
+  __shared__ Best best_of_warp[32 * WIDTH];
+  __shared__ int position_of_warp[32 * WIDTH];
+  __shared__ uint32_t inserted[WIDTH];
   const uint32_t thread = threadIdx.x, lane = thread % 32;
-  const int start = first_in_block<ITEMS>(), left = length - start;
-  const uint32_t padding = blockDim.x * ITEMS - length;
-  const Table<T> table(slots, seed);
+  const int start = Lanes::template first<ITEMS>(), left = length - start;
+  const uint32_t padding = blockDim.x / WIDTH * ITEMS - length;
+  const Table<T, WIDTH> table(slots, seed);
+  const int64_t stride = int64_t(gridDim.x) * WIDTH;
+  // Lanes past the last row count it again, and write nothing.
+  const auto row_from = [&](int64_t first) {
+    return Row<T>(x, WIDTH == 1 ? first : min(first + Lanes::row(), rows - 1), length, inner);
+  };
 
   Key<T> bits[ITEMS];
-  Row<T> next(x, blockIdx.x, length, inner);
-  next.template load<32>(bits, start, left);
+  Row<T> next = row_from(int64_t(blockIdx.x) * WIDTH);
+  next.template load<Lanes::STEP>(bits, start, left);
   table.clear_keys();
-  table.clear_counts(padding);
-  if (thread == 0) inserted = 0;
+  table.clear_counts();
+  if (thread < WIDTH) inserted[thread] = 0;
   uint32_t cleared = 0;  // how many of the inserted keys are gone again
-  __syncthreads();       // the table is empty
+  __syncthreads();       // the tables are empty
 
-  for (int64_t number = blockIdx.x; number < rows; number += gridDim.x) {
+  for (int64_t first = int64_t(blockIdx.x) * WIDTH; first < rows; first += stride) {
     const Row<T> row = next;
     Key<T> keys[ITEMS];
     to_keys<T>(keys, bits);
-    if (number + gridDim.x < rows) {  // in flight while this row is counted
-      next = Row<T>(x, number + gridDim.x, length, inner);
-      next.template load<32>(bits, start, left);
+    if (first + stride < rows) {  // in flight while these rows are counted
+      next = row_from(first + stride);
+      next.template load<Lanes::STEP>(bits, start, left);
     }
     uint32_t slot[ITEMS];
-    table.add(keys, slot, &inserted);
+    const uint32_t missing = table.look_up(keys, slot);
+    __syncthreads();  // the counts are clear
+    table.add(keys, slot, missing, inserted);
+    table.discount(padding);
+    __syncthreads();  // the counts are complete
 
     uint32_t counts[ITEMS];
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) counts[i] = table.count(keys[i], slot[i]);
-    const Best best = Best::of(counts, keys).best_of_lanes();
-    const int position = lanes_max(last_position<32>(keys, best.key, start, left));
-    if (lane == 0) {
-      best_of_warp[thread / 32] = best;
-      position_of_warp[thread / 32] = position;
+    const Best best = Best::of(counts, keys).template best_of_warp<WIDTH>();
+    const int position = Lanes::largest(last_position<Lanes::STEP>(keys, best.key, start, left));
+    if (lane < WIDTH) {
+      best_of_warp[thread / 32 * WIDTH + lane] = best;
+      position_of_warp[thread / 32 * WIDTH + lane] = position;
     }
-    if (inserted - cleared > most_kept) {
+    if (const uint32_t all = inserted[Lanes::row()];
+        __any_sync(ALL_LANES, all - cleared > most_kept)) {
       table.clear_keys();
-      cleared = inserted;
+      cleared = all;
     }
     __syncthreads();  // the counts have been read, and every warp's best is written
-    table.clear_counts(padding);
+    table.clear_counts();
 
     if (thread < 32) {
-      const bool present = lane < blockDim.x / 32;
-      const Best own = present ? best_of_warp[lane] : Best::none();
-      const bool winner = own.key == own.best_of_lanes().key && present;
-      const int last = lanes_max(winner ? position_of_warp[lane] : -1);
-      if (lane == 0) {
-        out[number] = row[last];
-        indices[number] = last;
+      Best own = Best::none();
+      int last = -1;
+#pragma unroll
+      for (uint32_t i = lane; i < lane + 32 * WIDTH; i += 32) {
+        if (i >= blockDim.x / 32 * WIDTH) break;
+        const Best other = best_of_warp[i];
+        own.consider(other.count, other.key);
+        if (own.key == other.key && position_of_warp[i] >= 0) last = position_of_warp[i];
+      }
+      const Key<T> mode = own.template best_of_warp<WIDTH>().key;
+      last = Lanes::largest(own.key == mode ? last : -1);
+      if (lane < WIDTH && first + lane < rows) {
+        out[first + lane] = row.value(mode, last);
+        indices[first + lane] = last;
       }
     }
   }

@@ -44,6 +44,15 @@ struct Row {
 
   __device__ T operator[](int64_t position) const { return first[position * stride]; }
 
+  // The value at `position`, whose key is known. Only a zero or a NaN has to be read again.
+  __device__ T value(Key<T> key, int64_t position) const {
+    if constexpr (opframe::is_floating<T>) {
+      if (key == 0 || key == TOP<Key<T>>) return (*this)[position];
+      if (key < 0) key = -key | ~TOP<Bits<T>>;
+    }
+    return opframe::bit_cast<T>(Bits<T>(key));
+  }
+
   // The bits at start, start + STEP, ...; those at or past start + left are padding.
   template <int STEP, int N>
   __device__ void load(Key<T> (&bits)[N], int64_t start, int left) const {
@@ -67,9 +76,42 @@ __device__ __forceinline__ void to_keys(Key<T> (&keys)[N], const Key<T> (&bits)[
   for (int i = 0; i < N; ++i) keys[i] = key_of<T>(bits[i]);
 }
 
-// When a block loads N values a thread, each warp takes 32 * N in a row and each lane every 32nd of
-// those. This is where the thread's first one is.
-template <int N>
-__device__ __forceinline__ int first_in_block() {
-  return threadIdx.x / 32 * (32 * N) + threadIdx.x % 32;
-}
+// A block works on WIDTH neighbouring rows at once, and lane l on row l % WIDTH. Along an axis that
+// is not the last their values lie side by side, so those lanes share a sector of memory.
+template <int WIDTH>
+struct Abreast {
+  static constexpr int STEP = 32 / WIDTH;  // lanes to a row, in each warp
+
+  __device__ static uint32_t row() { return threadIdx.x % WIDTH; }
+
+  // When each thread loads N values, a warp takes STEP * N of each row, and a lane every STEPth of
+  // those. This is where the thread's first one is.
+  template <int N>
+  __device__ static int first() {
+    return threadIdx.x / 32 * (STEP * N) + threadIdx.x % 32 / WIDTH;
+  }
+
+  // The largest value among the warp's lanes that have this row, in all of them.
+  template <typename Int>
+  __device__ static Int largest(Int value) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (sizeof(Int) == 4 && WIDTH == 1) return __reduce_max_sync(ALL_LANES, value);
+#endif
+#pragma unroll
+    for (int distance = 16; distance >= WIDTH; distance /= 2) {
+      value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    }
+    return value;
+  }
+
+  __device__ static uint32_t sum(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (WIDTH == 1) return __reduce_add_sync(ALL_LANES, value);
+#endif
+#pragma unroll
+    for (int distance = 16; distance >= WIDTH; distance /= 2) {
+      value += __shfl_xor_sync(ALL_LANES, value, distance);
+    }
+    return value;
+  }
+};

@@ -3,7 +3,6 @@
 // built to collide, and no result depends on where a key lands.
 #pragma once
 
-#include "../common/scan.cuh"
 #include "rows.cuh"
 
 // Mixes a key's bits, one to one, for an odd seed.
@@ -24,28 +23,29 @@ __device__ __forceinline__ uint32_t home_of(Hash hash, uint32_t slots) {
   return __umulhi(uint32_t(hash >> (8 * sizeof(Hash) - 32)), slots);
 }
 
-// Lies in the block's dynamic shared memory. `slots` is a multiple of 32.
-template <typename T, typename Count = uint32_t>
+// One of WIDTH tables, a row each, in the block's dynamic shared memory: that of the thread's own
+// row, unless another is named. `slots` is a multiple of 32.
+template <typename T, int WIDTH = 1, typename Count = uint32_t>
 struct Table {
   using K = Key<T>;
   static constexpr K EMPTY = TOP<K>;
+  // Slots between tables: room for the spare, and a shift to other banks. cuda_table.py has it too.
+  static constexpr uint32_t GAP = 4;
 
   K* keys;
   Count* counts;
   uint32_t slots;
   uint64_t seed;
 
-  __device__ Table(uint32_t slots, uint64_t seed)
-      : keys(opframe::shared<K>()), counts(reinterpret_cast<Count*>(keys + slots)), slots(slots),
-        seed(seed) {}
-
-  __device__ void clear_keys() const { fill(keys, EMPTY); }
-
-  // `padding` is how many of the keys to come lie past the row's end, and so must not count.
-  __device__ void clear_counts(Count padding = 0) const {
-    fill(counts, Count(0));
-    if (threadIdx.x == 0) counts[spare()] = -padding;
+  __device__ Table(uint32_t slots, uint64_t seed, uint32_t row = Abreast<WIDTH>::row())
+      : slots(slots), seed(seed) {
+    keys = opframe::shared<K>() + row * (slots + GAP);
+    counts = all_counts() + row * (slots + GAP);
   }
+
+  // These clear all of the block's tables.
+  __device__ void clear_keys() const { fill(opframe::shared<K>(), EMPTY); }
+  __device__ void clear_counts() const { fill(all_counts(), Count(0)); }
 
   __device__ uint32_t spare() const { return slots; }
   __device__ uint32_t home(K key) const { return home_of(hash_of(key, seed), slots); }
@@ -60,34 +60,50 @@ struct Table {
     return K(atomicCAS(reinterpret_cast<Word*>(keys + slot), Word(EMPTY), Word(key)));
   }
 
-  // Counts N keys from each thread of the block, leaving their slots in `slot`, and adds the number
-  // of new keys to `inserted`. The table must have room for them all. Keys are looked up before any
-  // is inserted, since lanes can read one slot at once but must take turns to claim it.
+  // Sets each key's slot to the one that holds it or, failing that, to an empty one. Returns a bit
+  // for each that is missing. Other warps may be inserting: a key that is seen stays where it is.
   template <int N>
-  __device__ void add(const K (&key)[N], uint32_t (&slot)[N], uint32_t* inserted) const {
+  __device__ uint32_t look_up(const K (&key)[N], uint32_t (&slot)[N]) const {
+    const volatile K* held = keys;
     K seen[N];
-    bool any_new = false;
+    uint32_t missing = 0;
 #pragma unroll
-    for (int i = 0; i < N; ++i) seen[i] = keys[slot[i] = home(key[i])];
+    for (int i = 0; i < N; ++i) seen[i] = held[slot[i] = home(key[i])];
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      while (is_taken(seen[i], key[i])) seen[i] = keys[slot[i] = after(slot[i])];
-      any_new |= seen[i] != key[i];
+      if (seen[i] == key[i]) continue;
+      while (is_taken(seen[i], key[i])) seen[i] = held[slot[i] = after(slot[i])];
+      missing |= uint32_t(seen[i] != key[i]) << i;
     }
-    __syncthreads();  // the lookups are over
-    if (__any_sync(ALL_LANES, any_new)) {
+    return missing;
+  }
+
+  // Counts the keys that each lane of a warp has looked up, and adds the number of new ones to the
+  // row's word of `inserted`. The table must have room for them all. Looking up comes first since
+  // lanes can read one slot at once, but must take turns to claim it.
+  template <int N>
+  __device__ void add(const K (&key)[N], uint32_t (&slot)[N], uint32_t missing,
+                      uint32_t* inserted) const {
+    if (__any_sync(ALL_LANES, missing)) {
       uint32_t claimed = 0;
 #pragma unroll
-      for (int i = 0; i < N; ++i) claimed += insert(key[i], slot[i], seen[i] != key[i]);
-      claimed = warp_sum(claimed);
-      if (threadIdx.x % 32 == 0) atomicAdd(inserted, claimed);
+      for (int i = 0; i < N; ++i) {
+        const bool is_missing = missing >> i & 1;
+        if (__any_sync(ALL_LANES, is_missing)) claimed += insert(key[i], slot[i], is_missing);
+      }
+      claimed = Abreast<WIDTH>::sum(claimed);
+      if (threadIdx.x % 32 < WIDTH) atomicAdd(inserted + threadIdx.x % 32, claimed);
     }
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       if (key[i] == EMPTY) slot[i] = spare();
       atomicAdd(&counts[slot[i]], 1u);
     }
-    __syncthreads();  // the counts are complete
+  }
+
+  // Takes back the count of `padding` keys past the row's end. Every thread calls it.
+  __device__ void discount(uint32_t padding) const {
+    if (!opframe::is_floating<T> && threadIdx.x < WIDTH) atomicAdd(&counts[spare()], -padding);
   }
 
   // The count of `key`, which `add` put in `slot`. That of NaN is 0.
@@ -97,30 +113,35 @@ struct Table {
   }
 
  private:
+  __device__ Count* all_counts() const {
+    return reinterpret_cast<Count*>(opframe::shared<K>() + WIDTH * (slots + GAP));
+  }
+
   // Every lane calls this. Where `key` is missing, moves `slot` on to one that holds it; true if
   // this lane put it there. Neighbours with one key, as in sorted data, leave it to the first.
   __device__ bool insert(K key, uint32_t& slot, bool missing) const {
+    constexpr uint32_t EVERY_WIDTHTH_LANE = ALL_LANES / ((1u << WIDTH) - 1) << (WIDTH - 1);
     const uint32_t lane = threadIdx.x % 32;
-    const bool leads = __shfl_up_sync(ALL_LANES, key, 1) != key || lane == 0;
+    const bool leads = __shfl_up_sync(ALL_LANES, key, WIDTH) != key || lane < WIDTH;
     K seen = leads && missing ? claim(slot, key) : key;
     // The warp loops as one: lanes that leave a loop of atomics apart are slow to rejoin.
     while (__any_sync(ALL_LANES, is_taken(seen, key))) {
       if (is_taken(seen, key)) seen = claim(slot = after(slot), key);
     }
-    const uint32_t leaders = __ballot_sync(ALL_LANES, leads) << (31 - lane);
+    const uint32_t leaders = __ballot_sync(ALL_LANES, leads) << (31 - lane) & EVERY_WIDTHTH_LANE;
     slot = __shfl_sync(ALL_LANES, slot, lane - __clz(leaders));
     return seen != key;
   }
 
   template <typename V>
   __device__ void fill(V* array, V value) const {
-    constexpr int WIDTH = 16 / sizeof(V);
-    opframe::Pack<V, WIDTH> pack;
+    constexpr int N = 16 / sizeof(V);
+    opframe::Pack<V, N> pack;
 #pragma unroll
-    for (int i = 0; i < WIDTH; ++i) pack.v[i] = value;
+    for (int i = 0; i < N; ++i) pack.v[i] = value;
 #pragma unroll 1
-    for (uint32_t i = threadIdx.x; i < slots / WIDTH; i += blockDim.x) {
-      reinterpret_cast<opframe::Pack<V, WIDTH>*>(array)[i] = pack;
+    for (uint32_t i = threadIdx.x; i < WIDTH * (slots + GAP) / N; i += blockDim.x) {
+      reinterpret_cast<opframe::Pack<V, N>*>(array)[i] = pack;
     }
   }
 };

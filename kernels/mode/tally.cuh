@@ -6,7 +6,7 @@
 
 // The largest value among each `lanes` neighbouring lanes (a power of two), in all of them.
 template <typename Int>
-__device__ __forceinline__ Int lanes_max(Int value, int lanes = 32) {
+__device__ __forceinline__ Int lanes_max(Int value, int lanes) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (sizeof(Int) == 4) {
     if (lanes == 32) return __reduce_max_sync(ALL_LANES, value);
@@ -45,19 +45,31 @@ struct Tally {
     }
   }
 
-  __device__ Tally best_of_lanes(int lanes = 32) const {
+  __device__ Tally best_of_lanes(int lanes) const {
     const Count most = lanes_max(count, lanes);
     return {most, ~lanes_max(~(count == most ? key : TOP<K>), lanes)};
   }
 
-  // Every thread of the block must call this, once in a kernel, and each gets the result.
+  // The best among the warp's lanes that have this thread's row.
+  template <int WIDTH>
+  __device__ Tally best_of_warp() const {
+    const Count most = Abreast<WIDTH>::largest(count);
+    return {most, ~Abreast<WIDTH>::largest(~(count == most ? key : TOP<K>))};
+  }
+
+  // The same over the block. Every thread must call this, once in a kernel.
+  template <int WIDTH = 1>
   __device__ Tally best_of_block() const {
-    __shared__ Tally of_warp[32];
-    const Tally own = best_of_lanes();
-    const int lane = threadIdx.x % 32;
-    if (lane == 0) of_warp[threadIdx.x / 32] = own;
+    __shared__ Tally of_warp[32 * WIDTH];
+    Tally best = best_of_warp<WIDTH>();
+    const uint32_t lane = threadIdx.x % 32;
+    if (lane < WIDTH) of_warp[threadIdx.x / 32 * WIDTH + lane] = best;
     __syncthreads();  // every warp's best is written
-    return (lane < blockDim.x / 32 ? of_warp[lane] : none()).best_of_lanes();
+#pragma unroll 1
+    for (uint32_t i = lane; i < blockDim.x / 32 * WIDTH; i += 32) {
+      best.consider(of_warp[i].count, of_warp[i].key);
+    }
+    return best.template best_of_warp<WIDTH>();
   }
 };
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import opframe
+from opframe.cuda import device
 from opframe.kernels.mode import cuda as dispatch
 from opframe.kernels.mode import cuda_long, cuda_table
 from tests.support import assert_same, reference
@@ -39,7 +40,7 @@ def test_both_sides_of_each_threshold_match_the_reference(cuda, threshold, past)
 
 
 def test_the_thresholds_tested_are_those_in_use():
-    long = [length for _, length in cuda_long.BLOCKS_PER_SM_UP_TO_LENGTH]
+    long = [length for _, length in cuda_long.TABLES_PER_SM_UP_TO_LENGTH]
     assert {dispatch.MAX_SHORT_ROW, dispatch.MAX_SHORT_COLUMN, *long} <= set(THRESHOLDS)
 
 
@@ -54,9 +55,34 @@ def test_48_kib_of_shared_memory_is_enough(cuda, low_shared_memory, dtype, lengt
     check_both_axes(cuda, varied_rows(length, dtype))
 
 
+@pytest.mark.parametrize("length", [700, 3000, 30_000])
+@pytest.mark.parametrize("inner", [2, 3, 5, 9, 17])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int64])
+def test_columns_that_share_a_block_are_counted_apart(cuda, dtype, inner, length):
+    columns = np.resize(varied_rows(length, dtype), (3, inner, length))
+    cuda.check("mode", np.ascontiguousarray(columns.swapaxes(1, 2)), axis=1)
+
+
+@pytest.mark.parametrize(("sms", "max_cluster"), [(1, 1), (2, 2), (4, 1), (4, 2), (4, 4), (8, 8)])
+def test_a_context_may_have_few_multiprocessors(cuda, monkeypatch, sms, max_cluster):
+    monkeypatch.setattr(device.DEVICES[0], "sm_count", sms)
+    monkeypatch.setattr(device.DEVICES[0], "max_cluster", max_cluster)
+    for length in (13, 700, 9000, 150_000):
+        check_both_axes(cuda, varied_rows(length, np.float32))
+    cuda.check("mode", varied_rows(150_000, np.float32)[3])
+
+
 @pytest.mark.parametrize("spread", [50, 2**30])
 def test_one_row_may_have_more_dumps_than_a_block_has_threads(cuda, low_shared_memory, spread):
     cuda.check("mode", np.random.default_rng(0).integers(0, spread, 1_500_000))
+
+
+@pytest.mark.parametrize("drift", [0, 3, 1000])
+def test_keys_kept_from_earlier_columns_do_not_count(cuda, monkeypatch, drift):
+    monkeypatch.setattr(device.DEVICES[0], "sm_count", 4)  # so that a block takes many in turn
+    rng = np.random.default_rng(drift)
+    values = rng.integers(0, rng.choice([5, 40, 1000], 1001, p=[0.8, 0.15, 0.05]), (600, 1001))
+    cuda.check("mode", (values + drift * np.arange(1001)).astype(np.int32), axis=0)
 
 
 @pytest.mark.parametrize("drift", [0, 3, 1000])
@@ -67,16 +93,20 @@ def test_keys_kept_from_earlier_rows_do_not_count(cuda, drift):
 
 
 @pytest.mark.parametrize(
-    ("sms", "kib_per_sm", "kib_per_block"), [(40, 64, 48), (80, 96, 96), (132, 228, 227)]
+    ("sms", "kib_per_sm", "kib_per_block"),
+    [(4, 228, 227), (40, 64, 48), (80, 96, 96), (132, 228, 227)],
 )
+@pytest.mark.parametrize("inner", [1, 3, 1000])
 @pytest.mark.parametrize("itemsize", [2, 4, 8])
-def test_scratch_stays_under_four_times_the_input(itemsize, sms, kib_per_sm, kib_per_block):
+def test_scratch_stays_under_four_times_the_input(itemsize, inner, sms, kib_per_sm, kib_per_block):
     limits = sms, 1024 * kib_per_sm, 1024 * kib_per_block
     rng = np.random.default_rng(0)
     for rows, length in (2 ** rng.uniform([0, 11], [14, 33], (300, 2))).astype(int).tolist():
-        plan = cuda_long.make_plan(rows, length, itemsize, 8, *limits)
+        width = cuda_table.width_for(inner, itemsize)
+        plan = cuda_long.make_plan(rows, length, inner, width, itemsize, 8, *limits)
         assert plan.scratch_bytes <= 4 * rows * length * itemsize
-        assert plan.most_kept + plan.threads * plan.items < plan.slots
+        batch = plan.threads // width * plan.items
+        assert 0 < min(plan.most_kept + batch, plan.part_length, length) < plan.slots
 
 
 def test_64_bit_counts_merge_like_32_bit_ones(cuda, monkeypatch):
@@ -97,17 +127,40 @@ def keys_with_hashes(hashes):
 @pytest.mark.parametrize("length", [1500, 9000])
 @pytest.mark.parametrize("dtype", [np.uint32, np.uint64])
 def test_keys_that_all_collide_are_counted(cuda, monkeypatch, dtype, length, first_hash):
-    monkeypatch.setattr(cuda_table, "draw_seed", lambda: 1)
+    monkeypatch.setattr(cuda_table, "COUNT_SEED", 1)
+    monkeypatch.setattr(cuda_table, "MERGE_SEED", 1)
     keys = keys_with_hashes((first_hash + np.arange(1500)).astype(dtype))
     cuda.check("mode", np.random.default_rng(0).choice(keys, (2, length)))
 
 
 @pytest.mark.parametrize("length", [700, 20_000])
-def test_the_seed_of_the_hash_changes_no_bit(cuda, length):
+def test_the_seed_of_the_hash_changes_no_bit(cuda, monkeypatch, length):
     x = varied_rows(length, np.float32)[:3]
     expected = cuda.run("mode", x)
-    for _ in range(100):
+    for seeds in np.random.default_rng(0).integers(0, 2**63, (100, 2)).tolist():
+        monkeypatch.setattr(cuda_table, "COUNT_SEED", 2 * seeds[0] + 1)
+        monkeypatch.setattr(cuda_table, "MERGE_SEED", 2 * seeds[1] + 1)
         assert_same(cuda.run("mode", x), expected)
+
+
+@pytest.mark.parametrize("length", [700, 40_000])
+def test_equal_calls_make_equal_launches(cuda, monkeypatch, length):
+    launch, numbers = opframe.CUDAContext.launch, []
+
+    def record(ctx, kernel, *arguments, **options):
+        for argument in arguments:
+            if isinstance(argument, bytes):
+                numbers.extend(cuda_long.SCRATCH.unpack(argument)[:-7])  # all but the addresses
+            elif isinstance(argument, int):
+                numbers.append(argument)
+        launch(ctx, kernel, *arguments, **options)
+
+    monkeypatch.setattr(opframe.CUDAContext, "launch", record)
+    x = varied_rows(length, np.float32)
+    for keepdim in (False, True):
+        cuda.check("mode", x, keepdim=keepdim)
+    assert cuda_table.COUNT_SEED in numbers
+    assert numbers[: len(numbers) // 2] == numbers[len(numbers) // 2 :]
 
 
 @pytest.mark.parametrize("length", [13, 700, 40_000])
