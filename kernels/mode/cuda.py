@@ -39,22 +39,25 @@ def mode(
         return out, indices
     _, length, inner = split_shape(x.shape, axis)
     arguments = x, out, indices, rows, length, inner
-    width = table.width_for(inner, dtype.itemsize)
 
     if length <= (MAX_SHORT_ROW if inner == 1 else MAX_SHORT_COLUMN):
         items, lanes = split_short_row(length, dtype.itemsize, inner == 1)
         blocks = ceil_div(rows * lanes, SHORT_THREADS)
         ctx.launch(SHORT[dtype, items, lanes], blocks, SHORT_THREADS, *arguments)
-    elif plan := plan_medium_row(
-        length, dtype.itemsize, width, device.shared_memory_per_sm, device.shared_memory
-    ):
-        threads, items, slots, shared, per_sm = plan
-        blocks = min(ceil_div(rows, width), per_sm * device.sm_count)
-        hashing = slots, int(slots * MAX_KEPT_LOAD), table.COUNT_SEED
-        kernel = MEDIUM[dtype, items, width]
-        ctx.launch(kernel, blocks, threads, *arguments, *hashing, shared=shared)
-    else:
-        mode_of_long_rows(ctx, x, out, indices, length, inner, width)
+        return out, indices
+
+    limits = device.shared_memory_per_sm, device.shared_memory
+    widths = table.widths_for(rows, inner, dtype.itemsize, device.shared_memory)
+    for width in widths:
+        if plan := plan_medium_row(length, dtype.itemsize, width, *limits):
+            threads, items, slots, shared, per_sm = plan
+            blocks = min(ceil_div(rows, width), per_sm * device.sm_count)
+            hashing = slots, int(slots * MAX_KEPT_LOAD), table.COUNT_SEED
+            kernel = MEDIUM[dtype, items, width]
+            ctx.launch(kernel, blocks, threads, *arguments, *hashing, shared=shared)
+            return out, indices
+
+    mode_of_long_rows(ctx, x, out, indices, length, inner, widths[0])
     return out, indices
 
 

@@ -51,7 +51,7 @@ class Plan(NamedTuple):
     items: int  # values a thread counts at once
     parts: int  # blocks to a row
     part_length: int
-    part_dumps: int  # the most that a part can make; 0 if a row is sure to fit its table
+    part_dumps: int  # the most that a part can make
     slots: int
     most_kept: int  # keys that a table holds without being dumped
     mergers: int  # blocks to a row
@@ -88,14 +88,13 @@ def mode_of_long_rows(
         scratch, plan.part_length, plan.most_kept,
         shared=width * table.table_bytes(plan.slots, dtype.itemsize),
     )  # fmt: skip
-    if plan.part_dumps:
-        slots = plan.merge_slots
-        range_entries = int(slots * (MERGE_LOAD if length <= HUGE_ROW else HUGE_MERGE_LOAD))
-        ctx.launch(
-            MERGE[dtype, count_type], rows * plan.mergers, plan.merge_threads, scratch, slots,
-            range_entries, table.MERGE_SEED,
-            shared=table.table_bytes(slots, dtype.itemsize, count_bytes),
-        )  # fmt: skip
+    slots = plan.merge_slots
+    range_entries = int(slots * (MERGE_LOAD if length <= HUGE_ROW else HUGE_MERGE_LOAD))
+    ctx.launch(
+        MERGE[dtype, count_type], rows * plan.mergers, plan.merge_threads, scratch, slots,
+        range_entries, table.MERGE_SEED,
+        shared=table.table_bytes(slots, dtype.itemsize, count_bytes),
+    )  # fmt: skip
     kernel = LOCATE[dtype, LOCATE_ITEMS, plan.locate_width]
     ctx.launch(kernel, plan.locate_blocks, LOCATE_THREADS, x, out, indices, scratch)
 
@@ -126,14 +125,12 @@ def make_plan(
     part_batches = batches_per_part(ceil_div(rows, width), batches, sms * sharing)
     part_length = min(part_batches, MAX_NARROW_COUNT // batch) * batch
     parts = ceil_div(length, part_length)
-    most_kept = int(slots * MAX_LOAD)
-    if min(length, part_length) > most_kept:
-        most_kept -= batch
-    part_dumps = 0 if parts == 1 and length <= most_kept else part_length // (most_kept + 1) + 1
+    most_kept = int(slots * MAX_LOAD) - batch
+    part_dumps = ceil_div(part_length // batch, most_kept // batch + 1)
     mergers = min(parts, ceil_div(batches, batches_per_part(rows, batches, sms * tables)))
 
-    dumps, entries = parts * part_dumps, length if part_dumps else 0
-    row_bytes = [16 * parts, 16 * dumps, slots // 4 * dumps, itemsize * entries, 4 * entries]
+    dumps = parts * part_dumps
+    row_bytes = [16 * parts, 16 * dumps, slots // 4 * dumps, itemsize * length, 4 * length]
     row_bytes += [16 * mergers, 16]
     sizes = (ceil_div(n * rows, 16) * 16 for n in row_bytes)
     *offsets, scratch_bytes = itertools.accumulate(sizes, initial=0)

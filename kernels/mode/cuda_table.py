@@ -11,19 +11,30 @@ SYSTEM_SHARED = 1024
 GAP = 4  # as in table.cuh
 
 # How many neighbouring rows a block may take at once, each with a table of its own.
-WIDTHS = (1, 2, 4)
-SECTOR_BYTES = 32
-# The L2 cache delivers this many bytes in the time that a value takes to count.
+WIDTHS = (1, 2, 4, 8)
+# A table in less shared memory than this cannot take a batch from each warp.
+MIN_TABLE_BYTES = 12 * 1024
+# Fetching this many bytes takes no longer than counting a value.
 FREE_BYTES = 12
+# The share of lanes that may idle because the width does not divide the number of rows.
+MAX_IDLE = 1 / 5
 
 # Of the hashes that count and that merge. Drawn once, so that equal calls make equal launches.
 COUNT_SEED, MERGE_SEED = secrets.randbits(64) | 1, secrets.randbits(64) | 1
 
 
-def width_for(inner: int, itemsize: int) -> int:
-    """The fewest rows to a block with which the unused part of each sector read costs no time."""
-    fetched = min(inner * itemsize, SECTOR_BYTES)
-    return next(width for width in WIDTHS if fetched <= width * FREE_BYTES)
+def widths_for(rows: int, inner: int, itemsize: int, shared_memory: int) -> list[int]:
+    """The numbers of rows that a block may take at once, the best first.
+
+    That is the fewest with which the bytes that it skips between two values cost no time.
+    """
+    widths = [1]
+    for width in WIDTHS[1:]:
+        if inner * itemsize <= widths[0] * FREE_BYTES or width * MIN_TABLE_BYTES > shared_memory:
+            break
+        if rows >= (1 - MAX_IDLE) * width * ceil_div(rows, width):
+            widths.insert(0, width)
+    return widths
 
 
 def most_slots(shared_memory: int, itemsize: int, count_bytes: int = 4) -> int:

@@ -51,15 +51,14 @@ __device__ Tally<Key<T>, uint32_t> best_in(const Table<T, WIDTH>& table) {
   return best.template best_of_block<WIDTH>();
 }
 
-// A part has fewer than 2^32 values. A table has room for one batch more than `most_kept` keys, or
-// for the whole part. The block has a multiple of WIDTH warps.
+// A part has fewer than 2^32 values. A table has room for one batch more than `most_kept` keys.
+// The block has a multiple of WIDTH warps.
 template <typename T, int ITEMS, int WIDTH>
 __global__ void __launch_bounds__(1024, 1)
     long_count(const T* __restrict__ x, Scratch<T> scratch, int64_t part_length,
                uint32_t most_kept) {
   using Lanes = Abreast<WIDTH>;
   __shared__ uint32_t inserted[WIDTH];
-  const volatile uint32_t& inserted_in_row = inserted[Lanes::row()];
   // Neighbouring blocks take neighbouring rows, which share cache lines unless the axis is last.
   const uint32_t rows = scratch.rows, groups = (rows + WIDTH - 1) / WIDTH;
   const uint32_t first = blockIdx.x % groups * WIDTH, part = blockIdx.x / groups;
@@ -76,7 +75,7 @@ __global__ void __launch_bounds__(1024, 1)
   constexpr uint32_t WARP_BATCH = Lanes::STEP * ITEMS;
   const uint32_t batch = blockDim.x / 32 * WARP_BATCH, batches = (size - 1) / batch + 1;
   const uint32_t warp = threadIdx.x / 32, own = threadIdx.x % 32 / WIDTH;
-  uint32_t next = home_of(hash_of(warp + 1, scratch.seed), batches), done = 0;
+  uint32_t next = home_of(hash_of(warp + 1, scratch.seed), batches);
   Key<T> bits[ITEMS];
   const auto load = [&] {
     const uint32_t start = (warp * batches + next) * WARP_BATCH + own;
@@ -92,21 +91,22 @@ __global__ void __launch_bounds__(1024, 1)
   table.discount(batches * batch - size);
 
   uint32_t dumps = 0, dumped = 0;
-  for (bool more = true; more;) {
-    // Each warp goes at its own pace, until the part ends or a table is nearly full.
-    while (done < batches && !__any_sync(ALL_LANES, inserted_in_row - dumped > most_kept)) {
-      Key<T> keys[ITEMS];
-      to_keys<T>(keys, bits);
-      if (++done < batches) load();  // in flight while this batch is counted
-      uint32_t slot[ITEMS];
-      table.add(keys, slot, table.look_up(keys, slot), inserted);
+  for (uint32_t to_come = batches; to_come-- > 0;) {
+    Key<T> keys[ITEMS];
+    to_keys<T>(keys, bits);
+    if (to_come > 0) load();  // in flight while this batch is counted
+    uint32_t slot[ITEMS];
+    const uint32_t missing = table.look_up(keys, slot);
+    const bool grows = __syncthreads_or(missing);  // the lookups are over
+    table.add(keys, slot, missing, inserted);
+    if (!grows && to_come > 0) continue;
+    __syncthreads();  // the keys are in, and the counts are complete
+    const uint32_t held = inserted[Lanes::row()] - dumped;
+    if (to_come > 0 ? Lanes::any_row(held > most_kept) : dumps > 0 || scratch.parts > 1) {
+      const Extent extent = {number * scratch.length + begin + dumped, held};
+      dump<WIDTH>(scratch, first, dump_number(dumps++), extent);
+      dumped += held;
     }
-    more = __syncthreads_or(done < batches);  // every warp has stopped
-    if (!more && dumps == 0 && scratch.parts == 1) break;
-    const uint32_t all = inserted_in_row;
-    const Extent extent = {number * scratch.length + begin + dumped, all - dumped};
-    dump<WIDTH>(scratch, first, dump_number(dumps++), extent);
-    dumped = all;
   }
 
   const bool writes = threadIdx.x < WIDTH && exists;

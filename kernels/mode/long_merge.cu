@@ -133,7 +133,8 @@ __global__ void __launch_bounds__(1024, 1)
     long_merge(const Scratch<T> scratch, uint32_t most_slots, uint32_t range_entries,
                uint64_t seed) {
   using Hash = opframe::bits_t<Key<T>>;
-  const uint32_t parts = scratch.parts, mergers = scratch.mergers, number = blockIdx.x / mergers;
+  const uint32_t parts = scratch.parts, number = blockIdx.x / uint32_t(scratch.mergers);
+  const uint32_t merger = blockIdx.x % uint32_t(scratch.mergers);
   uint64_t entries = 0, tops = 0;
   uint32_t part_dumps = 0;
   for (uint32_t i = threadIdx.x % 32; i < parts; i += 32) {
@@ -145,16 +146,22 @@ __global__ void __launch_bounds__(1024, 1)
   entries = warp_sum(entries);
   const uint32_t dumps = lanes_max(part_dumps, 32) * parts;
   if (dumps == 0) return;
+  // A block is worth its start only if it has an entry for each thread.
+  const uint32_t mergers = min(uint64_t(scratch.mergers), entries / blockDim.x + 1);
+  if (merger >= mergers) {
+    if (threadIdx.x == 0) scratch.tallies[blockIdx.x] = Tally<Key<T>, uint64_t>::none();
+    return;
+  }
   const uint32_t ranges = (entries / (uint64_t(range_entries) * mergers) + 1) * mergers;
-  const auto bound = [&](uint64_t range) {
-    return Hash((range << 32) / ranges << (8 * sizeof(Hash) - 32));
+  const auto bound = [&](uint32_t range) {
+    return Hash(range < ranges ? range * (~0u / ranges) : 0) << (8 * sizeof(Hash) - 32);
   };
   // A quarter full is sparse enough, and a small table is quick to clear.
   const Table<T, 1, Count> table(min(most_slots, uint32_t(entries / ranges / 8 + 8) * 32), seed);
   Tally<Key<T>, Count> best = {Count(warp_sum(tops)), TOP<Key<T>>};
 
   // Blocks that run together take neighbouring ranges, whose entries share cache lines.
-  for (uint32_t range = blockIdx.x % mergers; range < ranges; range += mergers) {
+  for (uint32_t range = merger; range < ranges; range += mergers) {
     const Hash last = bound(range + 1) - 1;
     Hash low = bound(range), span = last - low;
     for (bool done = false; !done;) {  // once, unless the range holds far more than its share

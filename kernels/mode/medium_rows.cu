@@ -4,16 +4,17 @@
 #include "table.cuh"
 #include "tally.cuh"
 
+// The block has at least WIDTH warps.
 template <typename T, int ITEMS, int WIDTH>
 __global__ void __launch_bounds__(1024, 1)
     medium_rows(const T* __restrict__ x, T* out, int64_t* indices, int64_t rows, int length,
                 int64_t inner, uint32_t slots, uint32_t most_kept, uint64_t seed) {
   using Best = Tally<Key<T>, uint32_t>;
   using Lanes = Abreast<WIDTH>;
-  __shared__ Best best_of_warp[32 * WIDTH];
-  __shared__ int position_of_warp[32 * WIDTH];
+  __shared__ Best best_of_warp[WIDTH][33];  // the odd length spreads the rows over the banks
+  __shared__ int position_of_warp[WIDTH][33];
   __shared__ uint32_t inserted[WIDTH];
-  const uint32_t thread = threadIdx.x, lane = thread % 32;
+  const uint32_t thread = threadIdx.x, lane = thread % 32, warp = thread / 32;
   const int start = Lanes::template first<ITEMS>(), left = length - start;
   const uint32_t padding = blockDim.x / WIDTH * ITEMS - length;
   const Table<T, WIDTH> table(slots, seed);
@@ -42,7 +43,7 @@ __global__ void __launch_bounds__(1024, 1)
     }
     uint32_t slot[ITEMS];
     const uint32_t missing = table.look_up(keys, slot);
-    __syncthreads();  // the counts are clear
+    __syncthreads();  // the lookups are over, and the counts are clear
     table.add(keys, slot, missing, inserted);
     table.discount(padding);
     __syncthreads();  // the counts are complete
@@ -53,32 +54,25 @@ __global__ void __launch_bounds__(1024, 1)
     const Best best = Best::of(counts, keys).template best_of_warp<WIDTH>();
     const int position = Lanes::largest(last_position<Lanes::STEP>(keys, best.key, start, left));
     if (lane < WIDTH) {
-      best_of_warp[thread / 32 * WIDTH + lane] = best;
-      position_of_warp[thread / 32 * WIDTH + lane] = position;
+      best_of_warp[Lanes::row()][warp] = best;
+      position_of_warp[Lanes::row()][warp] = position;
     }
-    if (const uint32_t all = inserted[Lanes::row()];
-        __any_sync(ALL_LANES, all - cleared > most_kept)) {
+    if (Lanes::any_row(inserted[Lanes::row()] - cleared > most_kept)) {
       table.clear_keys();
-      cleared = all;
+      cleared = inserted[Lanes::row()];
     }
     __syncthreads();  // the counts have been read, and every warp's best is written
     table.clear_counts();
 
-    if (thread < 32) {
-      Best own = Best::none();
-      int last = -1;
-#pragma unroll
-      for (uint32_t i = lane; i < lane + 32 * WIDTH; i += 32) {
-        if (i >= blockDim.x / 32 * WIDTH) break;
-        const Best other = best_of_warp[i];
-        own.consider(other.count, other.key);
-        if (own.key == other.key && position_of_warp[i] >= 0) last = position_of_warp[i];
-      }
-      const Key<T> mode = own.template best_of_warp<WIDTH>().key;
-      last = Lanes::largest(own.key == mode ? last : -1);
-      if (lane < WIDTH && first + lane < rows) {
-        out[first + lane] = row.value(mode, last);
-        indices[first + lane] = last;
+    if (warp < WIDTH) {  // a warp to each row
+      const uint32_t nth = warp % WIDTH;
+      const bool present = lane < blockDim.x / 32;
+      const Best own = present ? best_of_warp[nth][lane] : Best::none();
+      const Key<T> mode = own.best_of_lanes(32).key;
+      const int last = lanes_max(own.key == mode && present ? position_of_warp[nth][lane] : -1, 32);
+      if (lane == nth && first + nth < rows) {
+        out[first + nth] = row.value(mode, last);
+        indices[first + nth] = last;
       }
     }
   }

@@ -91,6 +91,11 @@ struct Abreast {
     return threadIdx.x / 32 * (STEP * N) + threadIdx.x % 32 / WIDTH;
   }
 
+  // Whether what all lanes of a row agree on holds for any row.
+  __device__ static bool any_row(bool holds) {
+    return WIDTH == 1 ? holds : __any_sync(ALL_LANES, holds);
+  }
+
   // The largest value among the warp's lanes that have this row, in all of them.
   template <typename Int>
   __device__ static Int largest(Int value) {

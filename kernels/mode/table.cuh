@@ -61,38 +61,33 @@ struct Table {
   }
 
   // Sets each key's slot to the one that holds it or, failing that, to an empty one. Returns a bit
-  // for each that is missing. Other warps may be inserting: a key that is seen stays where it is.
+  // for each that is missing.
   template <int N>
   __device__ uint32_t look_up(const K (&key)[N], uint32_t (&slot)[N]) const {
-    const volatile K* held = keys;
     K seen[N];
     uint32_t missing = 0;
 #pragma unroll
-    for (int i = 0; i < N; ++i) seen[i] = held[slot[i] = home(key[i])];
+    for (int i = 0; i < N; ++i) seen[i] = keys[slot[i] = home(key[i])];
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      if (seen[i] == key[i]) continue;
-      while (is_taken(seen[i], key[i])) seen[i] = held[slot[i] = after(slot[i])];
+      while (is_taken(seen[i], key[i])) seen[i] = keys[slot[i] = after(slot[i])];
       missing |= uint32_t(seen[i] != key[i]) << i;
     }
     return missing;
   }
 
-  // Counts the keys that each lane of a warp has looked up, and adds the number of new ones to the
-  // row's word of `inserted`. The table must have room for them all. Looking up comes first since
-  // lanes can read one slot at once, but must take turns to claim it.
+  // Counts the keys, once the whole block has looked them up, and adds the number of new ones to
+  // the row's word of `inserted`. The table must have room for them all. Looking up comes first
+  // since lanes can read one slot at once, but must take turns to claim it.
   template <int N>
   __device__ void add(const K (&key)[N], uint32_t (&slot)[N], uint32_t missing,
                       uint32_t* inserted) const {
     if (__any_sync(ALL_LANES, missing)) {
       uint32_t claimed = 0;
 #pragma unroll
-      for (int i = 0; i < N; ++i) {
-        const bool is_missing = missing >> i & 1;
-        if (__any_sync(ALL_LANES, is_missing)) claimed += insert(key[i], slot[i], is_missing);
-      }
+      for (int i = 0; i < N; ++i) claimed += insert(key[i], slot[i], missing >> i & 1);
       claimed = Abreast<WIDTH>::sum(claimed);
-      if (threadIdx.x % 32 < WIDTH) atomicAdd(inserted + threadIdx.x % 32, claimed);
+      if (threadIdx.x % 32 < WIDTH) atomicAdd(inserted + Abreast<WIDTH>::row(), claimed);
     }
 #pragma unroll
     for (int i = 0; i < N; ++i) {

@@ -102,7 +102,7 @@ def test_scratch_stays_under_four_times_the_input(itemsize, inner, sms, kib_per_
     limits = sms, 1024 * kib_per_sm, 1024 * kib_per_block
     rng = np.random.default_rng(0)
     for rows, length in (2 ** rng.uniform([0, 11], [14, 33], (300, 2))).astype(int).tolist():
-        width = cuda_table.width_for(inner, itemsize)
+        width = cuda_table.widths_for(rows, inner, itemsize, limits[2])[0]
         plan = cuda_long.make_plan(rows, length, inner, width, itemsize, 8, *limits)
         assert plan.scratch_bytes <= 4 * rows * length * itemsize
         batch = plan.threads // width * plan.items
