@@ -2,7 +2,7 @@
 
 Keys and counts lie in order of arrival, and a sparse array of slots points at them, so no key has
 to stand for "empty". The slots in use grow and shrink with the data, to stay in the nearest cache.
-If keys collide far more than chance allows, the table draws a secret hash and starts again.
+If keys collide far more than chance allows, the table takes a secret hash and starts again.
 """
 
 import secrets
@@ -22,14 +22,14 @@ MIN_SLOTS = 1 << 12
 SLOTS_PER_KEY = 8
 # The first hash, by the golden ratio: it spreads a run of integers with no collision at all.
 FIRST_MULTIPLIER = 0x9E3779B97F4A7C15 - 2**64
+# Where the later hashes come from, drawn once for the process.
+SEED = secrets.randbits(63)
 
 # The words of `Table.state`. A slot that holds BASE + i points at entry i, and any other is free.
 # CREDIT is how many more collisions to put up with, and SECRET is where new hashes come from.
 DISTINCT, BASE, SHIFT, MULTIPLIER, CREDIT, SECRET = range(6)
 # Slots are wiped before BASE gets this far. A new table starts here, so its first use wipes them.
 SLOT_LIMIT = 1 << 32
-# In place of a count, when a table has too many distinct keys.
-TOO_MANY = -2
 
 
 class Table(NamedTuple):
@@ -52,51 +52,49 @@ def table_bytes(capacity: int) -> int:
 def new_table(capacity: int) -> Table:
     """A table for up to `capacity` distinct keys. Memory that it does not need is not touched."""
     slots = np.empty(most_slots(capacity), np.uint32)
-    state = np.array([0, SLOT_LIMIT, 64, FIRST_MULTIPLIER, 0, secrets.randbits(63)], np.int64)
+    state = np.array([0, SLOT_LIMIT, 64, FIRST_MULTIPLIER, 0, SEED], np.int64)
     keys, counts = np.empty(capacity + BLOCK, np.int64), np.empty(capacity + BLOCK, np.int64)
     return Table(state, slots, keys, counts, np.empty(BLOCK, np.int64))
 
 
 @loop
-def best_of_parts(table: Table, x: np.ndarray, edges: np.ndarray, infinity: int) -> tuple[int, int]:
-    """The highest count, and the smallest key that has it, in parts of `x` that share no key."""
-    best_count, best_key = -1, 0
-    for i in range(len(edges) - 1):
-        if not count_row(table, x[edges[i] : edges[i + 1]], infinity):
-            return TOO_MANY, 0
-        best_count, best_key = best(table, infinity, best_count, best_key)
-    return best_count, best_key
-
-
-@loop
-def merge(table: Table, other: Table, infinity: int) -> tuple[int, int]:
-    """Add the counts of `other` to `table`, and give its best count and key, or TOO_MANY."""
+def merge(table: Table, other: Table) -> bool:
+    """Move counts from `other` to `table`. False if that is full before it has them all."""
     for entry in range(other.state[DISTINCT]):
-        if not add(table, other.keys[entry : entry + 1], other.counts[entry]):
-            return TOO_MANY, 0
-    return best(table, infinity, -1, 0)
+        if is_full(table):
+            return False
+        add(table, other.keys[entry : entry + 1], other.counts[entry])
+        other.counts[entry] = 0
+    return True
 
 
 @subroutine
-def count_row(table: Table, row: np.ndarray, infinity: int) -> bool:
-    """Empty the table and count `row` in it. False if it has too many distinct keys."""
+def is_full(table: Table) -> bool:
+    """Whether the table holds more keys than its capacity, and so may take no more."""
+    return table.state[DISTINCT] + BLOCK > len(table.keys)
+
+
+@loop
+def count_row(table: Table, row: np.ndarray, infinity: int) -> int:
+    """Empty the table and count `row` in it until it is full. Give how many elements that was."""
     clear(table)
     keys, size = table.block, simd.itemsize(row)
     for start in range(0, len(row), BLOCK):
+        if is_full(table):
+            return start
         n, differences = min(BLOCK, len(row) - start), 0
         for i in range(n):
             bits = half.load(row, start + i)
             keys[i] = key_of(np.int64(bits), infinity, size)
             differences |= bits ^ half.load(row, start)
         # Each increment of one counter would wait for the last, so a constant block is one key.
-        if not add(table, keys[: n if differences else 1], 1 if differences else n):
-            return False
-    return True
+        add(table, keys[: n if differences else 1], 1 if differences else n)
+    return len(row)
 
 
 @subroutine
-def add(table: Table, keys: np.ndarray, times: int) -> bool:
-    """Count up to BLOCK keys, so many times each. False if the table is over its capacity."""
+def add(table: Table, keys: np.ndarray, times: int) -> None:
+    """Count up to BLOCK keys, so many times each, in a table that is not full."""
     state = table.state
     size, done = 1 << 64 - state[SHIFT], 0
     state[CREDIT] = min(state[CREDIT], state[DISTINCT] + BLOCK) + (len(keys) + 1) // 2
@@ -110,7 +108,6 @@ def add(table: Table, keys: np.ndarray, times: int) -> bool:
     distinct = state[DISTINCT]
     if SLOTS_PER_KEY * distinct > size and size < len(table.slots):
         rebuild(table, min(4 * size, len(table.slots)))
-    return distinct + BLOCK <= len(table.keys)
 
 
 @subroutine
@@ -175,7 +172,7 @@ def clear(table: Table) -> None:
         rebuild(table, max(MIN_SLOTS, size // 4))
 
 
-@subroutine
+@loop
 def best(table: Table, infinity: int, best_count: int, best_key: int) -> tuple[int, int]:
     """Improve on a count and its key. The smaller key wins a tie, and NaN has a count of 0."""
     for entry in range(table.state[DISTINCT]):

@@ -1,3 +1,4 @@
+import secrets
 import threading
 import tracemalloc
 
@@ -77,15 +78,38 @@ def spy_on(monkeypatch, name):
     return calls
 
 
-@pytest.mark.parametrize("spare", [0, 1])
-def test_pieces_that_share_no_key_merge_until_a_table_is_full(monkeypatch, spare):
+@pytest.mark.parametrize(("run", "fits"), [(48, True), (24, False)])
+@pytest.mark.parametrize("winner", [0, 1500, 2999])
+def test_pieces_that_share_no_key_merge_until_a_table_is_full(monkeypatch, run, fits, winner):
     bucketed = spy_on(monkeypatch, "count_buckets")
-    run = 3 * 2 * cpu_long.MIN_ELEMENTS_PER_KEY
-    x = np.arange(3000 * run, dtype=np.int32) // run
-    x[-1] += spare  # one key too many
-    x[0] = 1500
-    CPU.check("mode", x)
-    assert len(bucketed) == spare
+    x = np.arange(3000 * 3 * 2 * cpu_long.MIN_ELEMENTS_PER_KEY, dtype=np.int32) // run
+    x[[100, -100]] = winner
+    assert CPU.check("mode", x)[0] == winner
+    assert len(bucketed) == (0 if fits else 1)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int64])
+def test_what_a_table_counted_before_it_filled_is_not_counted_again(monkeypatch, dtype, threads):
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", str(threads))
+    bucketed = spy_on(monkeypatch, "count_buckets")
+    bits = np.arange(1, 30_001, dtype=f"i{np.dtype(dtype).itemsize}")
+    x = np.concatenate([np.resize(bits[:7], 70_000), bits]).view(dtype)
+    x[-2:] = x[4]  # so that it wins only with both its counts
+    x[:2] = np.nan if x.dtype.kind == "f" else -1
+    assert CPU.check("mode", x)[1] == len(x) - 1
+    ((_, rests, *_),) = bucketed
+    assert 0 < sum(map(len, rests)) < 0.35 * len(x)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_stretches_of_few_and_of_many_values_in_any_order(monkeypatch, seed):
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", str(1 + seed % 4))
+    rng = np.random.default_rng(seed)
+    spreads = rng.choice([3000, 10_000, 40_000], 6)
+    stretches = [rng.integers(n, size=25_000) + rng.integers(9000) for n in spreads]
+    stretches = [np.sort(s) // 3 if rng.random() < 0.6 else s for s in stretches]
+    CPU.check("mode", np.concatenate(stretches).astype(np.int32))
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7, 64, 1024])
@@ -141,11 +165,19 @@ def test_both_zeros_meet_in_one_bucket():
     assert CPU.check("mode", x)[1] == 400
 
 
-def test_a_bucket_with_too_many_keys_makes_it_draw_another_hash(monkeypatch):
-    draws = iter([0, 0x2545F4914F6CDD1D])
-    monkeypatch.setattr(cpu_long, "randbits", lambda bits: next(draws))
+def test_a_bucket_with_too_many_keys_makes_it_take_another_hash(monkeypatch):
+    monkeypatch.setattr(cpu_long, "BUCKET_MULTIPLIER", 1)
+    bucketed = spy_on(monkeypatch, "count_buckets")
     CPU.check("mode", np.arange(LONG, dtype=np.int32))
-    assert next(draws, None) is None
+    assert len(bucketed) == 2
+
+
+def test_a_call_draws_no_random_numbers(monkeypatch):
+    x = np.arange(LONG, dtype=np.int32)
+    CPU.check("mode", x)
+    monkeypatch.delattr(secrets, "randbits")
+    CPU.check("mode", x)
+    CPU.check("mode", x[:1000])
 
 
 def test_a_table_serves_rows_with_many_keys_and_with_few_in_turn():
@@ -158,14 +190,15 @@ def test_keys_chosen_to_collide_make_the_table_change_its_hash():
     row = (np.arange(5000, dtype=np.uint64) % np.uint64(4000) * np.uint64(inverse)).view(np.int64)
     CPU.check("mode", row)
     table = cpu_table.new_table(len(row))
-    assert cpu_table.best_of_parts(table, row, np.array([0, len(row)]), 0)[0] == 2
+    cpu_table.count_row(table, row, 0)
+    assert cpu_table.best(table, 0, -1, 0)[0] == 2
     assert table.state[cpu_table.MULTIPLIER] != cpu_table.FIRST_MULTIPLIER
 
 
 def test_slots_are_wiped_before_their_numbers_wrap():
     table, row = cpu_table.new_table(100), np.arange(100) % 60
-    edges = np.array([0, len(row)])
-    cpu_table.best_of_parts(table, row, edges, 0)
+    cpu_table.count_row(table, row, 0)
     table.state[cpu_table.BASE] = cpu_table.SLOT_LIMIT - 2 * cpu_table.MIN_SLOTS
     for _ in range(200):
-        assert cpu_table.best_of_parts(table, row, edges, 0) == (2, 0)
+        cpu_table.count_row(table, row, 0)
+        assert cpu_table.best(table, 0, -1, 0) == (2, 0)
