@@ -19,8 +19,6 @@ MAX_SHORT_BYTES = 768
 MAX_MEDIUM_ROW = 1 << 16
 # Elements that are worth waking a thread for.
 GRAIN = 1 << 15
-# With this many long rows for each thread, the threads finish together without sharing rows.
-MIN_ROWS_PER_THREAD = 4
 # A thread's table may be three times the size of a long row, so it must serve more than one.
 MIN_ROWS_PER_TABLE = 2
 # Handing out a piece of a row holds the GIL for as long as counting this many elements takes. So a
@@ -53,8 +51,10 @@ def mode(
         ctx.parallel_for(medium_rows, rows, *arguments, grain=max(share, -(-rows // threads)))
     else:
         sharing = min(ctx.threads, math.isqrt(length // PIECE_OVERHEAD))
-        if rows >= max(share, MIN_ROWS_PER_THREAD) * sharing:
-            grain = max(share, MIN_ROWS_PER_TABLE)
+        grain = max(share, MIN_ROWS_PER_TABLE)
+        time_apart = -(-rows // max(1, min(ctx.threads, rows // grain))) * length
+        time_shared = rows * (length / sharing + (sharing - 1) * PIECE_OVERHEAD)
+        if time_apart <= time_shared:
             ctx.parallel_for(long_rows, rows, *arguments, ctx, 1, grain=grain)
         else:
             long_rows(0, rows, *arguments, ctx, sharing)

@@ -63,7 +63,7 @@ def test_nan_wins_only_a_row_that_holds_nothing_else(length):
     assert CPU.check("mode", x)[1].tolist() == [length - 1, 2]
 
 
-@pytest.mark.parametrize("rows", [1, 3 * cpu.MIN_ROWS_PER_THREAD])
+@pytest.mark.parametrize("rows", [1, 3 * cpu.MIN_ROWS_PER_TABLE])
 @pytest.mark.parametrize("distinct", [50, 10**6])
 def test_long_rows_shared_by_threads_or_not(rows, distinct):
     x = draw((rows, 2 * LONG), distinct, np.int32)
@@ -119,6 +119,14 @@ def test_more_threads_do_not_send_a_row_of_few_values_to_buckets(monkeypatch, th
     CPU.check("mode", draw(2**21, 5000, np.int32))
     assert not bucketed
     assert len(merged) == min(threads, 16) - 1
+
+
+@pytest.mark.parametrize("threads", [2, 8, 64, 1024])
+def test_rows_enough_to_occupy_the_threads_are_not_cut_in_pieces(monkeypatch, threads):
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", str(threads))
+    counted = spy_on(monkeypatch, "count_row")
+    CPU.check("mode", draw((8, 2**18), 1000, np.int32))
+    assert len(counted) == 8
 
 
 @pytest.mark.parametrize(
