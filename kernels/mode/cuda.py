@@ -47,7 +47,9 @@ def mode(
         return out, indices
 
     limits = device.shared_memory_per_sm, device.shared_memory
-    widths = table.widths_for(rows, inner, dtype.itemsize, device.shared_memory)
+    widths = table.widths_for(
+        rows, length, inner, dtype.itemsize, device.sm_count, device.shared_memory
+    )
     for width in widths:
         if plan := plan_medium_row(length, dtype.itemsize, width, *limits):
             threads, items, slots, shared, per_sm = plan
@@ -80,13 +82,16 @@ def plan_medium_row(
     length: int, itemsize: int, width: int, per_sm: int, per_block: int
 ) -> tuple[int, int, int, int, int] | None:
     """Threads, values to each, slots, shared bytes and blocks to an SM; None if it cannot fit."""
-    threads = ceil_div(length * width, 32 * MAX_MEDIUM_ITEMS) * 32
-    if threads > table.MAX_THREADS:
+    sm_warps = table.MAX_THREADS // 32
+    blocks = sm_warps // ceil_div(length * width, 32 * MAX_MEDIUM_ITEMS)
+    if not blocks:
         return None
-    items = ceil_div(length * width, threads)
+    # Warps that would be left over on the SM take a share of the values.
+    items = ceil_div(length * width, sm_warps // blocks * 32)
+    threads = ceil_div(length * width, 32 * items) * 32
     # A roomier table is worth less than a full SM.
-    values, blocks = threads // width * items, table.MAX_THREADS // threads
-    slots = table.most_slots((per_sm // blocks - table.SYSTEM_SHARED) // width, itemsize)
+    values = threads // width * items
+    slots = table.most_slots(table.block_memory(per_sm, blocks, width) // width, itemsize)
     slots = max(LEAST_SLOTS * values, min(ROOMY_SLOTS * values, slots))
     slots = min(ceil_div(slots, 32) * 32, table.most_slots(per_block // width, itemsize))
     if slots < LEAST_SLOTS * length:

@@ -50,7 +50,7 @@ class Plan(NamedTuple):
     threads: int
     items: int  # values a thread counts at once
     parts: int  # blocks to a row
-    part_length: int
+    part_length: int  # the most values in a part
     part_dumps: int  # the most that a part can make
     slots: int
     most_kept: int  # keys that a table holds without being dumped
@@ -111,26 +111,27 @@ def make_plan(
     per_sm: int,
     per_block: int,
 ) -> Plan:
-    def memory(blocks_per_sm: int) -> int:
-        return min(per_block, per_sm // blocks_per_sm - table.SYSTEM_SHARED)
+    def memory(blocks_per_sm: int, width: int) -> int:
+        return min(per_block, table.block_memory(per_sm, blocks_per_sm, width)) // width
 
     tables = next((n for n, longest in TABLES_PER_SM_UP_TO_LENGTH if length <= longest), 1)
     sharing = max(1, tables // width)
-    slots = table.most_slots(memory(sharing) // width, itemsize)
+    slots = table.most_slots(memory(sharing, width), itemsize)
     items = 4 if itemsize == 8 else 8  # what 64 registers hold
     # A batch is at most a third of the table, which leaves room for the keys of earlier ones.
     row_threads = min(table.MAX_THREADS // (sharing * width), slots // (3 * items) // 32 * 32)
     batch, batches = row_threads * items, ceil_div(length, row_threads * items)
 
     part_batches = batches_per_part(ceil_div(rows, width), batches, sms * sharing)
-    part_length = min(part_batches, MAX_NARROW_COUNT // batch) * batch
-    parts = ceil_div(length, part_length)
+    parts = ceil_div(batches, min(part_batches, MAX_NARROW_COUNT // batch))
+    chunk = 32 // width * items
+    part_length = ceil_div(length, parts * chunk) * chunk
     most_kept = int(slots * MAX_LOAD) - batch
-    part_dumps = ceil_div(part_length // batch, most_kept // batch + 1)
+    part_dumps = ceil_div(ceil_div(part_length, batch), most_kept // batch + 1)
     mergers = min(parts, ceil_div(batches, batches_per_part(rows, batches, sms * tables)))
 
-    dumps = parts * part_dumps
-    row_bytes = [16 * parts, 16 * dumps, slots // 4 * dumps, itemsize * length, 4 * length]
+    dumps, entries = parts * part_dumps, parts * part_length
+    row_bytes = [16 * parts, 16 * dumps, slots // 4 * dumps, itemsize * entries, 4 * entries]
     row_bytes += [16 * mergers, 16]
     sizes = (ceil_div(n * rows, 16) * 16 for n in row_bytes)
     *offsets, scratch_bytes = itertools.accumulate(sizes, initial=0)
@@ -148,7 +149,7 @@ def make_plan(
         most_kept=most_kept,
         mergers=mergers,
         merge_threads=table.MAX_THREADS // tables,
-        merge_slots=table.most_slots(memory(tables), itemsize, count_bytes),
+        merge_slots=table.most_slots(memory(tables, 1), itemsize, count_bytes),
         locate_width=locate_width,
         locate_blocks=groups * min(tiles, max(1, sms * LOCATE_BLOCKS_PER_SM // groups)),
         offsets=offsets,

@@ -1,5 +1,6 @@
 """The host's side of the hash table in table.cuh."""
 
+import functools
 import secrets
 
 # To a block, and to an SM too: the kernels that use a table take up to 64 registers.
@@ -18,23 +19,42 @@ MIN_TABLE_BYTES = 12 * 1024
 FREE_BYTES = 12
 # The share of lanes that may idle because the width does not divide the number of rows.
 MAX_IDLE = 1 / 5
+# Wider blocks are fewer, so each row of the width needs this many values for each SM.
+MIN_VALUES_PER_SM = 1024
+# Narrow tables make more dumps, which the merge feels as it would a row `width` times as long.
+MAX_WIDTH_TIMES_LENGTH = 2**23
+# Loads in flight each hold a line of the L1 cache, which has the memory that tables leave. A wide
+# block uses little of each line, so its tables keep to this share of an SM's shared memory.
+WIDE_SHARE = 0.7
 
 # Of the hashes that count and that merge. Drawn once, so that equal calls make equal launches.
 COUNT_SEED, MERGE_SEED = secrets.randbits(64) | 1, secrets.randbits(64) | 1
 
 
-def widths_for(rows: int, inner: int, itemsize: int, shared_memory: int) -> list[int]:
+@functools.lru_cache(maxsize=256)
+def widths_for(
+    rows: int, length: int, inner: int, itemsize: int, sms: int, per_block: int
+) -> tuple[int, ...]:
     """The numbers of rows that a block may take at once, the best first.
 
     That is the fewest with which the bytes that it skips between two values cost no time.
     """
     widths = [1]
     for width in WIDTHS[1:]:
-        if inner * itemsize <= widths[0] * FREE_BYTES or width * MIN_TABLE_BYTES > shared_memory:
-            break
-        if rows >= (1 - MAX_IDLE) * width * ceil_div(rows, width):
+        if (
+            inner * itemsize > widths[0] * FREE_BYTES
+            and width * MIN_TABLE_BYTES <= per_block
+            and width * length <= MAX_WIDTH_TIMES_LENGTH
+            and rows * length >= width * sms * MIN_VALUES_PER_SM
+            and rows >= (1 - MAX_IDLE) * width * ceil_div(rows, width)
+        ):
             widths.insert(0, width)
-    return widths
+    return tuple(widths)
+
+
+def block_memory(per_sm: int, blocks: int, width: int) -> int:
+    """The bytes of shared memory for each of the blocks on an SM."""
+    return (per_sm if width == 1 else int(per_sm * WIDE_SHARE)) // blocks - SYSTEM_SHARED
 
 
 def most_slots(shared_memory: int, itemsize: int, count_bytes: int = 4) -> int:

@@ -9,8 +9,11 @@
 template <int WIDTH, typename T>
 __device__ void dump(const Scratch<T>& scratch, int64_t first, uint32_t nth, Extent extent) {
   __shared__ uint32_t size_of_warp[WIDTH][32 / WIDTH];
-  const uint32_t lane = threadIdx.x % 32, row = threadIdx.x / 32 % WIDTH;
-  const uint32_t warp = threadIdx.x / (32 * WIDTH), warps = blockDim.x / (32 * WIDTH);
+  // Opaque, or all that follows from it is hoisted out of the caller's loop, which then spills.
+  uint32_t thread = threadIdx.x;
+  asm volatile("" : "+r"(thread));
+  const uint32_t lane = thread % 32, row = thread / 32 % WIDTH;
+  const uint32_t warp = thread / (32 * WIDTH), warps = blockDim.x / (32 * WIDTH);
   const Table<T, WIDTH> table(scratch.slots, scratch.seed, row);
   const Dumps dumps = scratch.dumps_of(first + row);
   const uint32_t words = first + row < scratch.rows ? table.slots / 32 : 0;
@@ -51,36 +54,38 @@ __device__ Tally<Key<T>, uint32_t> best_in(const Table<T, WIDTH>& table) {
   return best.template best_of_block<WIDTH>();
 }
 
-// A part has fewer than 2^32 values. A table has room for one batch more than `most_kept` keys.
-// The block has a multiple of WIDTH warps.
+// A table has room for one batch more than `most_kept` keys. The block has a multiple of WIDTH
+// warps.
 template <typename T, int ITEMS, int WIDTH>
 __global__ void __launch_bounds__(1024, 1)
-    long_count(const T* __restrict__ x, Scratch<T> scratch, int64_t part_length,
+    long_count(const T* __restrict__ x, Scratch<T> scratch, uint32_t part_length,
                uint32_t most_kept) {
   using Lanes = Abreast<WIDTH>;
   __shared__ uint32_t inserted[WIDTH];
   // Neighbouring blocks take neighbouring rows, which share cache lines unless the axis is last.
-  const uint32_t rows = scratch.rows, groups = (rows + WIDTH - 1) / WIDTH;
+  const uint32_t rows = scratch.rows, parts = scratch.parts, groups = (rows + WIDTH - 1) / WIDTH;
   const uint32_t first = blockIdx.x % groups * WIDTH, part = blockIdx.x / groups;
   const uint32_t number = first + Lanes::row();
   const bool exists = WIDTH == 1 || number < rows;  // otherwise the row is all padding
-  const int64_t begin = part * part_length;
-  const uint32_t size = min(part_length, scratch.length - begin);
-  const auto dump_number = [&](uint32_t nth) { return nth * uint32_t(scratch.parts) + part; };
+  const auto dump_number = [&](uint32_t nth) { return nth * parts + part; };
   const Row<T> row(x, exists ? number : first, scratch.length, scratch.inner);
   const Table<T, WIDTH> table(scratch.slots, scratch.seed);
 
-  // Each warp has a stretch of the part, which it reads from a random batch on and round again. In
-  // order, a period just too long for the table would never find a key still there.
-  constexpr uint32_t WARP_BATCH = Lanes::STEP * ITEMS;
-  const uint32_t batch = blockDim.x / 32 * WARP_BATCH, batches = (size - 1) / batch + 1;
+  // The nth warps of all parts share a stretch of the row, dealt out a chunk at a time, so a patch
+  // of distinct values falls to many blocks. They read it from a random chunk on and round again:
+  // in order, a period just too long for the table would never find a key still there.
+  constexpr int CHUNK = Lanes::STEP * ITEMS;
   const uint32_t warp = threadIdx.x / 32, own = threadIdx.x % 32 / WIDTH;
-  uint32_t next = home_of(hash_of(warp + 1, scratch.seed), batches);
+  const uint32_t batches = (part_length - 1) / (blockDim.x / 32 * CHUNK) + 1;
+  const uint32_t chance = hash_of(warp + 1, scratch.seed);
+  const uint32_t first_chunk = warp * batches * parts + (part + chance / 2) % parts;
+  uint32_t next = home_of(chance, batches), padding = 0;
   Key<T> bits[ITEMS];
   const auto load = [&] {
-    const uint32_t start = (warp * batches + next) * WARP_BATCH + own;
-    const int left = exists && start < size ? min(size - start, WARP_BATCH) : 0;
-    row.template load<Lanes::STEP>(bits, begin + start, left);
+    const int64_t start = int64_t(first_chunk + next * parts) * CHUNK;
+    const int size = exists ? max(min(scratch.length - start, int64_t(CHUNK)), int64_t(0)) : 0;
+    row.template load<Lanes::STEP>(bits, start + own, size - int(own));
+    padding += CHUNK - size;
     next = next + 1 < batches ? next + 1 : 0;
   };
   load();
@@ -88,7 +93,6 @@ __global__ void __launch_bounds__(1024, 1)
   table.clear_counts();
   if (threadIdx.x < WIDTH) inserted[threadIdx.x] = 0;
   __syncthreads();  // the tables are empty
-  table.discount(batches * batch - size);
 
   uint32_t dumps = 0, dumped = 0;
   for (uint32_t to_come = batches; to_come-- > 0;) {
@@ -99,11 +103,12 @@ __global__ void __launch_bounds__(1024, 1)
     const uint32_t missing = table.look_up(keys, slot);
     const bool grows = __syncthreads_or(missing);  // the lookups are over
     table.add(keys, slot, missing, inserted);
+    if (to_come == 0 && own == 0) table.discount(padding);
     if (!grows && to_come > 0) continue;
     __syncthreads();  // the keys are in, and the counts are complete
     const uint32_t held = inserted[Lanes::row()] - dumped;
-    if (to_come > 0 ? Lanes::any_row(held > most_kept) : dumps > 0 || scratch.parts > 1) {
-      const Extent extent = {number * scratch.length + begin + dumped, held};
+    if (to_come > 0 ? Lanes::any_row(held > most_kept) : dumps > 0 || parts > 1) {
+      const Extent extent = {(int64_t(number) * parts + part) * part_length + dumped, held};
       dump<WIDTH>(scratch, first, dump_number(dumps++), extent);
       dumped += held;
     }

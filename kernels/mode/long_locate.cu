@@ -8,7 +8,8 @@ __global__ void long_locate(const T* __restrict__ x, T* out, int64_t* indices, S
   using Lanes = Abreast<WIDTH>;
   __shared__ int last_in_tile[WIDTH];
   const uint32_t rows = scratch.rows, groups = (rows + WIDTH - 1) / WIDTH;
-  const uint32_t wanted = blockIdx.x % groups * WIDTH + Lanes::row(), number = min(wanted, rows - 1);
+  const uint32_t wanted = blockIdx.x % groups * WIDTH + Lanes::row();
+  const uint32_t number = min(wanted, rows - 1);
   const int64_t blocks = gridDim.x / groups;
   const int tile = blockDim.x / WIDTH * ITEMS, own = Lanes::template first<ITEMS>();
   const bool leads = threadIdx.x < WIDTH && wanted < rows;  // this thread speaks for its row

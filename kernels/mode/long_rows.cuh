@@ -55,8 +55,8 @@ struct Scratch {
   Part* counted;                     // [rows, parts]
   Extent* extents;                   // [rows, part_dumps, parts]; size 0 where unused
   IndexWord* index;                  // [rows, slots / 32, part_dumps, parts]
-  Bits<T>* keys;                     // [rows, length]
-  uint32_t* counts;                  // [rows, length]
+  Bits<T>* keys;                     // [rows, parts, most values in a part]
+  uint32_t* counts;                  // the same
   Tally<Key<T>, uint64_t>* tallies;  // [rows, mergers]: the best that each merging block saw
   Search* searches;                  // [rows]
 

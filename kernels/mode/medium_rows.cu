@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(1024, 1)
     const uint32_t missing = table.look_up(keys, slot);
     __syncthreads();  // the lookups are over, and the counts are clear
     table.add(keys, slot, missing, inserted);
-    table.discount(padding);
+    if (thread < WIDTH) table.discount(padding);
     __syncthreads();  // the counts are complete
 
     uint32_t counts[ITEMS];

@@ -82,10 +82,12 @@ struct Table {
   template <int N>
   __device__ void add(const K (&key)[N], uint32_t (&slot)[N], uint32_t missing,
                       uint32_t* inserted) const {
-    if (__any_sync(ALL_LANES, missing)) {
+    if (const uint32_t wanted = bits_of_any_lane(missing)) {
       uint32_t claimed = 0;
 #pragma unroll
-      for (int i = 0; i < N; ++i) claimed += insert(key[i], slot[i], missing >> i & 1);
+      for (int i = 0; i < N; ++i) {
+        if (wanted >> i & 1) claimed += insert(key[i], slot[i], missing >> i & 1);
+      }
       claimed = Abreast<WIDTH>::sum(claimed);
       if (threadIdx.x % 32 < WIDTH) atomicAdd(inserted + Abreast<WIDTH>::row(), claimed);
     }
@@ -96,9 +98,9 @@ struct Table {
     }
   }
 
-  // Takes back the count of `padding` keys past the row's end. Every thread calls it.
+  // Takes back the count of `padding` keys past the row's end.
   __device__ void discount(uint32_t padding) const {
-    if (!opframe::is_floating<T> && threadIdx.x < WIDTH) atomicAdd(&counts[spare()], -padding);
+    if constexpr (!opframe::is_floating<T>) atomicAdd(&counts[spare()], -padding);
   }
 
   // The count of `key`, which `add` put in `slot`. That of NaN is 0.
@@ -110,6 +112,14 @@ struct Table {
  private:
   __device__ Count* all_counts() const {
     return reinterpret_cast<Count*>(opframe::shared<K>() + WIDTH * (slots + GAP));
+  }
+
+  __device__ static uint32_t bits_of_any_lane(uint32_t bits) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_or_sync(ALL_LANES, bits);
+#else
+    return __any_sync(ALL_LANES, bits) ? ~0u : 0;  // too many do no harm
+#endif
   }
 
   // Every lane calls this. Where `key` is missing, moves `slot` on to one that holds it; true if

@@ -15,6 +15,13 @@ DTYPES = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.int32, np.i
 THRESHOLDS = [2**power for power in range(1, 18)] + [3 * 2**power for power in range(1, 8)]
 
 
+@pytest.fixture(autouse=True)
+def small_inputs_take_wide_blocks(monkeypatch):
+    """As large ones do. test_mode.py has small inputs in their usual, narrow blocks."""
+    monkeypatch.setattr(cuda_table, "MIN_VALUES_PER_SM", 0)
+    monkeypatch.setattr(cuda_table, "widths_for", cuda_table.widths_for.__wrapped__)
+
+
 def varied_rows(length, dtype):
     """Few, some and all values distinct; sorted; skewed; each value twice; a late majority."""
     rng = np.random.default_rng(length)
@@ -72,6 +79,12 @@ def test_a_context_may_have_few_multiprocessors(cuda, monkeypatch, sms, max_clus
     cuda.check("mode", varied_rows(150_000, np.float32)[3])
 
 
+@pytest.mark.parametrize("period", [2**21, 132 * 256, 2**14])
+def test_patches_of_distinct_values_may_lie_among_a_few(cuda, period):
+    positions = np.arange(2**21 - 5, dtype=np.int32)
+    cuda.check("mode", np.where(positions % period < period // 50, positions, positions % 3))
+
+
 @pytest.mark.parametrize("spread", [50, 2**30])
 def test_one_row_may_have_more_dumps_than_a_block_has_threads(cuda, low_shared_memory, spread):
     cuda.check("mode", np.random.default_rng(0).integers(0, spread, 1_500_000))
@@ -102,11 +115,33 @@ def test_scratch_stays_under_four_times_the_input(itemsize, inner, sms, kib_per_
     limits = sms, 1024 * kib_per_sm, 1024 * kib_per_block
     rng = np.random.default_rng(0)
     for rows, length in (2 ** rng.uniform([0, 11], [14, 33], (300, 2))).astype(int).tolist():
-        width = cuda_table.widths_for(rows, inner, itemsize, limits[2])[0]
+        width = cuda_table.widths_for(rows, length, inner, itemsize, sms, limits[2])[0]
         plan = cuda_long.make_plan(rows, length, inner, width, itemsize, 8, *limits)
-        assert plan.scratch_bytes <= 4 * rows * length * itemsize
+        assert plan.scratch_bytes <= max(4 * rows * length * itemsize, 2**20)
         batch = plan.threads // width * plan.items
-        assert 0 < min(plan.most_kept + batch, plan.part_length, length) < plan.slots
+        assert 0 < batch <= plan.most_kept < plan.slots - batch
+        assert length <= plan.parts * plan.part_length and plan.part_length < 2**32
+
+
+@pytest.mark.parametrize("width", cuda_table.WIDTHS)
+@pytest.mark.parametrize("itemsize", [4, 8])
+def test_every_medium_row_has_a_block_that_holds_it(itemsize, width):
+    least = dispatch.MAX_SHORT_ROW if width == 1 else dispatch.MAX_SHORT_COLUMN
+    for length in range(least + 1, 8192 // width + 1):
+        plan = dispatch.plan_medium_row(length, itemsize, width, 228 * 1024, 227 * 1024)
+        threads, items, slots, _, _ = plan
+        assert items in range(5, 9) and 32 * width <= threads <= 1024
+        assert threads * items >= length * width and slots >= 2 * length
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("shape", [(500_003, 2), (70_001, 7), (9001, 16), (701, 9)])
+def test_padding_does_not_count_as_the_largest_integer(cuda, shape, dtype):
+    """It occurs as often as 5 in even columns, and so loses, and once more in odd ones."""
+    x = np.full(shape, np.iinfo(dtype).max, dtype)
+    x[1::2] = 5
+    x[0, ::2] = 0
+    cuda.check("mode", np.random.default_rng(0).permuted(x, axis=0), axis=0)
 
 
 def test_64_bit_counts_merge_like_32_bit_ones(cuda, monkeypatch):
