@@ -39,7 +39,7 @@ MERGE_OVERHEAD = 3
 MAX_WAVES = 8
 LOCATE_THREADS = 256
 LOCATE_ITEMS = 8
-LOCATE_BLOCKS_PER_SM = 6
+LOCATE_BLOCKS_PER_SM = 3
 # The search has no tables to limit its width. This many rows fill a sector of any dtype.
 MAX_LOCATE_WIDTH = 16
 

@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(1024, 1)
     uint32_t slot[ITEMS];
     const uint32_t missing = table.look_up(keys, slot);
     const bool grows = __syncthreads_or(missing);  // the lookups are over
-    table.add(keys, slot, missing, inserted);
+    table.template add<true>(keys, slot, missing, inserted);
     if (to_come == 0 && own == 0) table.discount(padding);
     if (!grows && to_come > 0) continue;
     __syncthreads();  // the keys are in, and the counts are complete

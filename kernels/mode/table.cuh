@@ -78,15 +78,17 @@ struct Table {
 
   // Counts the keys, once the whole block has looked them up, and adds the number of new ones to
   // the row's word of `inserted`. The table must have room for them all. Looking up comes first
-  // since lanes can read one slot at once, but must take turns to claim it.
-  template <int N>
+  // since lanes can read one slot at once, but must take turns to claim it. With MOSTLY_KNOWN, a
+  // vote skips each item that no lane has to insert.
+  template <bool MOSTLY_KNOWN = false, int N>
   __device__ void add(const K (&key)[N], uint32_t (&slot)[N], uint32_t missing,
                       uint32_t* inserted) const {
-    if (const uint32_t wanted = bits_of_any_lane(missing)) {
+    if (__any_sync(ALL_LANES, missing)) {
       uint32_t claimed = 0;
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        if (wanted >> i & 1) claimed += insert(key[i], slot[i], missing >> i & 1);
+        if (MOSTLY_KNOWN && !__any_sync(ALL_LANES, missing >> i & 1)) continue;
+        claimed += insert(key[i], slot[i], missing >> i & 1);
       }
       claimed = Abreast<WIDTH>::sum(claimed);
       if (threadIdx.x % 32 < WIDTH) atomicAdd(inserted + Abreast<WIDTH>::row(), claimed);
@@ -112,14 +114,6 @@ struct Table {
  private:
   __device__ Count* all_counts() const {
     return reinterpret_cast<Count*>(opframe::shared<K>() + WIDTH * (slots + GAP));
-  }
-
-  __device__ static uint32_t bits_of_any_lane(uint32_t bits) {
-#if __CUDA_ARCH__ >= 800
-    return __reduce_or_sync(ALL_LANES, bits);
-#else
-    return __any_sync(ALL_LANES, bits) ? ~0u : 0;  // too many do no harm
-#endif
   }
 
   // Every lane calls this. Where `key` is missing, moves `slot` on to one that holds it; true if
