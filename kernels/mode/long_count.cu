@@ -71,19 +71,21 @@ __global__ void __launch_bounds__(1024, 1)
   const Row<T> row(x, exists ? number : first, scratch.length, scratch.inner);
   const Table<T, WIDTH> table(scratch.slots, scratch.seed);
 
-  // The nth warps of all parts share a stretch of the row, dealt out a chunk at a time, so a patch
-  // of distinct values falls to many blocks. They read it from a random chunk on and round again:
-  // in order, a period just too long for the table would never find a key still there.
+  // The nth warps of all parts share a stretch of the row and take a run of its chunks each, so a
+  // patch of distinct values falls to many blocks. A warp reads its run from a random chunk on and
+  // round again: in order, a period just too long for the table would never find a key still there.
   constexpr int CHUNK = Lanes::STEP * ITEMS;
   const uint32_t warp = threadIdx.x / 32, own = threadIdx.x % 32 / WIDTH;
   const uint32_t batches = (part_length - 1) / (blockDim.x / 32 * CHUNK) + 1;
   const uint32_t chance = hash_of(warp + 1, scratch.seed);
-  const uint32_t first_chunk = warp * batches * parts + (part + chance / 2) % parts;
+  const uint32_t before = min(warp * batches, part_length / CHUNK);  // chunks of earlier warps
+  const uint32_t run = exists ? min(batches, part_length / CHUNK - before) : 0;
+  const uint32_t first_chunk = before * parts + (part + chance / 2) % parts * run;
   uint32_t next = home_of(chance, batches), padding = 0;
   Key<T> bits[ITEMS];
   const auto load = [&] {
-    const int64_t start = int64_t(first_chunk + next * parts) * CHUNK;
-    const int size = exists ? max(min(scratch.length - start, int64_t(CHUNK)), int64_t(0)) : 0;
+    const int64_t start = int64_t(first_chunk + next) * CHUNK;
+    const int size = next < run ? max(min(scratch.length - start, int64_t(CHUNK)), int64_t(0)) : 0;
     row.template load<Lanes::STEP>(bits, start + own, size - int(own));
     padding += CHUNK - size;
     next = next + 1 < batches ? next + 1 : 0;
