@@ -98,6 +98,7 @@ def histogram(
     density: bool = False,
     name: str | None = None,
     *,
+    deterministic: bool = False,
     out: Any = None,
 ) -> Any:
     """Count the values, or sum their weights, in bins of equal width between min and max.
@@ -109,6 +110,7 @@ def histogram(
         min (float): If min equals max, the range is that of the data.
         max (float)
         density (bool): Scale the bins so that their area is 1.
+        deterministic (bool): Give weighted sums the same bits on every run.
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.cuda import device
+from opframe.backends.cuda import device
 from opframe.kernels.mode import cuda as dispatch
 from opframe.kernels.mode import cuda_long, cuda_table
 from tests.support import assert_same, reference
