@@ -85,3 +85,9 @@ def scratch_registry():
     lookup.OPS.clear()
     lookup.OPS.update(before)
     table.add(replaced, override=True)  # torch's operators follow the registry.
+
+
+@pytest.fixture(autouse=True)
+def fresh_plans():
+    """A test that changes a threshold or a device must not meet another test's replay."""
+    table.forget_plans()
