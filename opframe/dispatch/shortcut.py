@@ -44,7 +44,8 @@ class ShortcutWriter:
         self.inputs: list[str] = []
         self.items: dict[str, list[str]] = {}
         self.arrays: dict[str, Any] = {}
-        self.test_arrays(self.unpack(*as_written), any_shape)
+        self.any_shape = any_shape
+        self.test_arrays(self.unpack(*as_written))
 
     def unpack(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
         """Give each argument a variable. Returns the tests of those that are not arrays."""
@@ -64,7 +65,7 @@ class ShortcutWriter:
             if not spec.is_list:
                 self.arrays[name] = value
                 continue
-            if type(value) not in (list, tuple):
+            if type(value) not in (list, tuple) or (self.any_shape and len(value) > MAX_SHORT_LIST):
                 raise Unsuitable
             kind, count = type(value).__name__, len(value)
             self.items[name] = [f"{name}_{i}" for i in range(count)]
@@ -73,14 +74,14 @@ class ShortcutWriter:
             self.arrays |= zip(self.items[name], value, strict=True)
         return [same_value(source, name, value) for name, value in given.values()]
 
-    def test_arrays(self, tests: list[str], any_shape: bool) -> None:
+    def test_arrays(self, tests: list[str]) -> None:
         source, raw = self.source, self.raw
         # An array that was given twice must be so again, and is looked at once.
         first: dict[int, str] = {}
         same = {name: first.setdefault(id(array), name) for name, array in self.arrays.items()}
         tests += [f"{name} is {other}" for name, other in same.items() if name != other]
         distinct = [self.arrays[name] for name in first.values()]
-        matches = raw.matcher(distinct, any_shape) if distinct else None
+        matches = raw.matcher(distinct, self.any_shape) if distinct else None
         if matches is None or min(map(raw.address, distinct)) < raw.lowest_address:
             raise Unsuitable
         if self.op.can_be_deterministic:
@@ -113,8 +114,6 @@ def to_replay(op: Op, plan: Plan, as_written: Any) -> Callable[..., Any]:
 def to_planning(op: Op, plan: Plan, as_written: Any, key: Any, then: Any) -> Callable[..., Any]:
     """A shortcut for arrays of any sizes. It wraps them, and calls `then(op, inputs, key, ...)`."""
     writer = ShortcutWriter(op, plan, as_written, any_shape=True)
-    if any(len(items) > MAX_SHORT_LIST for items in writer.items.values()):
-        raise Unsuitable
     source, (outline, _, place, caller) = writer.source, key
     source.scope.update(Tensor=Tensor, TensorList=TensorList, library=plan.library)
     source.scope.update(then=then, place=plan.place, default=place, caller=caller)

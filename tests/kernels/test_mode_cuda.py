@@ -6,6 +6,7 @@ import pytest
 
 import opframe
 from opframe.backends.cuda import device
+from opframe.dispatch import replay
 from opframe.kernels.mode import cuda as dispatch
 from opframe.kernels.mode import cuda_long, cuda_table
 from tests.support import assert_same, reference
@@ -192,8 +193,9 @@ def test_equal_calls_make_equal_launches(cuda, monkeypatch, length):
 
     monkeypatch.setattr(opframe.CUDAContext, "launch", record)
     x = varied_rows(length, np.float32)
-    for keepdim in (False, True):
-        cuda.check("mode", x, keepdim=keepdim)
+    with replay.using("off"):
+        for keepdim in (False, True):
+            cuda.check("mode", x, keepdim=keepdim)
     assert cuda_table.COUNT_SEED in numbers
     assert numbers[: len(numbers) // 2] == numbers[len(numbers) // 2 :]
 

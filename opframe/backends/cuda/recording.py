@@ -30,6 +30,8 @@ ALIGNMENT = 16
 SPACING_BITS = 44
 # Arrays, allocations and verdicts. With more, the launches hide the host's time anyway.
 MAX_BASES = 1024
+# A replay spends Python's time on each input, where a longer list's ordinary path loops in C.
+MAX_INPUTS = 48
 WORD = struct.Struct("Q")
 
 
@@ -191,6 +193,8 @@ def dry_run(op: Op, plan: Plan, inputs: list[Any], downwards: bool) -> Recording
     arrays = MadeUpArrays(downwards)
     stand_ins = list(map(arrays.stand_in, inputs))
     ctx, input_count = RecordingContext(plan, arrays), arrays.count
+    if input_count > MAX_INPUTS:
+        raise NotReplayable
     results = deliver_all(ctx, op, plan.kernel.call(ctx, *stand_ins, *plan.attrs.in_order))
     owners = [tensor.owner for tensor in tensors_in(results)]
     if None in owners or len(set(owners)) < len(owners):  # An input, or one array twice.
