@@ -1,6 +1,7 @@
 """Reduce the rows that share a sorted id, on the GPU."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -59,39 +60,50 @@ class Reduction:
         packed: bool = True,
     ) -> None:
         self.given = ctx, x, ids, shape, pool
-        outer, length, width = shape
         itemsize = x.dtype.itemsize
         pack = min(MAX_PACK, MAX_PACK_BYTES // itemsize)
-        if not packed or width % pack or x.ptr % (pack * itemsize):
+        if not packed or shape[2] % pack or x.ptr % (pack * itemsize):
             pack = 1
         self.alignment = pack * itemsize
-        kernel = REDUCE[x.dtype, INT64 if ids is None else ids.dtype, pool, pack, False]
-        source = x.ptr, 0 if ids is None else ids.ptr, 0
-        self.scratch, self.levels = [], []
-        while outer * length:
-            groups, threads = tile_shape(outer * length, width // pack, pack * itemsize)
-            tiles = -(-outer * length // (threads[1] * ROWS_PER_THREAD))
-            carried, carry = 0, (0, 0, 0)
-            if tiles > 1:  # Room for two rows a tile: their values, their ids and their counts.
-                carried = 2 * tiles
-                self.scratch.append(ctx.empty(carried * (width + 2), INT64))
-                start, step = self.scratch[-1].ptr, carried * INT64.itemsize
-                carry = start, start + step * width, start + step * (width + 1)
-            launch = kernel, tiles * groups, threads, *source, outer, length
-            self.levels.append((launch, groups, carry))
-            kernel, source = REDUCE[x.dtype, INT64, pool, 1, True], carry
-            outer, length, pack, itemsize = 1, carried, 1, INT64.itemsize
+        id_dtype = INT64 if ids is None else ids.dtype
+        self.levels, words = plan_levels(x.dtype, id_dtype, shape, pool, pack)
+        self.scratch = ctx.empty(words, INT64) if words else None
 
     def run(self, out: opframe.Tensor, segments: int) -> None:
         if out.ptr % self.alignment:
             return Reduction(*self.given, packed=False).run(out, segments)
-        ctx, _, _, (outer, _, width), _ = self.given
-        for launch, groups, carry in self.levels:
-            ctx.launch(*launch, segments, width, groups, out, *carry)
-            outer, segments = 1, outer * segments
+        ctx, x, ids, (_, _, width), _ = self.given
+        source, base = (x, ids, 0), self.scratch.ptr if self.scratch else 0
+        for launch, outer, length, groups, at in self.levels:
+            carry = (base + at[0], base + at[1], base + at[2]) if at else (0, 0, 0)
+            ctx.launch(*launch, *source, outer, length, segments, width, groups, out, *carry)
+            source, segments = carry, outer * segments
 
 
 @functools.lru_cache(maxsize=256)
+def plan_levels(
+    dtype: np.dtype, id_dtype: np.dtype, shape: tuple[int, int, int], pool: int, pack: int
+) -> tuple[list[tuple[Any, ...]], int]:
+    """The launches, each of which reduces what the one before carried, and their words of scratch.
+
+    A level ends with the offsets of what it carries, or with None.
+    """
+    (outer, length, width), itemsize = shape, dtype.itemsize
+    kernel, levels, words = REDUCE[dtype, id_dtype, pool, pack, False], [], 0
+    while outer * length:
+        groups, threads = tile_shape(outer * length, width // pack, pack * itemsize)
+        tiles = -(-outer * length // (threads[1] * ROWS_PER_THREAD))
+        # Room for two rows a tile: their values, their ids and their counts.
+        carried = 2 * tiles if tiles > 1 else 0
+        at = [INT64.itemsize * (words + carried * column) for column in (0, width, width + 1)]
+        launch = kernel, tiles * groups, threads
+        levels.append((launch, outer, length, groups, at if carried else None))
+        words += carried * (width + 2)
+        kernel = REDUCE[dtype, INT64, pool, 1, True]
+        outer, length, pack, itemsize = 1, carried, 1, INT64.itemsize
+    return levels, words
+
+
 def tile_shape(rows: int, packs: int, pack_bytes: int) -> tuple[int, tuple[int, int]]:
     """How many blocks lie side by side, and the threads of one across and down."""
     threads_down = -(-rows // ROWS_PER_THREAD)

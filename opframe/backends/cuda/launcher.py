@@ -33,7 +33,8 @@ class Launcher:
         # These return at once, so they need not let go of the GIL.
         quick = ctypes.PyDLL(LIBRARY_NAME)
         self._current_context, self._stream_context = quick.cuCtxGetCurrent, quick.cuStreamGetCtx
-        self._context, self._capture = (c_void_p * 1)(), (c_int * 1)()
+        context, self._capture = (ctypes.c_uint64 * 1)(), (c_int * 1)()
+        self._context, self._to_context = memoryview(context).cast("B").cast("Q"), byref(context)
         # It takes `config`, a function, None and `extra`.
         self.launch = api.cuLaunchKernelEx
         self.buffer = ctypes.create_string_buffer(BUFFER_BYTES)
@@ -46,9 +47,9 @@ class Launcher:
     def runs_in(self, context: int, stream: int) -> bool:
         """Whether a context is both the current one and the stream's."""
         found = self._context
-        self._current_context(found)
+        self._current_context(self._to_context)
         if stream and found[0] == context:
-            self._stream_context(c_void_p(stream), found)
+            self._stream_context(c_void_p(stream), self._to_context)
         return found[0] == context
 
     def is_capturing(self, stream: int) -> bool:

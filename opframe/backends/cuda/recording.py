@@ -20,7 +20,7 @@ from ...dispatch.outputs import deliver_all
 from ...dispatch.plan import Plan
 from ...registry.op import Op
 from . import launcher
-from .context import CUDAContext, xyz
+from .context import CUDAContext, dimensions_of
 from .device import DEVICES
 from .kernel import Function
 
@@ -30,8 +30,6 @@ ALIGNMENT = 16
 SPACING_BITS = 44
 # Arrays, allocations and verdicts. With more, the launches hide the host's time anyway.
 MAX_BASES = 1024
-# A replay spends Python's time on each input, where a longer list's ordinary path loops in C.
-MAX_INPUTS = 48
 WORD = struct.Struct("Q")
 
 
@@ -142,7 +140,8 @@ class RecordingContext(CUDAContext):
     def launch(
         self, kernel: Any, blocks: Any, threads: Any, *arguments: Any, shared: int = 0
     ) -> None:
-        if not all(xyz(blocks)):
+        dimensions = dimensions_of(blocks, threads)
+        if 0 in dimensions[:3]:
             return
         function = kernel.load(self.device)
         foreign = any(isinstance(a, Tensor) and a.library is not self.arrays for a in arguments)
@@ -150,7 +149,7 @@ class RecordingContext(CUDAContext):
             raise NotReplayable
         # Packing checks the arguments, and unpacking gives them as plain values.
         function.pack(self.buffer, 1, 1, shared, 0, arguments)
-        launcher.DIMENSIONS.pack_into(self.buffer, 0, *xyz(blocks), *xyz(threads))
+        launcher.DIMENSIONS.pack_into(self.buffer, 0, *dimensions)
         *geometry, _, _ = struct.unpack_from(launcher.HEADER, self.buffer)
         values = struct.unpack_from(function.packer.layout, self.buffer)[len(geometry) + 2 :]
         parts = tuple(map(in_words, values, function.packer.offsets))
@@ -193,8 +192,6 @@ def dry_run(op: Op, plan: Plan, inputs: list[Any], downwards: bool) -> Recording
     arrays = MadeUpArrays(downwards)
     stand_ins = list(map(arrays.stand_in, inputs))
     ctx, input_count = RecordingContext(plan, arrays), arrays.count
-    if input_count > MAX_INPUTS:
-        raise NotReplayable
     results = deliver_all(ctx, op, plan.kernel.call(ctx, *stand_ins, *plan.attrs.in_order))
     owners = [tensor.owner for tensor in tensors_in(results)]
     if None in owners or len(set(owners)) < len(owners):  # An input, or one array twice.

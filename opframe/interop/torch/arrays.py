@@ -24,7 +24,6 @@ FREED = "has had its storage freed or shrunk"
 # A tensor whose storage has been freed has its offset for an address, so one below this is suspect.
 LOW_ADDRESSES = 1 << 32
 IS_NESTED = attrgetter("is_nested")
-IS_CONTIGUOUS = torch.Tensor.is_contiguous
 may_be_dual = TORCH.may_be_dual
 stream_getter = functools.cache(TORCH.stream_getter)
 
@@ -142,7 +141,11 @@ class RawTorch(RawArrays):
                 return False
             if not check(*others) or may_be_dual():
                 return False
-            return not any_shape or all(map(IS_CONTIGUOUS, others))
+            if any_shape:
+                for other in others:
+                    if not other.is_contiguous():
+                        return False
+            return True
 
         return matches
 
