@@ -30,11 +30,18 @@ def strides_or_none(
     shape: tuple[int, ...], dtype: np.dtype, address: int, strides: Sequence[int] | None
 ) -> tuple[int, ...] | None:
     """A `Tensor`'s `byte_strides`, from strides in bytes or from None for a row-major array."""
-    aligned = not address % dtype.alignment
+    steps = None if strides is None else tuple(strides)
+    return unless_dense(shape, dtype.itemsize, not address % dtype.alignment, steps)
+
+
+@functools.lru_cache(maxsize=1024)
+def unless_dense(
+    shape: tuple[int, ...], itemsize: int, aligned: bool, strides: tuple[int, ...] | None
+) -> tuple[int, ...] | None:
     if (strides is None and aligned) or 0 in shape:
         return None
-    dense = tuple(step * dtype.itemsize for step in contiguous_strides(shape))
-    strides = dense if strides is None else tuple(strides)
+    dense = tuple(step * itemsize for step in contiguous_strides(shape))
+    strides = dense if strides is None else strides
     in_order = all(n == 1 or a == b for n, a, b in zip(shape, strides, dense, strict=True))
     return None if aligned and in_order else strides
 

@@ -50,6 +50,8 @@ class ShortcutWriter:
     def unpack(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
         """Give each argument a variable. Returns the tests of those that are not arrays."""
         source, names = self.source, [*self.op.schema.names[: len(args)], *kwargs]
+        if not self.op.schema.name_set.issuperset(kwargs.keys() - {"out"}):  # A legacy name.
+            raise Unsuitable
         values = zip(names, (*args, *kwargs.values()), strict=True)
         given = {name: (f"v{i}", value) for i, (name, value) in enumerate(values)}
         source.add(f"if len(args) != {len(args)} or len(kwargs) != {len(kwargs)}: {MISS}")

@@ -87,3 +87,10 @@ def test_a_gradient_is_recorded_after_calls_that_needed_none(backend):
             assert not opframe.run("add_n", [x, x]).requires_grad
         opframe.run("add_n", [x, x]).sum().backward()
     assert x.grad.unique().tolist() == [6]
+
+
+def test_an_input_by_its_legacy_name_is_not_taken_for_an_absent_one(scratch_registry):
+    inputs = {"x": {}, "y": {"optional": True, "legacy": "Y"}}
+    define("plus", lambda x, y: x if y is None else x + y, lambda x, y: x, inputs=inputs)
+    for _ in range(3):
+        assert opframe.run("plus", np.ones(1), Y=2.0).tolist() == [3]

@@ -26,11 +26,12 @@ class JaxBuffer(BorrowedBuffer):
     """`fresh` marks memory that we allocated and that the caller has not seen yet."""
 
     def __init__(self, array: Any, capsule: Any, contents: dlpack.Contents, fresh: bool) -> None:
-        super().__init__(array, capsule, contents._replace(read_only=not fresh), STREAM)
-        self.process = os.getpid()
+        super().__init__(array, capsule, contents, STREAM)
+        self.fresh = fresh
+        self.process = None if BACKENDS[contents.place.backend].on_host else os.getpid()
 
     def finish(self) -> None:
-        if self.process == os.getpid():
+        if self.process and self.process == os.getpid():
             place = self.contents.place
             BACKENDS[place.backend].finish_default_stream(place)  # A sync.
 
@@ -52,10 +53,12 @@ class Jax(Foreign):
 
     def empty(self, place: Place, shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
         try:
+            allocate = allocator(shape, dtype, self.device)
+            if not (jax.debug_nans.value or jax.debug_infs.value):
+                return self.lend(allocate(), fresh=True)
             # JAX would look for NaN in the new memory, and keep the host copy that it makes.
             with jax.debug_nans(False), jax.debug_infs(False):
-                array = allocator(shape, dtype, self.device)()
-            return self.lend(array, fresh=True)
+                return self.lend(allocate(), fresh=True)
         except jax.errors.JaxRuntimeError as error:
             if "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
                 raise MemoryError from None
@@ -63,6 +66,9 @@ class Jax(Foreign):
 
     def stream(self, place: Place) -> int:
         return STREAM
+
+    def writable(self, tensor: Tensor) -> bool:
+        return tensor.owner.fresh
 
 
 class AnyDevice(ArrayLibrary):
