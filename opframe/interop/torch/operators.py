@@ -1,6 +1,5 @@
 """Every op as `torch.ops.opframe.<op>`. Importing this registers them, and all later ones."""
 
-import functools
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -26,6 +25,7 @@ AUTOGRAD_KEYS = [
     getattr(torch.DispatchKey, f"Autograd{kind}")
     for kind in ("Functionality", "Other", "NestedTensor")
 ]
+AFTER_AUTOGRAD: dict[int, tuple[Any, bool]] = {}
 NO_KEYWORDS: dict[str, Any] = {}
 
 
@@ -70,7 +70,7 @@ class Operator:
 
     def autograd(self, keys: Any, *args: Any) -> Any:
         if not any(map(LIBRARY.needs_gradient, tensors_in(args))):
-            rest, only_kernel = after_autograd(keys.raw_repr())
+            rest, only_kernel = AFTER_AUTOGRAD.get(keys.raw_repr()) or after_autograd(keys)
             if only_kernel:  # Going back through the dispatcher would double the cost.
                 return self.kernel(*args)
             with TORCH.below_autograd():
@@ -82,13 +82,13 @@ class Operator:
         return OperatorCall(self.op, attrs).record(autograd.Opframe.apply, arrays)
 
 
-@functools.cache
-def after_autograd(raw_keys: int) -> tuple[Any, bool]:
+def after_autograd(keys: Any) -> tuple[Any, bool]:
     """The dispatch keys that are left after autograd's, and whether the next is the kernel's."""
-    rest = torch.DispatchKeySet.from_raw_repr(raw_keys)
+    rest = keys
     while any(map(rest.has, AUTOGRAD_KEYS)):
         rest = rest.remove(rest.highestPriorityTypeId())
-    return rest, rest.highestPriorityTypeId() in KERNEL_KEYS
+    only_kernel = rest.highestPriorityTypeId() in KERNEL_KEYS
+    return AFTER_AUTOGRAD.setdefault(keys.raw_repr(), (rest, only_kernel))
 
 
 class OperatorCall(autograd.TorchCall):

@@ -1,6 +1,7 @@
 """`torch.ops.opframe`, and `opframe.run` inside `torch.compile`."""
 
 import enum
+import importlib
 import subprocess
 import sys
 from typing import Literal
@@ -266,3 +267,11 @@ def test_a_model_that_torch_cannot_carry_is_reported(scratch_registry):
     assert ops.twice(x, 1).item() == 2
     with pytest.raises(RuntimeError, match="a second time changes them"):
         compiled(lambda: opframe.run("twice", x, 1))()
+
+
+@pytest.fixture(autouse=True)
+def dynamic_outputs():
+    """With `fullgraph=True`, a newer torch turns this on by itself."""
+    settings = {"capture_dynamic_output_shape_ops": True} if torch.__version__ < "2.11" else {}
+    with importlib.import_module("torch._dynamo").config.patch(settings):
+        yield
