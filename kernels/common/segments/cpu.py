@@ -16,6 +16,8 @@ from .pools import MAX, MEAN, MIN
 GRAIN = 1 << 16
 # The sums of this many columns stay in the first-level cache.
 COLUMNS = 2048
+# Unused elements around a thread's sums, so that no prefetch of another thread's reaches them.
+MARGIN = 1024
 # A bisection misses the cache for about as long as a walk over this many ids takes.
 MAX_WALKED_ROWS = 2048
 
@@ -42,9 +44,8 @@ def reduce_segments(
     wide = np.int64 if x.dtype.kind == "i" else np.float64
 
     def reduce_share(start: int, stop: int, pieces: np.ndarray) -> None:
-        sums = np.empty(
-            2 * min(width, COLUMNS), wide if pool <= MEAN else half.accumulator(x.dtype)
-        )
+        dtype = wide if pool <= MEAN else half.accumulator(x.dtype)
+        sums = np.empty(2 * (min(width, COLUMNS) + MARGIN), dtype)[MARGIN:-MARGIN]
         reduce_pieces(start, stop, pieces, rows, keys, target, sums, length, segments, width, pool)
 
     parallel_pieces(ctx, reduce_share, outer * length, grain=-(-GRAIN // width))
