@@ -9,6 +9,7 @@ import opframe
 from .. import half
 from ..half import load, store
 from ..loops import loop, subroutine
+from ..simd import VECTOR_BYTES
 from ..uneven import parallel_pieces
 from .pools import MAX, MEAN, MIN
 
@@ -16,8 +17,6 @@ from .pools import MAX, MEAN, MIN
 GRAIN = 1 << 16
 # The sums of this many columns stay in the first-level cache.
 COLUMNS = 2048
-# Unused elements around a thread's sums, so that no prefetch of another thread's reaches them.
-MARGIN = 1024
 # A bisection misses the cache for about as long as a walk over this many ids takes.
 MAX_WALKED_ROWS = 2048
 
@@ -45,7 +44,9 @@ def reduce_segments(
 
     def reduce_share(start: int, stop: int, pieces: np.ndarray) -> None:
         dtype = wide if pool <= MEAN else half.accumulator(x.dtype)
-        sums = np.empty(2 * (min(width, COLUMNS) + MARGIN), dtype)[MARGIN:-MARGIN]
+        room = np.empty(2 * min(width, COLUMNS) + VECTOR_BYTES, dtype)
+        # A vector that spans two cache lines is slow to store and to load again.
+        sums = room[-room.ctypes.data % VECTOR_BYTES // room.itemsize :]
         reduce_pieces(start, stop, pieces, rows, keys, target, sums, length, segments, width, pool)
 
     parallel_pieces(ctx, reduce_share, outer * length, grain=-(-GRAIN // width))

@@ -73,7 +73,8 @@ class Reduction:
         if out.ptr % self.alignment:
             return Reduction(*self.given, packed=False).run(out, segments)
         ctx, x, ids, (_, _, width), _ = self.given
-        source, base = (x, ids, 0), self.scratch.ptr if self.scratch else 0
+        source: tuple[Any, ...] = x, ids, 0
+        base = self.scratch.ptr if self.scratch else 0
         for launch, outer, length, groups, at in self.levels:
             carry = (base + at[0], base + at[1], base + at[2]) if at else (0, 0, 0)
             ctx.launch(*launch, *source, outer, length, segments, width, groups, out, *carry)
