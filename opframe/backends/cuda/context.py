@@ -1,7 +1,7 @@
 """What a CUDA kernel gets as `ctx`."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from ...core.errors import BackendError
@@ -84,7 +84,7 @@ class CUDAContext(DeviceContext):
         """
         dimensions = None
         if type(blocks) is tuple or type(threads) is tuple:
-            dimensions = dimensions_of(blocks, threads)
+            dimensions = xyz(blocks) + xyz(threads)
             blocks, threads = 0 not in dimensions[:3], 1
         if not blocks:
             return
@@ -227,8 +227,5 @@ class CUDAContext(DeviceContext):
             deferred_errors.raise_first(errors)
 
 
-@lru_cache(maxsize=256)
-def dimensions_of(*sizes: int | tuple[int, ...]) -> tuple[int, ...]:
-    """The x, y and z of each size."""
-    padded = ((*size, 1, 1) if isinstance(size, tuple) else (size, 1, 1) for size in sizes)
-    return tuple(length for size in padded for length in size[:3])
+def xyz(size: int | tuple[int, ...]) -> tuple[int, ...]:
+    return (*size, 1, 1)[:3] if isinstance(size, tuple) else (size, 1, 1)

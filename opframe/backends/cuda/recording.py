@@ -20,7 +20,7 @@ from ...dispatch.outputs import deliver_all
 from ...dispatch.plan import Plan
 from ...registry.op import Op
 from . import launcher
-from .context import CUDAContext, dimensions_of
+from .context import CUDAContext, xyz
 from .device import DEVICES
 from .kernel import Function
 
@@ -140,8 +140,7 @@ class RecordingContext(CUDAContext):
     def launch(
         self, kernel: Any, blocks: Any, threads: Any, *arguments: Any, shared: int = 0
     ) -> None:
-        dimensions = dimensions_of(blocks, threads)
-        if 0 in dimensions[:3]:
+        if not all(xyz(blocks)):
             return
         function = kernel.load(self.device)
         foreign = any(isinstance(a, Tensor) and a.library is not self.arrays for a in arguments)
@@ -149,7 +148,7 @@ class RecordingContext(CUDAContext):
             raise NotReplayable
         # Packing checks the arguments, and unpacking gives them as plain values.
         function.pack(self.buffer, 1, 1, shared, 0, arguments)
-        launcher.DIMENSIONS.pack_into(self.buffer, 0, *dimensions)
+        launcher.DIMENSIONS.pack_into(self.buffer, 0, *xyz(blocks), *xyz(threads))
         *geometry, _, _ = struct.unpack_from(launcher.HEADER, self.buffer)
         values = struct.unpack_from(function.packer.layout, self.buffer)[len(geometry) + 2 :]
         parts = tuple(map(in_words, values, function.packer.offsets))

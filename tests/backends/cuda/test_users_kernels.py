@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.backends.cuda import compiler
+from opframe.backends.cuda import compiler, context, launcher
 from tests.support import assert_same
 
 pytest.importorskip("cuda.bindings.nvrtc")
@@ -133,6 +133,12 @@ def test_a_bad_launch_is_explained(cuda, shift, low_shared_memory, change, messa
     with pytest.raises(opframe.OpError, match=f"^shift: .*{message}"):
         cuda.run("shift", np.array([1]), 2)
     assert cuda.run("bincount", np.array([1])).tolist() == [0, 1]
+
+
+def test_a_bad_grid_leaves_an_equal_good_one_usable():
+    context.xyz((1237.0, 1))
+    packed = launcher.DIMENSIONS.pack(*context.xyz((1237, 1)), *context.xyz(32))
+    assert launcher.DIMENSIONS.unpack(packed) == (1237, 1, 1, 32, 1, 1)
 
 
 def test_bytes_for_a_struct_are_filled_up_but_never_cut(cuda, shift, source):
