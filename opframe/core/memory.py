@@ -80,9 +80,9 @@ def host_view(tensor: Any) -> np.ndarray:
 
 def extent(tensor: Any) -> tuple[int, int]:
     """The first address that a tensor reaches, and the one past its last."""
-    address = tensor.address or tensor.ptr
+    address = tensor.ptr
     if tensor.byte_strides is None or not tensor.size:
-        return address, address + tensor.size * tensor.dtype.itemsize
+        return address, address + tensor.nbytes
     reach = [(n - 1) * stride for n, stride in zip(tensor.shape, tensor.byte_strides, strict=True)]
     start = address + sum(step for step in reach if step < 0)
     return start, start + sum(map(abs, reach)) + tensor.dtype.itemsize

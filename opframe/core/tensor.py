@@ -180,7 +180,7 @@ class TensorList(Sequence[Tensor]):
     @property
     def pointers(self) -> list[int]:
         """Each tensor's `ptr`."""
-        return [tensor.address or tensor.ptr for tensor in self._tensors]
+        return [tensor.ptr for tensor in self._tensors]
 
     def __len__(self) -> int:
         return len(self._tensors)

@@ -10,7 +10,6 @@ from ..core.tensor import ShapeOnlyTensor, Tensor
 from ..registry.declaration import Misplaced, check_backward
 from ..registry.lookup import find
 from ..registry.op import Op
-from ..registry.table import OPS
 from .deferred_errors import THREAD
 from .executor import execute
 from .inputs import LISTS
@@ -102,7 +101,7 @@ class RecordedCall:
         self.attrs = attrs
         self.replay = replay
         backward = op.entry.backward
-        self.backward_op = None if backward is None else OPS.get(backward) or find(backward)
+        self.backward_op = None if backward is None else find(backward)
         # A backward pass may run on a thread of the library's, which then works for this one.
         self.thread = THREAD.open
 

@@ -84,7 +84,7 @@ def wrap_list(arrays: Any) -> tuple[TensorList, tuple[Any, ...], bool]:
         uniform = LIBRARY_OF[type(arrays[0])].wrap_uniform(arrays)
         if uniform is not None:
             one = uniform[0]
-            return uniform, ((len(arrays), one.shape), (one.library, one.place, one.dtype)), True
+            return uniform, ((len(arrays), one.shape), KIND(one)), True
     tensors, plain = [], True
     for array in arrays:
         tensor = LIBRARY_OF[type(array)].wrap(array)

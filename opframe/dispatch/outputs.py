@@ -66,10 +66,8 @@ def deliver_all(ctx: DeviceContext, op: Op, results: Any) -> Any:
     """What a call returns: its one output, or a tuple of them."""
     if op.single_output:
         return deliver(ctx, op.output_names[0], results, ctx.plan.metas[0])
-    metas = ctx.plan.metas
-    if type(results) is not tuple or len(results) != len(metas):
-        results = split(op, results, "kernel")
-    return tuple(map(deliver, repeat(ctx), op.output_names, results, metas))
+    results = split(op, results, "kernel")
+    return tuple(map(deliver, repeat(ctx), op.output_names, results, ctx.plan.metas))
 
 
 class Destinations:

@@ -71,8 +71,7 @@ def make_plan(op: Op, inputs: list[Any], key: Any) -> Plan:
         if len(plans) >= REMEMBERED_PLANS:
             plans.clear()
         plans[key] = plan
-        if op.shortcuts:  # While shapes keep changing, trying them only costs time.
-            op.shortcuts.clear()
+        op.shortcuts.clear()  # While shapes keep changing, trying them only costs time.
     return plan
 
 
@@ -99,7 +98,7 @@ def find_route(
 def infer(op: Op, inputs: list[Any], attributes: Sequence[Any]) -> Sequence[Any]:
     """What the meta function says of each output. It gets no values, and nothing that is shared."""
     found = op.meta(*map(described, inputs), *attributes)
-    metas = (found,) if op.single_output else split(op, found, "meta function")
+    metas = split(op, found, "meta function")
     for meta in metas:
         if type(meta) is not TensorMeta:
             check_metas(op, metas)
