@@ -38,9 +38,10 @@ def visit_by_owner(
     *more: np.ndarray,
 ) -> int:
     """As one call of `visit`, on many threads."""
-    if ctx.threads == 1 or len(x) < 2 * PIECE:
+    threads = 1 if len(x) < 2 * PIECE else ctx.threads
+    if threads == 1:
         return visit(x, weights, low, table, *more)
-    if ctx.threads <= MAX_READERS:
+    if threads <= MAX_READERS:
 
         def visit_range(start: int, stop: int) -> int:
             return visit(x, weights, low + start, table[start:stop], *(m[start:stop] for m in more))

@@ -54,8 +54,9 @@ def histogram(
     most = summing.most_pieces(x.size, bins, summing.FLOAT64, ELEMENTS_PER_SLOT)
     pieces = summing.count_pieces(ctx, builtins.min(most, MAX_PIECES), deterministic)
     # A single table for the weights is as quick as a few owners are, but sums in another order.
-    single = ctx.threads <= MAX_READERS and not deterministic
-    if bins <= counting.MAX_WIDE_BINS or (weights is not None and (pieces > 1 or single)):
+    if bins <= counting.MAX_WIDE_BINS or (
+        weights is not None and (pieces > 1 or (not deterministic and ctx.threads <= MAX_READERS))
+    ):
         sums = add_in_pieces(ctx, x, weights, binning, bins, pieces)
     elif weights is None:
         sums = ctx.zeros(bins, np.int64).data if density else out.data
