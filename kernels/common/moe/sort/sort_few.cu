@@ -9,7 +9,7 @@ __device__ __forceinline__ int counter(unsigned expert) {
   return expert ^ (expert / 32 * 0x9e3779b1u >> 27);
 }
 
-// The Words in a row of counters: whole 32s, with room for one more expert. sort_cuda.py agrees.
+// The Words in a row of counters: whole 32s, with room for one more expert. cuda.py agrees.
 __device__ __forceinline__ int row_length(int experts) { return (experts | 31) + 1; }
 
 // Moves each expert's count from its counter to its own index.
