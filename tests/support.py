@@ -1,6 +1,7 @@
 """What the tests share: running an op on either backend, and comparing results."""
 
 import os
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from opframe.backends.cuda import device
 from opframe.registry import lookup
 
 GUARDED = os.environ.get("OPFRAME_GUARD") == "1"
+MAX_SCRATCH = 64 << 20
 
 
 def require_cuda():
@@ -55,6 +57,19 @@ def reference(op, *args, **kwargs):
     found = lookup.find(op)
     inputs, attrs, _ = found.schema.bind(args, kwargs)
     return found.function("reference")(*inputs, **attrs)
+
+
+def assert_bounded_scratch(op, *args):
+    """A CPU call's result. The test fails if the call took more than MAX_SCRATCH besides."""
+    opframe.run(op, *args)  # Compiling allocates too.
+    tracemalloc.start()
+    try:
+        result = opframe.run(op, *args)
+        kept, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak - kept <= MAX_SCRATCH, f"{op} took {peak - kept} bytes of scratch"
+    return result
 
 
 class Backend:

@@ -1,6 +1,5 @@
 """The cost of counting on the CPU, as the thread count grows."""
 
-import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,10 +7,9 @@ import pytest
 
 import opframe
 from opframe.kernels.common import owners
-from tests.support import Backend, assert_same
+from tests.support import Backend, assert_bounded_scratch, assert_same
 
 CPU = Backend("cpu")
-MAX_SCRATCH = 64 << 20
 
 
 @pytest.mark.parametrize("threads", [2, 64])
@@ -35,14 +33,7 @@ def test_scratch_is_bounded(monkeypatch, threads, op, bins, weights):
         "bincount": (weights, bins),
         "histogram": (weights, bins, 0, bins),
     }[op]
-    opframe.run(op, x, *arguments)  # Compiling allocates too.
-    tracemalloc.start()
-    try:
-        out = opframe.run(op, x, *arguments)
-        kept, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak - kept <= MAX_SCRATCH
+    out = assert_bounded_scratch(op, x, *arguments)
     np.testing.assert_array_equal(out, np.bincount(x, minlength=bins))
 
 

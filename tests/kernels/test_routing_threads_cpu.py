@@ -1,36 +1,20 @@
 """The CPU kernels for experts, segments and runs: results and scratch at any thread count."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
-import opframe
 from opframe.kernels.common.moe.sort import cpu as sort_cpu
 from opframe.kernels.repeat_interleave_with_tensor_index import cpu as repeat_cpu
 from tests.kernels.arrangements import periodic
-from tests.support import Backend
+from tests.support import Backend, assert_bounded_scratch
 
 BY_TENSOR = "repeat_interleave_with_tensor_index"
-MAX_SCRATCH = 64 << 20
 check = Backend("cpu").check
 
 
 @pytest.fixture(autouse=True, params=[1, 3, 64])
 def threads(request, monkeypatch):
     monkeypatch.setenv("OPFRAME_NUM_THREADS", str(request.param))
-
-
-def scratch_bytes(op, *args):
-    opframe.run(op, *args)  # It compiles.
-    tracemalloc.start()
-    try:
-        outputs = opframe.run(op, *args)
-        kept, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    del outputs
-    return peak - kept
 
 
 @pytest.mark.parametrize("lengths", [[2**20], [1, 2**20, 1], [2**18, 0, 2**18, 2**18]])
@@ -103,10 +87,10 @@ def test_costly_items_in_one_stretch():
 
 def test_the_scratch_of_repeated_slices():
     x, counts = np.zeros((2, 2), "uint8"), np.array([2**23, 2**20])
-    assert scratch_bytes(BY_TENSOR, x, counts, 0) <= MAX_SCRATCH
+    assert_bounded_scratch(BY_TENSOR, x, counts, 0)
 
 
 @pytest.mark.parametrize(("n", "experts"), [(2**22, 2**12), (2**22, 2**17), (2**10, 2**24)])
 def test_the_scratch_of_routing(n, experts):
     ids = periodic(n, experts).astype("int32").reshape(-1, 2)
-    assert scratch_bytes("moe_route", ids, experts) <= MAX_SCRATCH
+    assert_bounded_scratch("moe_route", ids, experts)
