@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .dtypes import BFLOAT16, DTYPES, bits_of
+from .dtypes import DTYPES, bits_of
 from .memory import host_view
 from .place import CPU, CPUPlace, CUDAPlace, Place
 
@@ -19,9 +19,11 @@ READ_ONLY_FLAG, IS_COPIED_FLAG = 1, 2
 # The protocol's names for CUDA's default stream, and for "do not order anything".
 DEFAULT_STREAM, NO_STREAM = 1, -1
 
-# DLDataTypeCode for each of NumPy's kinds; bfloat16 is the only "V" among our dtypes.
-CODES = {"i": 0, "u": 1, "f": 2, BFLOAT16.kind: 4, "c": 5, "b": 6}
-DTYPE_OF = {(CODES[dtype.kind], 8 * dtype.itemsize, 1): dtype for dtype in DTYPES.values()}
+# DLDataTypeCode, for each of NumPy's kinds and for each dtype that NumPy lacks.
+KIND_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
+EXTENSION_CODES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
+CODES = {d: EXTENSION_CODES.get(name) or KIND_CODES[d.kind] for name, d in DTYPES.items()}
+DTYPE_OF = {(code, 8 * dtype.itemsize, 1): dtype for dtype, code in CODES.items()}
 
 is_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_IsValid", ctypes.pythonapi)
@@ -131,7 +133,7 @@ def export(tensor: Any, max_version: tuple[int, int] | None) -> Any:
     bits = host_view(tensor).view(bits_of(tensor.dtype))
     capsule = bits.__dlpack__(max_version=max_version)
     struct, _ = open_capsule(capsule)
-    struct.code = CODES[tensor.dtype.kind]
+    struct.code = CODES[tensor.dtype]
     struct.device_type, struct.device_id = device_of(tensor.place)
     if struct.device_type != HOST and not tensor.size:
         struct.data = None

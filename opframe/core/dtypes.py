@@ -8,13 +8,17 @@ import numpy as np
 
 from .errors import OpTypeError
 
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+# The dtypes that NumPy lacks. Its protocols cannot name them, so they travel as their bits.
+EXTENSIONS = tuple(
+    map(np.dtype, (ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2))
+)
 
 DTYPES: dict[str, np.dtype] = {
     name: np.dtype(name)
     for name in (
         *("bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"),
         *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+        *("float8_e4m3fn", "float8_e5m2"),
     )
 }
 # Each by its name and by itself. Equal dtypes may differ in their scalar type or their metadata,
@@ -40,4 +44,4 @@ def names(dtypes: Iterable[np.dtype]) -> str:
 
 def bits_of(dtype: np.dtype) -> np.dtype:
     """A dtype of the same width that every library can carry: `uint16` for bfloat16."""
-    return DTYPES["uint16"] if dtype == BFLOAT16 else dtype
+    return DTYPES[f"uint{8 * dtype.itemsize}"] if dtype in EXTENSIONS else dtype

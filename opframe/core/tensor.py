@@ -8,7 +8,7 @@ import numpy as np
 
 from . import dlpack
 from .backend import BACKENDS
-from .dtypes import BFLOAT16
+from .dtypes import EXTENSIONS
 from .errors import BackendError
 from .memory import contiguous_strides
 from .place import Place
@@ -138,7 +138,7 @@ class Tensor:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        if self.__dlpack_device__()[0] != dlpack.CUDA or self.dtype == BFLOAT16:
+        if self.__dlpack_device__()[0] != dlpack.CUDA or self.dtype in EXTENSIONS:
             raise AttributeError(f"{self.dtype} on {self.place} has no __cuda_array_interface__")
         return {
             "version": 3,

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import opframe
+from opframe.core.dtypes import EXTENSIONS, as_dtype, bits_of
 from opframe.registry import lookup
 from tests.support import map_arrays
 
@@ -52,8 +53,7 @@ class CuPy(Arrays):
         return opframe.to_tensor(values, place=self.place).data
 
     def read(self, array):
-        bits = array.view("uint16") if array.dtype == BFLOAT16 else array
-        return bits.get().view(array.dtype)
+        return array.view(bits_of(array.dtype)).get().view(array.dtype)
 
     def address(self, array):
         return array.data.ptr
@@ -66,13 +66,15 @@ class Torch(Arrays):
         self.type = self.module.Tensor
 
     def make(self, values):
-        if values.dtype == BFLOAT16:
-            return self.make(values.view(np.int16)).view(self.module.bfloat16)
+        if values.dtype in EXTENSIONS:
+            bits = self.make(values.view(f"i{values.itemsize}"))
+            return bits.view(getattr(self.module, values.dtype.name))
         return self.module.from_numpy(np.array(values)).to(self.place)
 
     def read(self, array):
-        if array.dtype == self.module.bfloat16:
-            return self.read(array.view(self.module.int16)).view(BFLOAT16)
+        if (dtype := as_dtype(array.dtype)) in EXTENSIONS:
+            bits = getattr(self.module, f"int{8 * dtype.itemsize}")
+            return self.read(array.view(bits)).view(dtype)
         return array.numpy(force=True)
 
     def address(self, array):
@@ -85,13 +87,14 @@ class Paddle(Arrays):
         self.type = self.module.Tensor
 
     def make(self, values):
+        if values.dtype.name.startswith("float8"):
+            return self.make(values.astype(np.float32)).astype(values.dtype.name)
         # Paddle reads NumPy's uint16 as bfloat16.
         values = values.view(np.uint16) if values.dtype == BFLOAT16 else values
         return self.module.to_tensor(values, place=self.place)
 
     def read(self, array):
-        values = array.numpy()
-        return values.view(BFLOAT16) if array.dtype == self.module.bfloat16 else values
+        return array.numpy().view(as_dtype(array.dtype))
 
     def address(self, array):
         return array.data_ptr()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.core.dtypes import DTYPES
+from opframe.core.dtypes import DTYPES, EXTENSIONS
 from tests.interop.support import BFLOAT16, Jax, kinds
 from tests.support import assert_same
 
@@ -33,7 +33,7 @@ def echo(scratch_registry):
     return addresses
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "bfloat16", "float32", "complex64"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "float32", "complex64", *EXTENSIONS])
 def test_an_array_goes_in_and_comes_out_with_no_copy(arrays, echo, dtype):
     x = arrays.make(VOTES.astype(dtype))
     out = opframe.run("echo", x)
@@ -107,7 +107,7 @@ def test_the_first_input_decides_the_kind_of_the_result(arrays):
         assert total.tolist() == [11, 22]
 
 
-@pytest.mark.parametrize("dtype", ["int32", "bfloat16", "float32"])
+@pytest.mark.parametrize("dtype", ["int32", "float32", *EXTENSIONS])
 def test_each_library_takes_a_tensor_with_no_copy(arrays, dtype):
     # JAX shares only memory that is aligned as its own is.
     memory = np.zeros(128, dtype)

@@ -20,6 +20,8 @@ C_TYPES = {
     "bool": "bool",
     "float16": "opframe::float16",
     "bfloat16": "opframe::bfloat16",
+    "float8_e4m3fn": "opframe::float8_e4m3fn",
+    "float8_e5m2": "opframe::float8_e5m2",
     "float32": "float",
     "float64": "double",
     "complex64": "opframe::complex<float>",

@@ -66,6 +66,15 @@ struct bfloat16 {
   __device__ operator float() const { return bit_cast<float>(uint32_t(bits) << 16); }
 };
 
+// The float8 types can be moved, and have no arithmetic.
+struct float8_e4m3fn {
+  uint8_t bits;
+};
+
+struct float8_e5m2 {
+  uint8_t bits;
+};
+
 // Aligned as its parts are, like NumPy's.
 template <class T> struct complex {
   T real, imag;

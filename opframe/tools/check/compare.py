@@ -8,8 +8,8 @@ import numpy as np
 
 from .guard import FaultError
 
-# The default tolerance in units of the dtype's epsilon: two roundings for the half types, whose
-# kernels work in float32, and room for a long sum in another order for the others.
+# The default tolerance in units of the dtype's epsilon: two roundings for the half and float8
+# types, whose kernels work in float32, and room for a long sum in another order for the others.
 HALF_ROUNDINGS = 2
 ROUNDINGS = 128
 
@@ -28,7 +28,7 @@ def widen(array: np.ndarray) -> np.ndarray:
 
 def default_tolerance(dtype: np.dtype) -> float:
     return float(ml_dtypes.finfo(dtype).eps) * (
-        HALF_ROUNDINGS if dtype.itemsize == 2 else ROUNDINGS
+        HALF_ROUNDINGS if dtype.itemsize <= 2 else ROUNDINGS
     )
 
 
