@@ -75,4 +75,21 @@ class Converted(NumPy):
         return LIBRARY.wrap(np.asarray(array))
 
 
-LIBRARY = NumPy()
+class Convertible(NumPy):
+    """What is known only by NumPy's protocols, such as a pandas Series or a Pillow image.
+
+    It may give NumPy a copy, so it counts as read-only.
+    """
+
+    def wrap(self, array: Any) -> Tensor:
+        try:
+            values = np.asanyarray(array)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"cannot be read by NumPy: {error}") from None
+        LIBRARY.for_type(type(values))  # It refuses a masked array.
+        values = values.view(np.ndarray)
+        values.flags.writeable = False
+        return LIBRARY.wrap(values)
+
+
+LIBRARY, CONVERTIBLE = NumPy(), Convertible()

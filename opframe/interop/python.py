@@ -9,13 +9,18 @@ from ..core.convert import for_numpy
 from ..core.library import ArrayLibrary, held
 from ..core.tensor import Tensor
 from .foreign import LIBRARY as FOREIGN
+from .numpy import CONVERTIBLE
 from .numpy import LIBRARY as NUMPY
 
 
 class Builtin(ArrayLibrary):
     def for_type(self, kind: type) -> ArrayLibrary:
-        known = issubclass(kind, (Tensor, list, tuple, range, int, float, complex))
-        return self if known else FOREIGN
+        if issubclass(kind, (Tensor, list, tuple, range, int, float, complex)):
+            return self
+        if hasattr(kind, "__dlpack__") or hasattr(kind, "__cuda_array_interface__"):
+            return FOREIGN
+        for_host = hasattr(kind, "__array__") or hasattr(kind, "__array_interface__")
+        return CONVERTIBLE if for_host else FOREIGN
 
     def wrap(self, array: Any) -> Tensor:
         if isinstance(array, Tensor):
