@@ -17,7 +17,7 @@ from .registry.folder import per_backend
 from .registry.lookup import list_kernels, list_ops, register_kernel
 
 if TYPE_CHECKING:
-    from . import ops
+    from . import half, ops
     from .backends.cpu.context import CPUContext
     from .backends.cpu.jit import jit
     from .backends.cuda.context import CUDAContext
@@ -41,6 +41,7 @@ __all__ = [
     "TensorMeta",
     "deferred_checks",
     "define_op",
+    "half",
     "jit",
     "list_kernels",
     "list_ops",
@@ -81,8 +82,8 @@ if not os.path.isfile(os.path.join(__path__[0], "registry.yaml")):
 
 
 def __getattr__(name: str) -> Any:
-    if name == "ops":
-        return imported("opframe.ops")
+    if name in ("half", "ops"):
+        return imported(f"opframe.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'opframe' has no attribute {name!r}")
     value = globals()[name] = getattr(imported(f"opframe.{_LAZY[name]}"), name)

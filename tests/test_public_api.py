@@ -42,7 +42,7 @@ def parameters(function):
 def current_api():
     """Each public name, with its parameters in order if it has any."""
     api = {}
-    for module in (opframe, opframe.testing):
+    for module in (opframe, opframe.half, opframe.testing):
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             api[path] = parameters(value) if inspect.isfunction(value) else []

@@ -9,8 +9,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 import opframe
+from opframe import half
 
-from ..common import half, simd
+from ..common import simd
 from ..common.loops import loop, subroutine
 from .meta import DTYPES
 

@@ -6,8 +6,8 @@ So a right guess saves the pass that finds the largest value, and a wrong one co
 import numpy as np
 
 import opframe
+from opframe import half
 
-from ..common import half
 from ..common.counting import add_counts
 from ..common.dtypes import IDS
 from ..common.loops import loop

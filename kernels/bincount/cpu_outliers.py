@@ -3,8 +3,8 @@
 import numpy as np
 
 import opframe
+from opframe import half
 
-from ..common import half
 from ..common.loops import loop
 
 # With more than one outlier in so many elements, counting everything again is as quick.

@@ -10,8 +10,9 @@ import math
 import numpy as np
 
 import opframe
+from opframe import half
 
-from . import half, simd
+from . import simd
 from .loops import loop, subroutine, trailing_zeros
 from .owners import MAX_READERS, visit_by_owner
 

@@ -3,5 +3,9 @@
 IDS = ("int32", "int64")
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 REALS = FLOATS + IDS
+INTEGERS = (*IDS, "int8", "int16", "uint8", "uint16", "uint32", "uint64")
+# What an op takes if it compares or counts, and if it only moves elements.
+ORDERED = (*FLOATS, *INTEGERS, "bool")
+MOVABLE = (*ORDERED, "complex64", "complex128")
 
 INT32_MAX = 2**31 - 1

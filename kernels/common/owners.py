@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 import opframe
+from opframe import half
 
-from . import half
 from .loops import loop, subroutine
 
 # Picking is done in vectors, so this many threads all read every value for less than a sort costs.

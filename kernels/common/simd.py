@@ -1,7 +1,7 @@
 """Explicit vectors for Numba loops that LLVM would not vectorise, or only for some inputs.
 
 A vector is as wide as a cache line, whatever the CPU's registers hold: LLVM splits it. It has
-`+ - & |` and comparisons, with another vector or a number, and its integers wrap.
+`+ - & | ^` and comparisons, with another vector or a number, and its integers wrap.
 """
 
 import operator
@@ -13,11 +13,17 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from . import half
+from opframe import half
 
 VECTOR_BYTES = 64
 WIDE = 4
-ARITHMETIC = {operator.add: "add", operator.sub: "sub", operator.and_: "and_", operator.or_: "or_"}
+ARITHMETIC = {
+    operator.add: "add",
+    operator.sub: "sub",
+    operator.and_: "and_",
+    operator.or_: "or_",
+    operator.xor: "xor",
+}
 COMPARISONS = {
     operator.eq: "==",
     operator.ne: "!=",
@@ -81,13 +87,41 @@ def _is_paired(array: Any, vector: Vector) -> bool:
     return half.kind(array) == "bfloat16" and vector != _vector_of(array)
 
 
+def _widen_pairs(builder: Any, bits: Any) -> Any:
+    """`half.widen` for a vector of bfloat16, even lanes first: no lane has to move."""
+    count = bits.type.count
+    word = ir.VectorType(ir.IntType(32), count // 2)
+    pairs = builder.bitcast(bits, word)
+    even, odd = builder.shl(pairs, word(16)), builder.and_(pairs, word(-1 << 16))
+    both = _pick(builder, even, odd, range(count))
+    return builder.bitcast(both, ir.VectorType(ir.FloatType(), count))
+
+
+def _narrow_pairs(builder: Any, sums: Any) -> Any:
+    """Undo `_widen_pairs`, for sums of bfloat16, whose NaNs have no low bits to round up."""
+    count = sums.type.count
+    word = ir.VectorType(ir.IntType(32), count)
+    bits = builder.bitcast(sums, word)
+    to_even = builder.and_(builder.lshr(bits, word(16)), word(1))
+    rounded = builder.lshr(builder.add(builder.add(bits, word(0x7FFF)), to_even), word(16))
+    even = _pick(builder, rounded, rounded, range(count // 2))
+    odd = _pick(builder, rounded, rounded, range(count // 2, count))
+    pairs = builder.or_(even, builder.shl(odd, odd.type(16)))
+    return builder.bitcast(pairs, ir.VectorType(ir.IntType(16), count))
+
+
+def _pick(builder: Any, first: Any, second: Any, picked: range) -> Any:
+    mask = ir.VectorType(ir.IntType(32), len(picked))(list(picked))
+    return builder.shuffle_vector(first, second, mask)
+
+
 def _load(array: Any, vector: Vector) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind, bits = half.kind(array), ir.VectorType(ir.IntType(16), vector.count)
         stored = bits if kind else context.get_value_type(vector)
         value = builder.load(_address(context, builder, array, args, stored), align=1)
         if _is_paired(array, vector):
-            return half.widen_pairs(builder, value)
+            return _widen_pairs(builder, value)
         return half.widen(context, builder, kind, value) if kind else value
 
     return (vector(array, types.intp), emit) if array.layout == "C" else None
@@ -97,7 +131,7 @@ def _store(array: Any, vector: Vector, past_caches: bool) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kind, value = half.kind(array), args[2]
         if _is_paired(array, vector):
-            value = half.narrow_pairs(builder, value)
+            value = _narrow_pairs(builder, value)
         elif kind:
             value = half.narrow(context, builder, kind, value)
         pointer = _address(context, builder, array, args, value.type)

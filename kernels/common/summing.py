@@ -13,8 +13,8 @@ from numba import types
 from numba.extending import overload
 
 import opframe
+from opframe import half
 
-from . import half
 from .counting import (
     BLOCK,
     COPIES,

@@ -14,9 +14,9 @@ import numpy as np
 from numba.extending import intrinsic
 
 import opframe
+from opframe.half import load, store
 
 from ..common import simd
-from ..common.half import load, store
 from ..common.loops import loop, subroutine, trailing_zeros
 
 # Bounds past these sizes are scaled, so that no product with the number of bins overflows.

@@ -3,8 +3,8 @@
 import numpy as np
 
 import opframe
+from opframe import half
 
-from ..common import half
 from ..common.loops import loop
 from .cpu_keys import BITS
 from .meta import BAD_INDEX, split_shape

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..common import half, simd
+from opframe import half
+
+from ..common import simd
 from ..common.loops import loop, subroutine
 
 INFINITY = {

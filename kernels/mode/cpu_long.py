@@ -11,8 +11,9 @@ import secrets
 import numpy as np
 
 import opframe
+from opframe import half
 
-from ..common import half, simd
+from ..common import simd
 from ..common.loops import loop
 from .cpu_keys import hash_of, key_of, last_position
 from .cpu_rows import contiguous_rows

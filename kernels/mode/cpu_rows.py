@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..common import half, simd
+from opframe import half
+
+from ..common import simd
 from ..common.loops import loop
 
 # The copies stay in the L2 cache, unless a cache line's worth of rows is more than this.

@@ -6,7 +6,9 @@ and no branch depends on the data.
 
 import numpy as np
 
-from ..common import half, simd
+from opframe import half
+
+from ..common import simd
 from ..common.loops import loop, subroutine
 from .cpu_keys import key_of
 

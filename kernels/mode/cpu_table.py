@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common import half, simd
+from opframe import half
+
+from ..common import simd
 from ..common.loops import loop, subroutine
 from .cpu_keys import hash_of, key_of
 

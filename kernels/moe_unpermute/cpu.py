@@ -1,8 +1,8 @@
 import numpy as np
 
 import opframe
+from opframe import half
 
-from ..common import half
 from ..common.dtypes import FLOATS
 from ..common.moe.rows.cpu import grain, scatter, sum_zero
 from ..common.uneven import parallel_pieces

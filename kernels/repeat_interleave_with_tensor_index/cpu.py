@@ -3,8 +3,8 @@
 import numpy as np
 
 import opframe
+from opframe.half import load, store
 
-from ..common.half import load, store
 from ..common.loops import loop, subroutine
 from ..common.take.cpu import GRAIN, as_bits, take, take_rows
 from ..common.uneven import parallel_pieces

@@ -3,9 +3,9 @@
 import numpy as np
 
 import opframe
+from opframe import half
+from opframe.half import load, store
 
-from ..common import half
-from ..common.half import load, store
 from ..common.loops import loop
 from ..common.segments.cpu import GRAIN, rows_up_to
 from ..common.segments.pools import MEAN, POOLS, SUM

@@ -3,8 +3,8 @@
 import numpy as np
 
 import opframe
+from opframe.half import load
 
-from ..common.half import load
 from ..common.loops import loop
 
 # Ids that take a thread long enough to be worth waking it.

@@ -6,11 +6,12 @@ Mark where runs start, count the marks in each chunk, and then let each chunk wr
 import numpy as np
 
 import opframe
+from opframe import half
+from opframe.half import load, store
 
-from ..common import half, simd
+from ..common import simd
 from ..common.axis import split, with_length
 from ..common.dtypes import REALS
-from ..common.half import load, store
 from ..common.loops import loop, subroutine, trailing_zeros
 from ..common.take.cpu import GRAIN, as_bits, take
 

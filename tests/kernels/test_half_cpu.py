@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.kernels.common import half, simd
+from opframe import half
+from opframe.kernels.common import simd
 from tests.support import assert_same
 
 HALVES = [np.float16, ml_dtypes.bfloat16]

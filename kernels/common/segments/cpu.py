@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 import opframe
+from opframe import half
+from opframe.half import load, store
 
-from .. import half
-from ..half import load, store
 from ..loops import loop, subroutine
 from ..simd import VECTOR_BYTES
 from ..uneven import parallel_pieces

@@ -3,8 +3,8 @@
 import numpy as np
 
 import opframe
+from opframe.half import load, store
 
-from ..half import load, store
 from ..loops import loop
 
 # Elements that take a thread long enough to be worth waking it.

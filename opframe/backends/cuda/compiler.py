@@ -12,6 +12,7 @@ from .. import cache
 from .driver import INSTALL
 
 PRELUDE = Path(__file__).with_name("opframe.cuh")
+PUBLIC_HEADERS = Path(__file__).with_name("include")
 # Subnormals are kept and division is exact, as NVRTC has it by default.
 OPTIONS = ("-std=c++17", "-default-device", "-lineinfo")
 INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\r\n]+)[">]', re.MULTILINE)
@@ -34,7 +35,7 @@ class Compiled(NamedTuple):
 
 
 def read_sources(path: Path) -> dict[Path, bytes]:
-    """The prelude, then a `.cu` file, then every header of the user's that it includes."""
+    """The prelude, then a `.cu` file, then every header that it includes, but for CUDA's."""
     sources: dict[Path, bytes] = {}
     waiting = [path, PRELUDE]
     while waiting:
@@ -51,8 +52,9 @@ def read_sources(path: Path) -> dict[Path, bytes]:
 
 
 def find_header(name: bytes, includer: Path, root: Path) -> Path | None:
-    """A header beside the file that includes it or beside the `.cu`; None for one of CUDA's."""
-    choices = (file.parent / os.fsdecode(name) for file in (includer, root))
+    """A header beside its includer, beside the `.cu` or among opframe's; None for one of CUDA's."""
+    folders = includer.parent, root.parent, PUBLIC_HEADERS
+    choices = (folder / os.fsdecode(name) for folder in folders)
     return next((choice.resolve() for choice in choices if choice.is_file()), None)
 
 

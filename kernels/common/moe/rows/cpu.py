@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 import opframe
+from opframe import half
 
-from ... import half
 from ...loops import loop
 from ...uneven import parallel_pieces
 from ..rules import BAD_SLOT, REPEATED_SLOT

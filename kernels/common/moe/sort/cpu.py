@@ -7,9 +7,9 @@ and expert, and each thread then places its own tile in order.
 import numpy as np
 
 import opframe
+from opframe.half import load, store
 
 from ...dtypes import INT32_MAX
-from ...half import load, store
 from ...loops import loop, subroutine
 from ...simd import prefetch
 

@@ -121,32 +121,6 @@ def narrow(context: Any, builder: Any, name: str | None, value: Any) -> Any:
     return builder.trunc(builder.or_(builder.and_(top, word(0x8000)), size), short)
 
 
-def widen_pairs(builder: Any, bits: Any) -> Any:
-    """`widen` for a vector of bfloat16, even lanes first: no lane has to move."""
-    count = bits.type.count
-    word = ir.VectorType(ir.IntType(32), count // 2)
-    pairs = builder.bitcast(bits, word)
-    even, odd = builder.shl(pairs, word(16)), builder.and_(pairs, word(-1 << 16))
-    return builder.bitcast(_lanes(builder, even, odd, range(count)), _like(bits, ir.FloatType()))
-
-
-def narrow_pairs(builder: Any, sums: Any) -> Any:
-    """Undo `widen_pairs`, for sums of bfloat16, whose NaNs have no low bits to round up."""
-    count = sums.type.count
-    bits = builder.bitcast(sums, _like(sums, ir.IntType(32)))
-    even, odd = (
-        _drop_bits(builder, _lanes(builder, bits, bits, lanes), 16)
-        for lanes in (range(count // 2), range(count // 2, count))
-    )
-    pairs = builder.or_(even, builder.shl(odd, odd.type(16)))
-    return builder.bitcast(pairs, _like(sums, ir.IntType(16)))
-
-
-def _lanes(builder: Any, first: Any, second: Any, picked: range) -> Any:
-    mask = ir.VectorType(ir.IntType(32), len(picked))(list(picked))
-    return builder.shuffle_vector(first, second, mask)
-
-
 def _has_float16(context: Any) -> bool:
     """Without the instructions, LLVM calls a runtime function that is not there, and crashes."""
     triple, _, features = context.codegen().magic_tuple()
