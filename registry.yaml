@@ -1,5 +1,11 @@
 # The built-in ops. Each has a folder under kernels/; docs/registry.md explains the keys.
 format: 1
+# The ops of 0.1. Every other one gives way to a user's op of its name, so never add to this list.
+reserved: [bincount, number_count, add_n, add_n_grad, shard_index, mode, mode_grad, assign_pos,
+  limit_by_capacity, prune_gate_by_capacity, random_routing, moe_route, moe_permute,
+  moe_permute_grad, moe_unpermute, moe_unpermute_grad, histogram, repeat_interleave,
+  repeat_interleave_grad, repeat_interleave_with_tensor_index,
+  repeat_interleave_with_tensor_index_grad, unique_consecutive, segment_pool, segment_pool_grad]
 ops:
   bincount:
     doc: Count how often each non-negative integer occurs, or sum its weights.

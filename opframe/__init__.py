@@ -4,7 +4,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from .core import VERSION, convert, errors, place
+from .core import VERSION, convert, errors, place, results
 from .core.convert import to_tensor
 from .core.errors import BackendError, CompileError, DataError, OpError
 from .core.first_use import imported
@@ -66,7 +66,7 @@ _LAZY = {
 }
 
 # Pickles name these modules' members as `opframe.convert.to_tensor` and so on, in every release.
-for _module in (convert, errors, place):
+for _module in (convert, errors, place, results):
     _stored_as = _module.__name__.replace(".core.", ".")
     sys.modules[_stored_as] = _module
     for _member in vars(_module).values():

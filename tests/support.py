@@ -48,7 +48,8 @@ def assert_same(actual, expected, rtol=None):
 
 def map_arrays(function, kind, value):
     if isinstance(value, (list, tuple)):
-        return type(value)(map_arrays(function, kind, item) for item in value)
+        make = getattr(value, "_make", type(value))
+        return make(map_arrays(function, kind, item) for item in value)
     return function(value) if isinstance(value, kind) else value
 
 

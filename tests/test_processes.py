@@ -117,7 +117,7 @@ def test_eight_threads_make_their_first_calls_of_different_ops():
         def work(call):
             gate.wait()
             result = opframe.run(*call)
-            return int(np.sum(result[0] if type(result) is tuple else result))
+            return int(np.sum(result[0] if isinstance(result, tuple) else result))
 
         print(*ThreadPoolExecutor(8).map(work, calls))
     """

@@ -15,8 +15,8 @@ from .outputs import Destinations, deliver_all
 from .plan import Plan, make_plan
 
 
-def call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """`opframe.run`."""
+def call(name: str | Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """`opframe.run`. opframe's own code may give an op in place of a name that a user can take."""
     op = (type(name) is str and OPS.get(name)) or find_for_call(name, args)
     try:
         for shortcut in op.shortcuts:
@@ -96,8 +96,10 @@ def prepare_and_run(op: Op, plan: Plan, inputs: list[Any], out: Any, plain: bool
         return destinations.deliver(ctx, op, plan.kernel.call(ctx, *inputs, *plan.attrs.in_order))
 
 
-def find_for_call(name: str, args: tuple[Any, ...]) -> Op:
+def find_for_call(name: str | Op, args: tuple[Any, ...]) -> Op:
     """`find`, except that `run("sum", x)` is no silent `add_n` of one array."""
+    if isinstance(name, Op):
+        return name
     op = find(name)
     guessed = name != op.name and not name.startswith(LEGACY_PREFIX)
     takes_list = op.inputs and op.inputs[0].is_list

@@ -8,7 +8,7 @@ from ..core.errors import OpNotImplementedError, RegistryError, as_op_error
 from ..core.library import ArrayLibrary, wrap
 from ..core.tensor import ShapeOnlyTensor, Tensor
 from ..registry.declaration import Misplaced, check_backward
-from ..registry.lookup import find
+from ..registry.lookup import linked
 from ..registry.op import Op
 from .deferred_errors import THREAD
 from .executor import execute
@@ -101,7 +101,7 @@ class RecordedCall:
         self.attrs = attrs
         self.replay = replay
         backward = op.entry.backward
-        self.backward_op = None if backward is None else find(backward)
+        self.backward_op = None if backward is None else linked(op, backward)
         # A backward pass may run on a thread of the library's, which then works for this one.
         self.thread = THREAD.open
 
@@ -125,7 +125,7 @@ class RecordedCall:
         results = apply(self, *inputs)
         if self.op.has_lists:
             results = [list(results)[span] for span in self.wiring.outputs.values()]
-        return results[0] if self.op.single_output else tuple(results)
+        return results[0] if self.op.single_output else self.op.named(results)
 
     def forward(self, inputs: Sequence[Any]) -> Sequence[Any]:
         op = self.op

@@ -63,11 +63,11 @@ def deliver(ctx: DeviceContext, name: str, result: Any, meta: Any) -> Any:
 
 
 def deliver_all(ctx: DeviceContext, op: Op, results: Any) -> Any:
-    """What a call returns: its one output, or a tuple of them."""
+    """What a call returns: its one output, or a named tuple of them."""
     if op.single_output:
         return deliver(ctx, op.output_names[0], results, ctx.plan.metas[0])
     results = split(op, results, "kernel")
-    return tuple(map(deliver, repeat(ctx), op.output_names, results, ctx.plan.metas))
+    return op.named(map(deliver, repeat(ctx), op.output_names, results, ctx.plan.metas))
 
 
 class Destinations:
@@ -123,7 +123,7 @@ class Destinations:
             else deliver(ctx, op.output_names[index], result, ctx.plan.metas[index])
             for index, result in enumerate(split(op, results, "kernel"))
         ]
-        return outputs[0] if op.single_output else tuple(outputs)
+        return outputs[0] if op.single_output else op.named(outputs)
 
     def fill(self, ctx: DeviceContext, index: int, name: str, result: Any) -> Any:
         """Put a result in its `out=` array, unless the kernel wrote it there."""

@@ -143,6 +143,10 @@ def same_value(source: Source, variable: str, value: Any) -> str:
     """A test that an attribute is as it was, unless that could change inside the same object."""
     if value is None or isinstance(value, (bool, type, np.dtype)):
         return f"{variable} is {source.constant(value)}"
+    if type(value) in (list, tuple):
+        tests = [f"type({variable}) is {type(value).__name__} and len({variable}) == {len(value)}"]
+        tests += [same_value(source, f"{variable}[{i}]", item) for i, item in enumerate(value)]
+        return " and ".join(tests)
     if type(value) not in (int, float, str):
         raise Unsuitable
     test = f"type({variable}) is {type(value).__name__} and {variable} == {source.constant(value)}"

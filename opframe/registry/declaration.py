@@ -50,6 +50,19 @@ Bound = Annotated[Any, PlainValidator(check_bound)]
 SCALAR_TYPES: dict[str, Any] = {
     "int": int, "float": float, "bool": bool, "str": str, "dtype": DType,
 }  # fmt: skip
+TYPE = re.compile(r"(int|float) *\| *list\[\1\]|({0})|list\[({0})\]".format("|".join(SCALAR_TYPES)))
+
+
+def either(one: Any, several: Any) -> Any:
+    """A number, or a list of them that becomes a tuple. pydantic's unions report both failures."""
+    check_one, check_list = (pydantic.TypeAdapter(kind).validate_python for kind in (one, several))
+
+    def check(value: Any) -> Any:
+        if isinstance(value, (list, tuple)):
+            return tuple(check_list(list(value), strict=True))
+        return check_one(value, strict=True)
+
+    return Annotated[Any, PlainValidator(check)]
 
 
 class Part(pydantic.BaseModel):
@@ -111,8 +124,12 @@ class Attribute(Part):
         return self.type.startswith("list[")
 
     @property
+    def one_or_list(self) -> bool:
+        return "|" in self.type
+
+    @property
     def scalar_type(self) -> str:
-        return self.type[5:-1] if self.is_list else self.type
+        return self.type[5:-1] if self.is_list else self.type.partition("|")[0].strip()
 
     def limits(self, which: Sequence[str]) -> dict[str, Any]:
         return {word: value for word in which if (value := getattr(self, word)) is not None}
@@ -123,19 +140,24 @@ class Attribute(Part):
         if kind is int:
             bounds = {"ge": -(2**63), "le": 2**63 - 1} | bounds
         kind = Annotated[kind, Field(**bounds)]
-        kind = Annotated[list[kind] if self.is_list else kind, Field(**self.limits(LENGTHS))]  # type: ignore[valid-type]
+        lengths = Field(**self.limits(LENGTHS))
+        if self.one_or_list:
+            kind = either(kind, Annotated[list[kind], lengths])  # type: ignore[valid-type]
+        else:
+            kind = Annotated[list[kind] if self.is_list else kind, lengths]  # type: ignore[valid-type]
         return kind | None if self.nullable else kind
 
     @pydantic.model_validator(mode="after")
     def check(self) -> Self:
-        if not re.fullmatch(r"({0})|list\[({0})\]".format("|".join(SCALAR_TYPES)), self.type):
+        if not TYPE.fullmatch(self.type):
             allowed = f"{', '.join(SCALAR_TYPES)}, or list[...] of these"
+            allowed += ", or int | list[int], or float | list[float]"
             raise Misplaced(f"must be one of {allowed}; got {self.type!r}", "type")
         for word, bound in self.limits(BOUNDS).items():
             if self.scalar_type != "float" and (self.scalar_type, type(bound)) != ("int", int):
                 raise Misplaced(f"{bound!r} cannot bound a value of type {self.type}", word)
         for word in self.limits(LENGTHS):
-            if not self.is_list and self.type != "str":
+            if "list" not in self.type and self.type != "str":
                 raise Misplaced(f"a value of type {self.type} has no length", word)
         if not self.required:
             try:
@@ -181,6 +203,8 @@ class Entry(Part):
 
 class RegistryFile(Part):
     format: Literal[1]
+    # In opframe's own file, the ops that do not give way to a user's of the same name.
+    reserved: list[Name] = []
     ops: dict[Name, Entry]
 
     @pydantic.model_validator(mode="before")
@@ -242,12 +266,17 @@ def place_in_file(content: bytes, name: str, keys: Sequence[Any]) -> str:
 
 def parse_registry(content: bytes, name: str) -> dict[str, Entry]:
     """The ops that the text of a `registry.yaml` declares. It registers nothing."""
+    return parse_file(content, name).ops
+
+
+def parse_file(content: bytes, name: str) -> RegistryFile:
     where = functools.partial(place_in_file, content, name)
-    ops = validate(RegistryFile, yaml_file.parse(content, name), where).ops
+    file = validate(RegistryFile, yaml_file.parse(content, name), where)
+    ops = file.ops
     for op_name, entry in ops.items():
         if entry.backward in ops:
             try:
                 check_backward(op_name, entry, ops[entry.backward])
             except Misplaced as error:
                 raise RegistryError(f"{where(('ops', op_name, *error.keys))}: {error}") from None
-    return ops
+    return file

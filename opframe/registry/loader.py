@@ -35,8 +35,8 @@ def load_ops(folder: str | os.PathLike[str], *, override: bool = False) -> list[
     """Add the ops of `folder/registry.yaml`, and return their names. On an error, none is added.
 
     An op's files are in `folder/kernels/<op>/` or `folder/<op>/`; a `backward` op with no folder of
-    its own is in its forward op's. An op that is already there is an error, unless `override`: then
-    it is replaced, and its files are imported afresh.
+    its own is in its forward op's. An op that is already there is an error, unless it gives way or
+    `override` is set: then it is replaced, and its files are imported afresh.
     """
     root = folder_of(Path(folder)).resolve()
     load_builtin_ops()
@@ -64,7 +64,8 @@ def folder_of(path: Path) -> Path:
 def read_folder(root: Path, package: str) -> list[Op]:
     file = root / REGISTRY_FILE
     content = yaml_file.read_bytes(file)
-    entries = declaration.parse_registry(content, str(file))
+    declared = declaration.parse_file(content, str(file))
+    entries = declared.ops
 
     def refuse(message: str, *keys: str) -> RegistryError:
         where = declaration.place_in_file(content, str(file), ("ops", *keys))
@@ -78,7 +79,7 @@ def read_folder(root: Path, package: str) -> list[Op]:
 
     ops: list[Op] = []
     folders: dict[str, Folder] = {}
-    known = [*entries, *table.OPS]
+    known = [*entries, *table.OPS, *table.BUILTIN]
     for name, entry in entries.items():
         owners = [name]
         while (path := own_path(owners[-1])) is None:
@@ -92,16 +93,19 @@ def read_folder(root: Path, package: str) -> list[Op]:
                 raise refuse(f"there is no op {other!r}{did_you_mean(other, known)}", name, *keys)
         inner = ".".join((package, *path.parts))
         folder = folders.setdefault(inner, Folder(root / path, inner))
-        folder.ops[name] = Op(name, entry, str(file), folder)
-        ops.append(folder.ops[name])
+        op = folder.ops[name] = Op(name, entry, str(file), folder)
+        op.gives_way = package == "opframe" and name not in declared.reserved
+        ops.append(op)
     FOLDERS.update(folders)
     return ops
 
 
 @setting_up()
 def load_builtin_ops() -> None:
+    """Those that give way get their names in `load_plugins`, as a package may have the same."""
     if "builtin" not in STARTED:
-        table.add(read_folder(BUILTIN_ROOT, "opframe"), override=True)
+        table.BUILTIN.update((op.name, op) for op in read_folder(BUILTIN_ROOT, "opframe"))
+        table.add([op for op in table.BUILTIN.values() if not op.gives_way], override=True)
         STARTED.add("builtin")
 
 
@@ -121,6 +125,8 @@ def load_plugins() -> None:
                     load_ops(folder)
         except Exception as error:
             warnings.warn(f"the ops of {entry_point.value} did not load: {error!r}", stacklevel=2)
+    taken = {name for op in table.OPS.values() for name in (op.name, op.entry.legacy)}
+    table.add([op for op in table.BUILTIN.values() if op.name not in taken], override=False)
 
 
 def define_op(

@@ -13,7 +13,7 @@ from ..core.first_use import imported, setting_up
 from .contract import positional
 from .folder import FOLDERS
 from .op import Kernel, Op
-from .table import OPS
+from .table import BUILTIN, OPS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,11 +37,19 @@ def find(name: str) -> Op:
     if op is not None:
         return op
     legacy = name.removeprefix(LEGACY_PREFIX)
-    for op in list(OPS.values()):
+    for op in sorted(OPS.values(), key=lambda op: op.gives_way):
         if op.entry.legacy == legacy:
             return op
+    if name in BUILTIN:  # A package that is being loaded has asked for it.
+        return BUILTIN[name]
     hint = did_you_mean(name, OPS) or "; opframe.list_ops() names them all"
     raise UnknownOpError(f"there is no op {name!r}{hint}")
+
+
+def linked(op: Op, name: str) -> Op:
+    """The op that `op`'s declaration names. A built-in's is not a user's that took the name."""
+    other = BUILTIN.get(name)
+    return other if other and other.gives_way and BUILTIN.get(op.name) is op else find(name)
 
 
 def one_or_several(values: Any) -> list[Any]:
@@ -74,10 +82,9 @@ def register_kernel(
     """
     frame = sys._getframe(1)
     origin = f"{frame.f_code.co_filename}:{frame.f_lineno}"
-    target = find(op)
     folder = FOLDERS.get(frame.f_globals.get("__package__") or "")
-    own = folder and folder.ops.get(op)
-    target = own or target
+    own = folder.ops.get(op) if folder and isinstance(op, str) else None
+    target = own or find(op)
     backends, keys = one_or_several(backend), as_dtypes(op, dtypes)
     if not backends or not all(name in BACKEND_NAMES for name in backends):
         raise RegistryError(f"{op}: backend must be {' or '.join(BACKEND_NAMES)}, got {backend!r}")

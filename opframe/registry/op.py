@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..core.backend import BACKEND_NAMES
 from ..core.dtypes import DTYPES, names
 from ..core.errors import NoKernelError, RegistryError
 from ..core.first_use import Lazy
+from ..core.results import result_type
 from .contract import positional
 from .folder import Folder
 
@@ -69,6 +71,8 @@ class Op:
         self.attr_names = tuple(model.model_fields if model else entry.attrs)
         self.output_names = tuple(entry.outputs)
         self.single_output = len(entry.outputs) == 1
+        # Whether this is a built-in that a user's op of its name replaces with no `override`.
+        self.gives_way = False
         self.has_lists = any(s.list for s in (*entry.inputs.values(), *entry.outputs.values()))
         self.can_be_deterministic = "deterministic" in self.attr_names
         # The input or attribute whose dtype keys the kernel; with neither, the first output's does.
@@ -93,6 +97,11 @@ class Op:
         from .schema import Schema
 
         return Schema(self.name, self.entry, self.model, self.attr_names)
+
+    @Lazy
+    def named(self) -> Callable[[Iterable[Any]], Any]:
+        """Makes the named tuple of several outputs."""
+        return partial(tuple.__new__, result_type(self.name, self.output_names))
 
     @Lazy
     def meta(self) -> Callable[..., Any]:

@@ -60,7 +60,7 @@ class Schema:
         model: type[pydantic.BaseModel] | None,
         attr_names: tuple[str, ...],
     ) -> None:
-        self.entry = entry
+        self.entry, self.declared = entry, model is None
         self.model = model or build_model(op_name, entry)
         self.input_names = tuple(entry.inputs)
         self.names = (*entry.inputs, *attr_names)
@@ -89,6 +89,7 @@ class Schema:
             kind: Any = field.annotation
             if (attr := self.entry.attrs.get(name)) is not None:
                 kind = PYTHON_TYPES[attr.scalar_type]
+                kind = kind | list[kind] if attr.one_or_list else kind
                 kind = list[kind] if attr.is_list else kind
                 kind = kind | None if attr.nullable else kind
             found[name] = kind, field
@@ -123,8 +124,11 @@ class Schema:
 
     def share(self, values: list[Any]) -> Attributes:
         """Valid values as `Attributes`, which are shared if they can be."""
-        if SCALARS.issuperset(map(type, values)):
-            signs = [math.copysign(1, value) for value in values if type(value) is float]
+        items = values
+        if self.declared and tuple in map(type, values):  # Its items have one declared type.
+            items = [x for value in values for x in (value if type(value) is tuple else (value,))]
+        if SCALARS.issuperset(map(type, items)):
+            signs = [math.copysign(1, item) for item in items if type(item) is float]
             return self.shared_attributes(*values, *signs)
         return Attributes(self.attr_names, values, shared=False)
 
@@ -196,7 +200,7 @@ class Schema:
                 arguments = dict(zip(self.input_names, inputs, strict=True), **given)
                 arguments |= {} if out is None else {"out": out}
                 raise Redirect(attr.if_array, name, arguments)
-            scalar = attr is not None and not attr.is_list
+            scalar = attr is not None and "list" not in attr.type
             if scalar and has_axes(value):
                 values[name] = np.ravel(plain(value)).item() if set(value.shape) == {1} else value
             else:

@@ -135,7 +135,9 @@ class ReplayWriter:
         if value is None:
             return "None"
         items = "".join(f"{self.result(item)}, " for item in value)
-        return f"[{items}]" if type(value) is list else f"({items})"
+        if type(value) is list:
+            return f"[{items}]"
+        return f"{self.source.constant(self.op.named, 'named')}(({items}))"
 
     WRITERS: ClassVar[dict[type, Any]] = {
         Allocate: allocate, Free: free, Zero: zero, TakeVerdict: verdict, Launch: launch,

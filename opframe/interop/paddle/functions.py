@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core.errors import OpTypeError
 from ...registry.op import Op
-from ..entry import run
+from ..entry import named, run
 
 Parameter = inspect.Parameter
 # Paddle's functions take torch's names for these too.
@@ -77,6 +77,7 @@ def as_function(op: Op) -> Callable[..., Any]:
     ignores_name = "name" not in op.schema.names
     names = op.schema.name_set
     aliases = tuple(pair for pair in ALIASES.items() if pair[0] not in names and pair[1] in names)
+    outputs = op.output_names
     drops_absent = not op.single_output and any(s.optional for s in op.entry.outputs.values())
 
     def function(*args: Any, **kwargs: Any) -> Any:
@@ -97,10 +98,13 @@ def as_function(op: Op) -> Callable[..., Any]:
         if ignores_name:
             kwargs.pop("name", None)
         result = run(op_name, *args, **kwargs)
-        if drops_absent:
-            present = tuple([output for output in result if output is not None])
-            return present[0] if len(present) == 1 else present
-        return result
+        if not drops_absent:
+            return result
+        present = [output for output in result if output is not None]
+        if len(present) == 1:
+            return present[0]
+        fields = [outputs[i] for i, output in enumerate(result) if output is not None]
+        return named(op_name, tuple(fields), present)
 
     # Tracebacks and torch.compile's caches go by the code object, so each op has its own.
     function.__code__ = function.__code__.replace(co_name=op_name, co_qualname=op_name)

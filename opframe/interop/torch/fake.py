@@ -20,6 +20,9 @@ TYPICAL_SIZE = 1024
 
 def bind(op: Op, given: dict[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
     """`Schema.bind`, except that symbolic attributes are validated later, by the real call."""
+    for name, attr in op.entry.attrs.items():
+        if attr.one_or_list and name in given:
+            given = given | {name: specialised(given[name])}
     if not any(is_symbolic(value) for value in given.values()):
         return op.schema.bind((), given)[:2]
     attrs = {name: value for name, value in given.items() if name not in op.entry.inputs}
@@ -42,6 +45,13 @@ def symbols_in(value: Any) -> Iterator[Any]:
 
 def is_symbolic(value: Any) -> bool:
     return next(symbols_in(value), None) is not None
+
+
+def specialised(value: Any) -> Any:
+    """A value with no symbols, which torch cannot pass as `Any`. A graph holds for it alone."""
+    if isinstance(value, (list, tuple)):
+        return [specialised(item) for item in value]
+    return value.node.pytype(value) if isinstance(value, SYMBOLIC) else value
 
 
 def example(value: Any) -> Any:

@@ -17,7 +17,7 @@ from ...registry.op import Op
 from . import autograd, fake
 from .arrays import LIBRARY
 from .internals import TORCH
-from .signature import Signature, to_torch
+from .signature import Signature, operator_name, to_torch
 
 NAMESPACE = "opframe"
 KERNEL_KEYS = (torch.DispatchKey.CPU, torch.DispatchKey.CUDA)
@@ -36,9 +36,10 @@ class Operator:
         self.op, self.signature = op, signature
         self.library = library = torch.library.Library(NAMESPACE, "FRAGMENT")
         library.define(signature.text, tags=torch.Tag.pt2_compliant_tag)
-        self.overload = getattr(torch.ops.opframe, op.name).default
-        library.impl(op.name, self.kernel, "CompositeExplicitAutograd")
-        library.impl(op.name, self.autograd, "Autograd", with_keyset=True)
+        name = operator_name(op)
+        self.overload = getattr(torch.ops.opframe, name).default
+        library.impl(name, self.kernel, "CompositeExplicitAutograd")
+        library.impl(name, self.autograd, "Autograd", with_keyset=True)
         torch.library.register_fake(self.overload, self.fake, lib=library)
 
     def kernel(self, *args: Any) -> Any:
@@ -46,9 +47,9 @@ class Operator:
             for shortcut in self.op.shortcuts:  # What they give is new and contiguous.
                 if (result := shortcut(args, NO_KEYWORDS)) is not NotImplemented:
                     return result
-            result = executor.call(self.op.name, args, {})
+            result = executor.call(self.op, args, {})
         else:
-            result = executor.call(self.op.name, (), self.signature.keywords(args))
+            result = executor.call(self.op, (), self.signature.keywords(args))
         # torch requires outputs to be contiguous, as the fake ones are, and to share no memory.
         seen = {tensor.untyped_storage() for tensor in tensors_in(args)}
 
@@ -110,7 +111,7 @@ def stand_in(array: Any) -> Any:
 
 def call(op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
     """Run an op on bound arguments, through the dispatcher."""
-    operator = OPERATORS.get(op.name)
+    operator = OPERATORS.get(operator_name(op))
     if operator is None:
         raise OpNotImplementedError(f"{op.name} is not a torch operator: {REFUSED[op.name]}")
     values = {name: to_torch(value) for name, value in attrs.items()}
@@ -122,12 +123,14 @@ def call(op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
         [array] if spec.is_list and isinstance(array, torch.Tensor) else array
         for spec, array in zip(op.inputs, each(stand_in, arrays), strict=True)
     ]
-    return operator.overload(*inputs, *(values[name] for name in op.schema.model.model_fields))
+    results = operator.overload(*inputs, *(values[name] for name in op.schema.model.model_fields))
+    return results if op.single_output else op.named(results)
 
 
 def each(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, (list, tuple)):
-        return type(value)(each(function, item) for item in value)
+        items = [each(function, item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
     return None if value is None else function(value)
 
 
@@ -143,7 +146,8 @@ def tensors_in(args: tuple[Any, ...]) -> list[Any]:
 
 def register(op: Op) -> None:
     """Add or replace an operator. An op that torch cannot express still works without torch."""
-    previous = OPERATORS.get(op.name)
+    name = operator_name(op)
+    previous = OPERATORS.get(name)
     if previous is not None and "torch._dynamo" in sys.modules:
         torch.compiler.reset()  # Compiled code has the old op's shapes built in.
     try:
@@ -151,12 +155,20 @@ def register(op: Op) -> None:
         if previous is not None and previous.signature.text == signature.text:
             previous.op, previous.signature = op, signature
         else:
-            unregister(op.name)
-            OPERATORS[op.name] = Operator(op, signature)
+            unregister(name)
+            OPERATORS[name] = Operator(op, signature)
     except (TypeError, RuntimeError, AttributeError) as error:
-        unregister(op.name)
+        unregister(name)
         REFUSED[op.name] = str(error)
         warnings.warn(f"{op.name} cannot be torch.ops.opframe.{op.name}: {error}", stacklevel=4)
+
+
+def follow(op: Op) -> None:
+    """Register a new op, and any built-in that it has displaced."""
+    register(op)
+    for other in map(table.BUILTIN.get, (op.name, op.entry.legacy or "")):
+        if other is not None and operator_name(other) not in OPERATORS:
+            register(other)
 
 
 def unregister(name: str) -> None:
@@ -171,5 +183,5 @@ REFUSED: dict[str, str] = {}
 
 with setting_up():
     for known in list(all_ops().values()):
-        register(known)
-    table.LISTENERS.append(register)
+        follow(known)
+    table.LISTENERS.append(follow)

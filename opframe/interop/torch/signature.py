@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...registry.op import Op
+from ...registry.table import OPS
 from .arrays import TO_TORCH
 
 # An int may be a size, and a compiled function should serve every size.
@@ -49,7 +50,9 @@ class Signature:
             for i, (kind, name, default) in enumerate(parameters)
         )
         results = ", ".join(map(tensor_type, op.entry.outputs.values()))
-        self.text = f"{op.name}({arguments}) -> {results if op.single_output else f'({results})'}"
+        self.text = (
+            f"{operator_name(op)}({arguments}) -> {results if op.single_output else f'({results})'}"
+        )
 
     def keywords(self, args: tuple[Any, ...]) -> dict[str, Any]:
         """What the dispatcher passes, by name. It leaves out trailing defaults."""
@@ -58,6 +61,12 @@ class Signature:
             for name, value in zip(self.names, args, strict=False)
             if value is not None or name not in self.none_means_default
         }
+
+
+def operator_name(op: Op) -> str:
+    """A built-in whose name a user's op has taken gets one that no op can have."""
+    displaced = op.gives_way and OPS.get(op.name) is not op
+    return f"_builtin_{op.name}" if displaced else op.name
 
 
 def tensor_type(spec: Any) -> str:
@@ -75,6 +84,8 @@ def type_name(name: str, annotation: Any) -> str:
     kinds = {type_name(name, part) for part in parts if part not in (type(None), ...)}
     if len(kinds) == 1 and origin in (typing.Union, types.UnionType):
         return kinds.pop() + ("?" if type(None) in parts else "")
+    if kinds in ({"SymInt", "SymInt[]"}, {"float", "float[]"}):  # A schema has no unions.
+        return "Any?" if type(None) in parts else "Any"
     if len(kinds) == 1 and origin in (list, tuple, Sequence):
         return f"{kinds.pop()}[]"
     if annotation not in TYPE_NAMES:
@@ -84,7 +95,9 @@ def type_name(name: str, annotation: Any) -> str:
 
 def literal(value: Any, kind: str) -> str | None:
     """A default as a schema spells it, if it can do so with no escaping."""
-    if value is None or (type(value) in (bool, int, float) and math.isfinite(value)):
+    if value is None:
+        return "None"
+    if type(value) in (bool, int, float) and math.isfinite(value) and not kind.startswith("Any"):
         return repr(value)
     if type(value) is str and kind.startswith("str") and re.fullmatch(r"[\w .-]*", value, re.ASCII):
         return f'"{value}"'

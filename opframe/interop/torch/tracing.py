@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from ...core.errors import as_op_error
+from ...core.results import result_type
 from ...dispatch import executor
 from ...registry.arguments import Redirect
 from ...registry.lookup import find
@@ -66,6 +67,11 @@ def run_in_graph(name: str, /, *args: Any, **kwargs: Any) -> Any:
         return run_in_graph(executor.redirected(op, redirect), **redirect.arguments)
     except Exception as error:
         raise as_op_error(op.name, error) from error.__cause__
+
+
+@torch.compiler.allow_in_graph
+def named(op: str, outputs: tuple[str, ...], *values: Any) -> Any:
+    return result_type(op, tuple(outputs))(*values)
 
 
 @torch.compiler.disable

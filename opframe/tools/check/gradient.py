@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...dispatch.gradients import check_pair
-from ...registry.lookup import find
+from ...registry.lookup import linked
 from .call import Call, map_arrays
 from .compare import default_tolerance, is_inexact, leaves, widen
 from .guard import FaultError
@@ -70,7 +70,7 @@ def slopes(call: Call, name: str, along: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def backward_call(call: Call, outputs: Mapping[str, Any], upstream: list[np.ndarray]) -> Call:
-    backward = find(call.op.entry.backward or "")
+    backward = linked(call.op, call.op.entry.backward or "")
     check_pair(call.op, backward)
     stream = iter(upstream)
     grads = {f"{name}_grad": g for name, g in map_arrays(lambda _: next(stream), outputs).items()}
@@ -124,7 +124,7 @@ def differentiable_inputs(call: Call) -> list[str]:
     """The inputs of this call that hold floats, and that the backward op has an output for."""
     if call.op.entry.backward is None:
         return []
-    offered = find(call.op.entry.backward).output_names
+    offered = linked(call.op, call.op.entry.backward).output_names
     return [
         name
         for name, value in call.inputs.items()
