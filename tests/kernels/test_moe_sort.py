@@ -5,7 +5,7 @@ import pytest
 
 import opframe
 from opframe.backends.cuda import device
-from opframe.kernels.common.group import cuda as group
+from opframe.kernels.common.group import routing as group
 from opframe.kernels.common.moe.sort import cpu as sort_cpu
 from opframe.kernels.common.moe.sort import cuda as sort_cuda
 from opframe.kernels.common.moe.sort import cuda_many as sort_many_cuda

@@ -7,7 +7,7 @@ import numpy as np
 import opframe
 
 from ...dtypes import IDS
-from ...group.cuda import MAX_BIN_BITS, THREADS, WORDS, chunk_items, group_by_id
+from ...group.routing import MAX_BIN_BITS, THREADS, WORDS, chunk_items, group_by_id
 
 FIND_EXPERTS = opframe.CudaKernel("sort_many.cu", "find_experts", IDS, IDS, WORDS)
 SCAN_EXPERTS = opframe.CudaKernel("sort_many.cu", "scan_experts", IDS, IDS, WORDS)
