@@ -11,12 +11,12 @@ from ..registry.op import Op
 from ..registry.table import OPS
 from . import replay
 from .inputs import other_streams, readable_inputs, tracking_library, wrap_inputs
-from .outputs import Destinations, deliver_all
+from .outputs import Destinations, as_rows, deliver_all
 from .plan import Plan, make_plan
 
 
 def call(name: str | Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """`opframe.run`. opframe's own code may give an op in place of a name that a user can take."""
+    """`opframe.run`. opframe's own code may give the op itself, and then `tuple_if` is ignored."""
     op = (type(name) is str and OPS.get(name)) or find_for_call(name, args)
     try:
         for shortcut in op.shortcuts:
@@ -27,6 +27,8 @@ def call(name: str | Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             return result
         place = CPU if op.inputs else as_place(kwargs.pop("place", CPU))
         arrays, attrs, out = op.schema.bind(args, kwargs)
+        if op.tuple_if and attrs[op.tuple_if] and name is not op:
+            return as_rows(execute(op, arrays, attrs, out, place))
         return execute(op, arrays, attrs, out, place, (args, kwargs))
     except Redirect as redirect:
         return call(redirected(op, redirect), (), redirect.arguments)

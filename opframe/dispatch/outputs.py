@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import BackendError
-from ..core.library import wrap
+from ..core.library import held, wrap
 from ..core.memory import identical, overlap, overlaps_itself
 from ..core.tensor import Tensor
 from ..registry.op import Op
@@ -68,6 +68,13 @@ def deliver_all(ctx: DeviceContext, op: Op, results: Any) -> Any:
         return deliver(ctx, op.output_names[0], results, ctx.plan.metas[0])
     results = split(op, results, "kernel")
     return op.named(map(deliver, repeat(ctx), op.output_names, results, ctx.plan.metas))
+
+
+def as_rows(result: Any) -> tuple[Any, ...]:
+    """An output that the caller asked for as a tuple, along its first axis."""
+    if isinstance(result, Tensor):
+        return tuple(held(wrap(row)) for row in result.data)
+    return tuple(result[row] for row in range(result.shape[0]))
 
 
 class Destinations:

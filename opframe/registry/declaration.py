@@ -50,17 +50,25 @@ Bound = Annotated[Any, PlainValidator(check_bound)]
 SCALAR_TYPES: dict[str, Any] = {
     "int": int, "float": float, "bool": bool, "str": str, "dtype": DType,
 }  # fmt: skip
-TYPE = re.compile(r"(int|float) *\| *list\[\1\]|({0})|list\[({0})\]".format("|".join(SCALAR_TYPES)))
+TYPE = re.compile(
+    r"int *\| *float|" r"(int|float) *\| *list\[\1\]|({0})|list\[({0})\]".format(
+        "|".join(SCALAR_TYPES)
+    )
+)
 
 
-def either(one: Any, several: Any) -> Any:
-    """A number, or a list of them that becomes a tuple. pydantic's unions report both failures."""
-    check_one, check_list = (pydantic.TypeAdapter(kind).validate_python for kind in (one, several))
+def either(types: Any, first: Any, second: Any) -> Any:
+    """`first` for a value of these types, else `second`: pydantic's unions report both failures.
+
+    A list becomes a tuple, which calls can share.
+    """
+    adapters = pydantic.TypeAdapter(second), pydantic.TypeAdapter(first)
 
     def check(value: Any) -> Any:
-        if isinstance(value, (list, tuple)):
-            return tuple(check_list(list(value), strict=True))
-        return check_one(value, strict=True)
+        value = value.tolist() if hasattr(value, "tolist") else value  # Arrays pass as floats.
+        given = list(value) if isinstance(value, tuple) else value
+        valid = adapters[isinstance(value, types)].validate_python(given, strict=True)
+        return tuple(valid) if isinstance(valid, list) else valid
 
     return Annotated[Any, PlainValidator(check)]
 
@@ -88,14 +96,18 @@ class Misplaced(ValueError):
         self.keys = keys
 
 
-class Output(Part):
+class Operand(Part):
     doc: str = ""
     legacy: str | None = None
     optional: bool = False
     list: bool = False
 
 
-class Input(Output):
+class Output(Operand):
+    tuple_if: Name | None = None
+
+
+class Input(Operand):
     dtypes: Annotated[tuple[DType, ...], Field(strict=False, min_length=1)] | None = None
     no_need_buffer: bool = False
 
@@ -114,6 +126,7 @@ class Attribute(Part):
     max_length: Annotated[int, Field(ge=0)] | None = None
     if_array: Name | None = None
     legacy_tensor: str | None = None
+    default_with_aliases: Any = None
 
     @property
     def required(self) -> bool:
@@ -125,7 +138,11 @@ class Attribute(Part):
 
     @property
     def one_or_list(self) -> bool:
-        return "|" in self.type
+        return "|" in self.type and "list" in self.type
+
+    @property
+    def int_or_float(self) -> bool:
+        return self.type.replace(" ", "") == "int|float"
 
     @property
     def scalar_type(self) -> str:
@@ -137,12 +154,16 @@ class Attribute(Part):
     def annotation(self) -> Any:
         """The type that pydantic validates a value with. Bounds apply to a list's items."""
         kind, bounds = SCALAR_TYPES[self.scalar_type], self.limits(BOUNDS)
+        if self.int_or_float:
+            whole = Annotated[int, Field(**{"ge": -(2**63), "le": 2**64 - 1} | bounds)]  # type: ignore[valid-type]
+            kind = either(int, whole, Annotated[float, Field(**bounds)])
+            return kind | None if self.nullable else kind
         if kind is int:
             bounds = {"ge": -(2**63), "le": 2**63 - 1} | bounds
         kind = Annotated[kind, Field(**bounds)]
         lengths = Field(**self.limits(LENGTHS))
         if self.one_or_list:
-            kind = either(kind, Annotated[list[kind], lengths])  # type: ignore[valid-type]
+            kind = either((list, tuple), Annotated[list[kind], lengths], kind)  # type: ignore[valid-type]
         else:
             kind = Annotated[list[kind] if self.is_list else kind, lengths]  # type: ignore[valid-type]
         return kind | None if self.nullable else kind
@@ -151,7 +172,7 @@ class Attribute(Part):
     def check(self) -> Self:
         if not TYPE.fullmatch(self.type):
             allowed = f"{', '.join(SCALAR_TYPES)}, or list[...] of these"
-            allowed += ", or int | list[int], or float | list[float]"
+            allowed += ", or int | float, int | list[int] or float | list[float]"
             raise Misplaced(f"must be one of {allowed}; got {self.type!r}", "type")
         for word, bound in self.limits(BOUNDS).items():
             if self.scalar_type != "float" and (self.scalar_type, type(bound)) != ("int", int):
@@ -191,6 +212,13 @@ class Entry(Part):
                     if part.legacy and owners.setdefault(part.legacy, name) != name:
                         message = f"{owners[part.legacy]} has the legacy name {part.legacy!r} too"
                         raise Misplaced(message, section, name, "legacy")
+        for name, output in self.outputs.items():
+            switch = self.attrs.get(output.tuple_if or "")
+            if output.tuple_if and not (
+                switch and switch.type == "bool" and len(self.outputs) == 1
+            ):
+                message = "must name a bool attribute, of an op that has one output"
+                raise Misplaced(f"{message}; got {output.tuple_if!r}", "outputs", name, "tuple_if")
         arguments = [*self.inputs, *self.attrs]
         if self.order and len(set(self.order) & set(arguments)) < len(self.order):
             raise Misplaced(f"must list some of {', '.join(arguments)}, each once", "order")

@@ -71,6 +71,8 @@ class Op:
         self.attr_names = tuple(model.model_fields if model else entry.attrs)
         self.output_names = tuple(entry.outputs)
         self.single_output = len(entry.outputs) == 1
+        # The attribute by which a caller asks for the output's rows as a tuple, if there is one.
+        self.tuple_if = entry.outputs[self.output_names[0]].tuple_if
         # Whether this is a built-in that a user's op of its name replaces with no `override`.
         self.gives_way = False
         self.has_lists = any(s.list for s in (*entry.inputs.values(), *entry.outputs.values()))

@@ -89,6 +89,7 @@ class Schema:
             kind: Any = field.annotation
             if (attr := self.entry.attrs.get(name)) is not None:
                 kind = PYTHON_TYPES[attr.scalar_type]
+                kind = int | float if attr.int_or_float else kind
                 kind = kind | list[kind] if attr.one_or_list else kind
                 kind = list[kind] if attr.is_list else kind
                 kind = kind | None if attr.nullable else kind

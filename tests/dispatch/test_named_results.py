@@ -50,3 +50,14 @@ def test_names_hold_under_autograd_and_in_compiled_code():
     for form in (function, torch.compile(function, backend="aot_eager")):
         result, total = form(torch.tensor(X, requires_grad=True))
         assert (result.indices.tolist(), total.item()) == ([2, 1], 8 + 13)
+
+
+def test_an_output_may_be_asked_for_as_a_tuple_of_rows(scratch_registry):
+    attrs, outputs = {"apart": {"type": "bool"}}, {"out": {"tuple_if": "apart"}}
+    opframe.define_op("rows", inputs=["x"], attrs=attrs, outputs=outputs, meta=lambda x, apart: x)
+    opframe.register_kernel("rows", "cpu", ["float64"])(lambda ctx, x, apart: x.data.copy())
+    with replay.using("always"):
+        for x in (X, X, opframe.to_tensor(X)):
+            assert opframe.run("rows", x, False).shape == X.shape
+            first, second = rows = opframe.run("rows", x, True)
+            assert (type(rows), type(first), second.tolist()) == (tuple, type(x), [1, 1, 2])

@@ -17,6 +17,12 @@ from opframe.registry.op import Op
 pytestmark = pytest.mark.usefixtures("scratch_registry")
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format_1"
 CLEAN = (FORMAT_1 / "registry.yaml").read_text()
+# Those that came after the pinned file, which is never edited.
+NEWER_KEYS = {
+    "default_with_aliases",
+    "legacy_tensor",
+    "tuple_if",
+}
 
 
 @pytest.fixture
@@ -36,7 +42,7 @@ def test_the_pinned_file_uses_every_key():
     parts = {"inputs": "Input", "attrs": "Attribute", "outputs": "Output"}
     for section, model in parts.items():
         keys = {key for entry in entries for part in entry[section].values() for key in part}
-        assert keys == set(getattr(declaration, model).model_fields) - {"legacy_tensor"}  # Newer.
+        assert keys == set(getattr(declaration, model).model_fields) - NEWER_KEYS
 
 
 @pytest.mark.parametrize(

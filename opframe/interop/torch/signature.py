@@ -84,6 +84,8 @@ def type_name(name: str, annotation: Any) -> str:
     kinds = {type_name(name, part) for part in parts if part not in (type(None), ...)}
     if len(kinds) == 1 and origin in (typing.Union, types.UnionType):
         return kinds.pop() + ("?" if type(None) in parts else "")
+    if kinds == {"SymInt", "float"} and origin in (typing.Union, types.UnionType):
+        return "Scalar?" if type(None) in parts else "Scalar"
     if kinds in ({"SymInt", "SymInt[]"}, {"float", "float[]"}):  # A schema has no unions.
         return "Any?" if type(None) in parts else "Any"
     if len(kinds) == 1 and origin in (list, tuple, Sequence):

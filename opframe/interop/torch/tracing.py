@@ -7,6 +7,7 @@ import torch
 from ...core.errors import as_op_error
 from ...core.results import result_type
 from ...dispatch import executor
+from ...dispatch.outputs import as_rows
 from ...registry.arguments import Redirect
 from ...registry.lookup import find
 from . import fake, operators
@@ -62,7 +63,9 @@ def by_name(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dic
 def run_in_graph(name: str, /, *args: Any, **kwargs: Any) -> Any:
     op = executor.find_for_call(name, args)
     try:
-        return operators.call(op, *fake.bind(op, by_name(op, args, kwargs)[0]))
+        arrays, attrs = fake.bind(op, by_name(op, args, kwargs)[0])
+        result = operators.call(op, arrays, attrs)
+        return as_rows(result) if op.tuple_if and attrs[op.tuple_if] else result
     except Redirect as redirect:
         return run_in_graph(executor.redirected(op, redirect), **redirect.arguments)
     except Exception as error:

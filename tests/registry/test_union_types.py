@@ -1,4 +1,4 @@
-"""Attributes of the types `int | list[int]` and `float | list[float]`."""
+"""Attributes of the types `int | float`, `int | list[int]` and `float | list[float]`."""
 
 import io
 
@@ -87,3 +87,16 @@ def test_torch_operators_and_compiled_code_tell_the_two_apart(seen):
     file.seek(0)
     assert torch.export.load(file).module()(x).shape == (2,)
     assert seen[-1] == "((0.5, 1.0), 3)"
+
+
+def test_an_integer_stays_exact_where_a_float_would_do(seen):
+    attrs = {"alpha": {"type": "int | float", "default": 1}}
+    opframe.define_op("scaled", inputs=["x"], attrs=attrs, meta=lambda x, alpha: x)
+    opframe.register_kernel("scaled", "cpu", ["float64"])(
+        lambda ctx, x, alpha: seen.append(repr(alpha)) or x.data.copy()
+    )
+    for alpha in (2**53 + 1, 1, 1.0, np.float32(0.5), np.uint64(2**64 - 1)):
+        opframe.run("scaled", [1.0], alpha)
+    assert seen == ["9007199254740993", "1", "1.0", "0.5", "18446744073709551615"]
+    with pytest.raises(ValueError, match="scaled: alpha must be less than or equal to 1844"):
+        opframe.run("scaled", [1.0], 2**64)
