@@ -89,6 +89,150 @@ ops:
     dispatch: out_grad
     tags: [backward]
 
+  topk:
+    doc: The k largest or smallest values along an axis, and their positions. Earlier ones win ties.
+    inputs:
+      x: {dtypes: &topk_dtypes [bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32, float64], legacy: X}
+    attrs:
+      k: {type: int, ge: 0, legacy_tensor: K}
+      axis: {type: int, nullable: true, default: null, doc: None is the last.}
+      largest: {type: bool, default: true}
+      sorted: {type: bool, default: true, doc: "If false, the k may come in any order."}
+    outputs:
+      out: {legacy: Out}
+      indices: {legacy: Indices}
+    backward: topk_grad
+    legacy: top_k_v2
+
+  topk_grad:
+    doc: The gradient of topk, which is zeros shaped like x, with out_grad at indices.
+    inputs: &topk_grad_inputs
+      x: {dtypes: &selected_floats [float16, bfloat16, float32, float64], no_need_buffer: true}
+      indices: {dtypes: [int64]}
+      out_grad: {dtypes: *selected_floats}
+    attrs:
+      k: {type: int, ge: 0}
+      axis: {type: int, nullable: true, default: null}
+    outputs:
+      x_grad: {}
+    dispatch: out_grad
+    tags: [backward]
+
+  kthvalue:
+    doc: The kth smallest value along an axis, and the first position that holds it.
+    inputs:
+      x: {dtypes: *topk_dtypes, legacy: X}
+    attrs: &kthvalue_attrs
+      k: {type: int, ge: 1, doc: 1 is the smallest.}
+      axis: {type: int, nullable: true, default: null, doc: None is the last.}
+      keepdim: {type: bool, default: false}
+    outputs:
+      out: {legacy: Out}
+      indices: {legacy: Indices}
+    backward: kthvalue_grad
+
+  kthvalue_grad:
+    doc: The gradient of kthvalue, which is zeros shaped like x, with out_grad at indices.
+    inputs: *topk_grad_inputs
+    attrs: *kthvalue_attrs
+    outputs:
+      x_grad: {}
+    dispatch: out_grad
+    tags: [backward]
+
+  median:
+    doc: The middle value along some axes. A row with a NaN gives NaN.
+    inputs:
+      x: {dtypes: *topk_dtypes, legacy: X}
+    attrs: &median_attrs
+      axis: {type: "int | list[int]", nullable: true, default: null, doc: None is all axes.}
+      keepdim: {type: bool, default: false}
+      mode: {type: str, default: avg, default_with_aliases: min, doc: "avg is the mean of the two middle values, and min the lower one."}
+    outputs:
+      out: {legacy: Out}
+      indices: {optional: true, doc: "The value's first position, if mode is min and axis is an int."}
+    backward: median_grad
+
+  median_grad:
+    doc: The gradient of median, which goes to the first positions of the middle values.
+    inputs:
+      x: {dtypes: *selected_floats}
+      out_grad: {dtypes: *selected_floats}
+      indices: {dtypes: [int64], optional: true, doc: They save selecting again.}
+    attrs:
+      axis: {type: "int | list[int]", nullable: true, default: null}
+      keepdim: {type: bool, default: false}
+      mode: {type: str, default: avg}
+    outputs:
+      x_grad: {}
+    tags: [backward]
+
+  nanmedian:
+    doc: The middle value along some axes, of those that are not NaN.
+    inputs:
+      x: {dtypes: *topk_dtypes, legacy: X}
+    attrs: *median_attrs
+    outputs:
+      out: {legacy: Out}
+      indices: {optional: true, doc: "The value's first position, if mode is min and axis is an int."}
+    backward: nanmedian_grad
+
+  nanmedian_grad:
+    doc: The gradient of nanmedian, which goes to the first positions of the middle values.
+    inputs:
+      x: {dtypes: *selected_floats}
+      out_grad: {dtypes: *selected_floats}
+      indices: {dtypes: [int64], optional: true, doc: They save selecting again.}
+    attrs:
+      axis: {type: "int | list[int]", nullable: true, default: null}
+      keepdim: {type: bool, default: false}
+      mode: {type: str, default: avg}
+    outputs:
+      x_grad: {}
+    tags: [backward]
+
+  quantile:
+    doc: The values at the fractions q of each sorted row. A row with a NaN gives NaN.
+    inputs:
+      x: {dtypes: *topk_dtypes}
+    attrs: &quantile_attrs
+      q: {type: "float | list[float]", ge: 0, le: 1, doc: A list gives the result a leading axis.}
+      axis: {type: "int | list[int]", nullable: true, default: null, doc: None is all axes.}
+      keepdim: {type: bool, default: false}
+      interpolation: {type: str, default: linear, doc: "linear, lower, higher, nearest or midpoint."}
+    outputs:
+      out: {}
+    backward: quantile_grad
+
+  quantile_grad:
+    doc: The gradient of quantile, which goes to the first positions of the values either side.
+    inputs:
+      x: {dtypes: *selected_floats}
+      out_grad: {dtypes: [float32, float64]}
+    attrs: *quantile_attrs
+    outputs:
+      x_grad: {}
+    tags: [backward]
+
+  nanquantile:
+    doc: The values at the fractions q of each sorted row, without its NaNs.
+    inputs:
+      x: {dtypes: *topk_dtypes}
+    attrs: *quantile_attrs
+    outputs:
+      out: {}
+    backward: nanquantile_grad
+
+  nanquantile_grad:
+    doc: The gradient of nanquantile, which goes to the first positions of the values either side.
+    inputs:
+      x: {dtypes: *selected_floats}
+      out_grad: {dtypes: [float32, float64]}
+    attrs: *quantile_attrs
+    outputs:
+      x_grad: {}
+    tags: [backward]
+
   assign_pos:
     doc: The flat positions in x, grouped by expert and ascending within each, padded with -1.
     inputs:

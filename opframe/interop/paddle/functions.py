@@ -77,6 +77,11 @@ def as_function(op: Op) -> Callable[..., Any]:
     ignores_name = "name" not in op.schema.names
     names = op.schema.name_set
     aliases = tuple(pair for pair in ALIASES.items() if pair[0] not in names and pair[1] in names)
+    other_defaults = tuple(
+        (name, attr.default_with_aliases, positional.index(name) if name in positional else None)
+        for name, attr in op.entry.attrs.items()
+        if attr.default_with_aliases is not None
+    )
     outputs = op.output_names
     drops_absent = not op.single_output and any(s.optional for s in op.entry.outputs.values())
 
@@ -86,6 +91,9 @@ def as_function(op: Op) -> Callable[..., Any]:
                 if name in kwargs:
                     raise OpTypeError(f"{op_name}: {name} was given twice, once as {alias}")
                 kwargs[name] = kwargs.pop(alias)
+                for attr, default, place in other_defaults:
+                    if attr not in kwargs and (place is None or len(args) <= place):
+                        kwargs[attr] = default
         if len(args) > shared:
             if len(args) > len(positional):
                 takes = ", ".join(positional)

@@ -1,0 +1,58 @@
+// Gradients go back to the positions that were selected, with a thread for each result. Where
+// several results of a row name one position, each of their threads finds the same sum in the same
+// order and writes it, so no atomics are needed.
+
+template <class Bits>
+__global__ void put(const Bits* __restrict__ out_grad, const int64_t* __restrict__ indices,
+                    Bits* __restrict__ x_grad, int64_t size, int64_t per_outer, int64_t length,
+                    int64_t inner, opframe::Verdict* verdict) {
+  for (int64_t i = opframe::thread_index(); i < size; i += opframe::thread_count()) {
+    const int64_t index = indices[i];
+    if (index < 0 || index >= length) {
+      opframe::report(verdict, index, length);
+    } else {
+      x_grad[(i / per_outer * length + index) * inner + i % inner] = out_grad[i];
+    }
+  }
+}
+
+// A half is reached by way of a float that is rounded to odd, which then rounds as the double does.
+template <class T> __device__ T round_once(double value) {
+  if constexpr (sizeof(T) > 2) {
+    return T(value);
+  } else {
+    const float nearest = float(value);
+    if (double(nearest) == value || value != value) return T(nearest);
+    const uint32_t toward_zero = opframe::bit_cast<uint32_t>(nearest) - (fabs(nearest) > fabs(value));
+    return T(opframe::bit_cast<float>(toward_zero | 1));
+  }
+}
+
+template <class T, bool WIDE_GRAD>
+__global__ void share_out(
+    const opframe::conditional_t<WIDE_GRAD, opframe::accumulator_t<T>, T>* __restrict__ out_grad,
+    const int64_t* __restrict__ lower, const int64_t* __restrict__ upper,
+    const double* __restrict__ fractions, const T* __restrict__ x, T* __restrict__ x_grad,
+    int64_t size, int64_t rows, int64_t length, int64_t inner, opframe::Verdict* verdict) {
+  using Value = opframe::accumulator_t<T>;
+  if (!upper) upper = lower;
+  for (int64_t i = opframe::thread_index(); i < size; i += opframe::thread_count()) {
+    const int64_t row = i % rows, first = row / inner * length * inner + row % inner;
+    for (int side = 0; side < 1 + (upper[i] != lower[i]); ++side) {
+      const int64_t index = side ? upper[i] : lower[i];
+      if (index < 0 || index >= length) {
+        opframe::report(verdict, index, length);
+        continue;
+      }
+      const int64_t at = first + index * inner;
+      if (x && Value(x[at]) != Value(x[at])) continue;
+      double sum = 0;
+      for (int64_t j = row; j < size; j += rows) {
+        if (lower[j] != index && upper[j] != index) continue;
+        const double t = lower[j] == upper[j] ? 0 : fractions ? fractions[j] : 0.5;
+        sum = __dadd_rn(sum, __dmul_rn(Value(out_grad[j]), lower[j] == index ? 1 - t : t));
+      }
+      x_grad[at] = round_once<T>(sum);
+    }
+  }
+}

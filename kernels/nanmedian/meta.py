@@ -1,0 +1,3 @@
+from ..median.meta import median, median_grad
+
+nanmedian, nanmedian_grad = median, median_grad

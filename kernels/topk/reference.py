@@ -1,0 +1,21 @@
+import numpy as np
+
+from ..common.select.axes import or_last
+from ..common.select.reference import places, scattered
+
+
+def topk(
+    x: np.ndarray, k: int, axis: int | None, largest: bool, sorted: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    rows, axis = np.atleast_1d(x), or_last(axis)
+    place = places(rows).reshape(rows.shape)
+    order = np.argsort(-place if largest else place, axis, kind="stable")
+    indices = order.take(np.arange(k), axis)
+    out = np.take_along_axis(rows, indices, axis)
+    return (out, indices) if x.ndim or not k else (out.reshape(()), indices.reshape(()))
+
+
+def topk_grad(
+    x: np.ndarray, indices: np.ndarray, out_grad: np.ndarray, k: int, axis: int | None
+) -> np.ndarray:
+    return scattered(x, indices, out_grad, or_last(axis))
