@@ -411,12 +411,14 @@ ops:
     tags: [dynamic_shape]
 
   segment_pool:
-    doc: Reduce the rows of x that share a sorted segment id. A segment with no rows gives zeros.
+    doc: Reduce the rows of x that share a segment id. A segment with no rows gives zeros.
     inputs:
-      x: {dtypes: *real, legacy: X}
-      segment_ids: {dtypes: [int32, int64], legacy: SegmentIds}
+      x: {dtypes: [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool], legacy: X}
+      segment_ids: {dtypes: &segment_pool_ids [int32, int64, int8, int16, uint8, uint16, uint32, uint64], legacy: SegmentIds}
     attrs:
       pooltype: {type: str, default: SUM, doc: "SUM, MEAN, MAX or MIN."}
+      num_segments: {type: int, nullable: true, default: null, ge: 0, doc: "Exactly this many rows, so that no size is read back from the GPU."}
+      sorted: {type: bool, default: true, doc: False takes ids in any order.}
     outputs:
       out: {legacy: Out}
     tags: [dynamic_shape]
@@ -426,12 +428,43 @@ ops:
     doc: The gradient of segment_pool.
     inputs:
       x: {dtypes: *floating}
-      segment_ids: {dtypes: [int32, int64]}
+      segment_ids: {dtypes: *segment_pool_ids}
       out: {dtypes: *floating}
       out_grad: {dtypes: *floating}
     attrs:
       pooltype: {type: str, default: SUM}
+      sorted: {type: bool, default: true}
     outputs:
       x_grad: {}
     dispatch: out_grad
     tags: [backward]
+
+  index_add:
+    doc: Add the slices of alpha * value to those of x that index names along an axis.
+    inputs:
+      x: {dtypes: &index_add_values [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool, complex64, complex128], legacy: X}
+      index: {dtypes: *segment_pool_ids, legacy: Index}
+      value: {dtypes: *index_add_values, legacy: AddValue}
+    attrs:
+      axis: {type: int}
+      alpha: {type: int | float, default: 1}
+    outputs:
+      out: {legacy: Out}
+    order: [x, index, axis, value, alpha]
+    tags: [inplace]
+    backward: index_add_grad
+
+  index_add_grad:
+    doc: The gradients of index_add, which are out_grad, and alpha times its slices at index.
+    inputs:
+      index: {dtypes: *segment_pool_ids}
+      value: {dtypes: &index_add_inexact [float16, bfloat16, float32, float64, complex64, complex128], no_need_buffer: true}
+      out_grad: {dtypes: *index_add_inexact}
+    attrs:
+      axis: {type: int}
+      alpha: {type: int | float, default: 1}
+    outputs:
+      x_grad: {}
+      value_grad: {}
+    dispatch: out_grad
+    tags: [backward, view]

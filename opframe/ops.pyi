@@ -452,16 +452,22 @@ def segment_pool(
     x: Any,
     segment_ids: Any,
     pooltype: str = "SUM",
+    num_segments: int | None = None,
+    sorted: bool = True,
     name: str | None = None,
     *,
     out: Any = None,
 ) -> Any:
-    """Reduce the rows of x that share a sorted segment id. A segment with no rows gives zeros.
+    """Reduce the rows of x that share a segment id. A segment with no rows gives zeros.
 
     Args:
-        x (array of float16, bfloat16, float32, float64, int32, int64)
-        segment_ids (array of int32, int64)
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
+        segment_ids (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         pooltype (str): SUM, MEAN, MAX or MIN.
+        num_segments (int | None): Exactly this many rows, so that no size is read back from the
+            GPU.
+        sorted (bool): False takes ids in any order.
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
 
@@ -475,16 +481,18 @@ def segment_pool_grad(
     out: Any,
     out_grad: Any,
     pooltype: str = "SUM",
+    sorted: bool = True,
     name: str | None = None,
 ) -> Any:
     """The gradient of segment_pool.
 
     Args:
         x (array of float16, bfloat16, float32, float64)
-        segment_ids (array of int32, int64)
+        segment_ids (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         out (array of float16, bfloat16, float32, float64)
         out_grad (array of float16, bfloat16, float32, float64)
         pooltype (str)
+        sorted (bool)
         name (str | None): Accepted as Paddle accepts it, and ignored.
 
     Returns:

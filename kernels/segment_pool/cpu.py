@@ -1,29 +1,55 @@
-"""The CPU kernels of segment_pool and its gradient."""
+"""The steps of segment_pool on the CPU. There is at least one id."""
+
+import numpy as np
 
 import opframe
+from opframe import Tensor
+from opframe.half import load
 
-from ..common.dtypes import FLOATS, REALS
+from ..common.loops import loop
 from ..common.segments.cpu import reduce_segments
-from ..common.segments.pools import POOLS
-from .cpu_grad import segment_pool_grad
-from .cpu_ids import misplaced_id
-from .meta import UNSORTED
+from ..common.segments.cpu_routes import flat_ids
+from .meta import MISPLACED, UNSORTED
+
+# Ids that take a thread long enough to be worth waking it.
+GRAIN = 1 << 18
 
 
-@opframe.register_kernel("segment_pool", backend="cpu", dtypes=REALS)
-def segment_pool(
-    ctx: opframe.CPUContext, x: opframe.Tensor, segment_ids: opframe.Tensor, pooltype: str
-) -> opframe.Tensor:
-    ids = segment_ids.data.reshape(-1)
-    bad = misplaced_id(ctx, ids)
-    if bad is not None:
-        ctx.report(UNSORTED, bad)
-    segments = max(int(ids[-1]) + 1, 0) if ids.size else 0
+def pool_sorted(
+    ctx: opframe.CPUContext, x: Tensor, segment_ids: Tensor, pool: int, segments: int | None
+) -> Tensor:
+    good = check_sorted(ctx, segment_ids, segments)
+    if segments is None:
+        segments = max(int(flat_ids(segment_ids)[-1]) + 1, 0)
     out = ctx.output(shape=(segments, *x.shape[1:]), zero=True)
-    if bad is None and x.size:
-        shape = 1, ids.size, x.size // ids.size
-        reduce_segments(ctx, x, segment_ids, out, shape, segments, POOLS.index(pooltype))
+    if good:
+        shape = 1, segment_ids.size, x.size // segment_ids.size
+        reduce_segments(ctx, x, segment_ids, out, shape, segments, pool)
     return out
 
 
-opframe.register_kernel("segment_pool_grad", backend="cpu", dtypes=FLOATS)(segment_pool_grad)
+def check_sorted(ctx: opframe.CPUContext, segment_ids: Tensor, segments: int | None) -> bool:
+    """Whether the ids ascend from 0 or more to below `segments`. If not, one is reported."""
+    ids = flat_ids(segment_ids)
+    if any(ctx.parallel_for(count_descents, ids.size, ids, grain=GRAIN)):
+        row = 0 if ids[0] < 0 else 1 + int(np.argmax(ids[1:] < ids[:-1]))
+    elif segments is not None and int(ids[-1]) >= segments:
+        row = -1
+    else:
+        return True
+    message = UNSORTED if segments is None else MISPLACED
+    ctx.report(message, segment_ids.data.reshape(-1)[row], segments)
+    return False
+
+
+def largest_id(ctx: opframe.CPUContext, segment_ids: Tensor) -> int:
+    ids = flat_ids(segment_ids)
+    return int(max(ctx.parallel_for(lambda a, b: ids[a:b].max(), ids.size, grain=GRAIN)))
+
+
+@loop
+def count_descents(start: int, stop: int, ids: np.ndarray) -> int:
+    descents = int(stop > 0 and ids[0] < 0)
+    for row in range(max(start, 1), stop):
+        descents += load(ids, row) < load(ids, row - 1)
+    return descents

@@ -16,8 +16,15 @@ IDS_PER_BLOCK = 2048
 
 @opframe.register_kernel("segment_pool", backend="cuda", dtypes=REALS)
 def segment_pool(
-    ctx: opframe.CUDAContext, x: opframe.Tensor, segment_ids: opframe.Tensor, pooltype: str
+    ctx: opframe.CUDAContext,
+    x: opframe.Tensor,
+    segment_ids: opframe.Tensor,
+    pooltype: str,
+    num_segments: int | None,
+    sorted: bool,
 ) -> opframe.Tensor:
+    if num_segments is not None or not sorted:
+        raise ValueError("num_segments and sorted=False need the CPU")
     length = x.shape[0]
     if not length:
         return ctx.output(shape=x.shape)

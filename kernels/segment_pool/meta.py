@@ -4,11 +4,16 @@ from ..common.gradient import check_like
 from ..common.segments.pools import POOLS
 
 UNSORTED = "segment_ids must be sorted and not negative, but {0} is out of place"
-BAD_ID = "segment_ids must be sorted and in [0, {1}), but {0} is out of place"
+MISPLACED = "segment_ids must be sorted and in [0, {1}), but {0} is out of place"
+BAD_ID = "segment_ids must be in [0, {1}), got {0}"
 
 
 def segment_pool(
-    x: opframe.TensorMeta, segment_ids: opframe.TensorMeta, pooltype: str
+    x: opframe.TensorMeta,
+    segment_ids: opframe.TensorMeta,
+    pooltype: str,
+    num_segments: int | None,
+    sorted: bool,
 ) -> opframe.TensorMeta:
     if pooltype not in POOLS:
         raise ValueError(f"pooltype must be one of {', '.join(POOLS)}, got {pooltype!r}")
@@ -19,7 +24,7 @@ def segment_pool(
             f"segment_ids must have shape {x.shape[:1]}, one id for each row of x, "
             f"got {segment_ids.shape}"
         )
-    return opframe.TensorMeta((None, *x.shape[1:]), x.dtype)
+    return opframe.TensorMeta((num_segments, *x.shape[1:]), x.dtype)
 
 
 def segment_pool_grad(
@@ -28,7 +33,8 @@ def segment_pool_grad(
     out: opframe.TensorMeta,
     out_grad: opframe.TensorMeta,
     pooltype: str,
+    sorted: bool,
 ) -> opframe.TensorMeta:
-    check_like("out", out, segment_pool(x, segment_ids, pooltype))
+    check_like("out", out, segment_pool(x, segment_ids, pooltype, None, sorted))
     check_like("out_grad", out_grad, out)
     return x

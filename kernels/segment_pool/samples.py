@@ -11,16 +11,32 @@ def segment_pool(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str
     rows, width = (int(size) for size in rng.integers(1, [300, 6]))
     shapes = [(9 * rows,), (rows, 4 * width), (rows % 9, width, 3), (rows, width), (0, width)]
     for shape, pooltype in zip(shapes, (*POOLS, "SUM"), strict=True):
-        # No two values are close, so that a maximum has a gradient; their sums are exact.
-        x = rng.permutation(np.prod(shape)).reshape(shape) - np.prod(shape) // 2
+        ids = np.sort(rng.integers(0, rng.integers(1, 2 * rows), shape[0]))
+        yield {"x": distinct(shape, dtype, rng), "segment_ids": ids, "pooltype": pooltype}
+    yield {
+        "x": distinct((rows, width), dtype, rng),
+        "segment_ids": np.sort(rng.integers(0, rows, rows)),
+        "pooltype": "SUM",
+        "num_segments": rows + 2,
+    }
+    for shape, num_segments in ((4096 + rows,), None), ((rows, 4 * width), 40):
         yield {
-            "x": (x if dtype.kind == "i" else x / 256).astype(dtype),
-            "segment_ids": np.sort(rng.integers(0, rng.integers(1, 2 * rows), shape[0])),
-            "pooltype": pooltype,
+            "x": distinct(shape, dtype, rng),
+            "segment_ids": rng.integers(0, 37, shape[0]),
+            "pooltype": str(rng.choice(POOLS)),
+            "num_segments": num_segments,
+            "sorted": False,
         }
+
+
+def distinct(shape: tuple[int, ...], dtype: np.dtype, rng: np.random.Generator) -> np.ndarray:
+    """No two floats are close, so that a maximum has a gradient; their sums are exact."""
+    x = rng.permutation(np.prod(shape)).reshape(shape) - np.prod(shape) // 2
+    return (x > 0 if dtype.kind == "b" else x if dtype.kind in "iu" else x / 256).astype(dtype)
 
 
 def segment_pool_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     for call in segment_pool(dtype, rng):
-        out = reference.segment_pool(**call)
+        num_segments, call = call.pop("num_segments", None), {"sorted": True} | call
+        out = reference.segment_pool(**call, num_segments=num_segments)
         yield call | {"out": out, "out_grad": rng.normal(size=out.shape).astype(dtype)}

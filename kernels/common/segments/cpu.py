@@ -8,10 +8,13 @@ import opframe
 from opframe import half
 from opframe.half import load, store
 
+from ..dtypes import REALS
 from ..loops import loop, subroutine
-from ..simd import VECTOR_BYTES
+from ..simd import VECTOR_BYTES, prefetch
 from ..uneven import parallel_pieces
-from .pools import MAX, MEAN, MIN
+from .cpu_routes import flat_ids, flat_values
+from .pools import MAX, MEAN, MIN, widened
+from .routes import real_dtype
 
 # Elements that take a thread long enough to be worth waking it.
 GRAIN = 1 << 16
@@ -19,6 +22,9 @@ GRAIN = 1 << 16
 COLUMNS = 2048
 # A bisection misses the cache for about as long as a walk over this many ids takes.
 MAX_WALKED_ROWS = 2048
+# Rows that are read out of order are asked for this early. Past so many columns, the CPU has seen
+# the pattern and fetches the rest itself.
+ROWS_AHEAD, FETCHED_COLUMNS = 8, 256
 
 
 def reduce_segments(
@@ -35,21 +41,40 @@ def reduce_segments(
     Row j goes to segment `ids[j]`, or 0 with no ids. A segment with no rows is not written.
     The ids are sorted and in range.
     """
-    if not x.size:
-        return
+    if x.size:
+        reduce_sorted(ctx, x, None if ids is None else flat_ids(ids), out, shape, segments, pool)
+
+
+def reduce_sorted(
+    ctx: opframe.CPUContext,
+    x: opframe.Tensor,
+    ids: np.ndarray | None,
+    out: opframe.Tensor,
+    shape: tuple[int, int, int],
+    segments: int,
+    pool: int,
+    order: np.ndarray | None = None,
+    alpha: Any = None,
+) -> None:
+    """With an `order`, it is row `order[j]` that has `ids[j]`, and some rows may be left out.
+
+    With `alpha`, each term is scaled by it, and sums are added to what `out` holds.
+    """
     outer, length, width = shape
-    rows, target = half.view(x.data.reshape(-1)), half.view(out.data.reshape(-1))
-    keys = None if ids is None else ids.data.reshape(-1)
-    wide = np.int64 if x.dtype.kind == "i" else np.float64
+    dtype = real_dtype(x.dtype)
+    # Narrow extremes fill a vector better, which is worth a compile for the common dtypes only.
+    narrow = pool > MEAN and order is None and dtype in REALS
+    wide = half.accumulator(dtype) if narrow else widened(dtype)
+    arguments = flat_values(x), ids, order, alpha, flat_values(out), length, segments, width, pool
 
     def reduce_share(start: int, stop: int, pieces: np.ndarray) -> None:
-        dtype = wide if pool <= MEAN else half.accumulator(x.dtype)
-        room = np.empty(2 * min(width, COLUMNS) + VECTOR_BYTES, dtype)
+        room = np.empty(2 * min(width, COLUMNS) + VECTOR_BYTES, wide)
         # A vector that spans two cache lines is slow to store and to load again.
         sums = room[-room.ctypes.data % VECTOR_BYTES // room.itemsize :]
-        reduce_pieces(start, stop, pieces, rows, keys, target, sums, length, segments, width, pool)
+        reduce_pieces(start, stop, pieces, sums, *arguments)
 
-    parallel_pieces(ctx, reduce_share, outer * length, grain=-(-GRAIN // width))
+    rows = length if ids is None else len(ids)
+    parallel_pieces(ctx, reduce_share, outer * rows, grain=-(-GRAIN // width))
 
 
 @subroutine
@@ -81,7 +106,25 @@ def extreme(pool: int, so_far: Any, later: Any) -> Any:
 def mean(total: Any, count: int) -> Any:
     if isinstance(total, float):
         return total / count
-    return total // count + (total < 0 and total % count != 0)  # toward zero
+    divisor = type(total)(count)
+    return total // divisor + type(total)(total < 0 and total % divisor != 0)  # toward zero
+
+
+@subroutine
+def scaled(value: Any, alpha: Any) -> Any:
+    return value if alpha is None else value * alpha
+
+
+@subroutine
+def row_at(order: Any, place: int) -> int:
+    return place if order is None else load(order, place)
+
+
+@subroutine
+def finish(out: np.ndarray, at: int, total: Any, count: int, pool: int, alpha: Any) -> None:
+    if alpha is not None and pool <= MEAN:
+        total += type(total)(load(out, at))
+    store(out, at, mean(total, count) if pool == MEAN else total)
 
 
 @loop
@@ -89,10 +132,12 @@ def reduce_pieces(
     start: int,
     stop: int,
     pieces: np.ndarray,
+    sums: np.ndarray,
     x: np.ndarray,
     ids: np.ndarray | None,
+    order: np.ndarray | None,
+    alpha: Any,
     out: np.ndarray,
-    sums: np.ndarray,
     length: int,
     segments: int,
     width: int,
@@ -100,33 +145,42 @@ def reduce_pieces(
 ) -> None:
     """Reduce the segments whose first row is in one of the pieces, to their ends."""
     wide, adds = sums.dtype.type, pool <= MEAN
+    zero = wide(0.0 if alpha is None else -0.0)  # Adding -0. changes nothing, not even -0.
+    rows = length if ids is None else len(ids)
     for piece in range(start, stop):
         low, high = pieces[piece, 0], pieces[piece, 1]
-        outer, row = low // length, low % length
-        if row:
-            row = length if ids is None else rows_up_to(ids, load(ids, row - 1), row)
-        while outer * length + row < high:
-            if row == length:
-                outer, row = outer + 1, 0
-            end = length if ids is None else rows_up_to(ids, load(ids, row), row + 1)
-            first, count = (outer * length + row) * width, end - row
-            target = (outer * segments + (0 if ids is None else load(ids, row))) * width
-            row = end
+        outer, end = low // rows, low % rows
+        if end:
+            end = rows if ids is None else rows_up_to(ids, load(ids, end - 1), end)
+        while outer * rows + end < high:
+            if end == rows:
+                outer, end = outer + 1, 0
+            begin, slab = end, outer * length * width
+            end = rows if ids is None else rows_up_to(ids, load(ids, begin), begin + 1)
+            first = slab + row_at(order, begin) * width
+            target = (outer * segments + (0 if ids is None else load(ids, begin))) * width
             if width == 1:
-                total = wide(0 if adds else load(x, first))
-                for source in range(first, first + count):
-                    value = wide(load(x, source))
-                    total = total + value if adds else extreme(pool, total, value)
-                store(out, target, mean(total, count) if pool == MEAN else total)
+                total = zero if adds else wide(load(x, first))
+                for place in range(begin, end):
+                    value = wide(load(x, slab + row_at(order, place)))
+                    total = total + scaled(value, alpha) if adds else extreme(pool, total, value)
+                finish(out, target, total, end - begin, pool, alpha)
                 continue
             for left in range(0, width, COLUMNS):
                 columns, at = min(COLUMNS, width - left), 0
                 for k in range(columns):
-                    sums[k] = wide(0 if adds else load(x, first + left + k))
-                for source in range(first + left, first + count * width, width):
+                    sums[k] = zero if adds else wide(load(x, first + left + k))
+                for place in range(begin, end):
+                    source = slab + row_at(order, place) * width + left
+                    if order is not None:
+                        later = slab + load(order, min(place + ROWS_AHEAD, rows - 1)) * width + left
+                        for k in range(
+                            0, min(columns, FETCHED_COLUMNS), VECTOR_BYTES // x.itemsize
+                        ):
+                            prefetch(x, later + k)
                     if adds:
                         for k in range(columns):
-                            sums[k] += load(x, source + k)
+                            sums[k] += scaled(wide(load(x, source + k)), alpha)
                     else:
                         # The halves of `sums` take turns. In place, LLVM would write only the
                         # winners, with masked stores, which are very slow on AMD.
@@ -135,5 +189,4 @@ def reduce_pieces(
                             value = wide(load(x, source + k))
                             store(sums, at + k, extreme(pool, load(sums, before + k), value))
                 for k in range(columns):
-                    total = load(sums, at + k)
-                    store(out, target + left + k, mean(total, count) if pool == MEAN else total)
+                    finish(out, target + left + k, load(sums, at + k), end - begin, pool, alpha)
