@@ -20,6 +20,7 @@ from .workloads import (
     number_count,
     repeat_interleave,
     segment_pool,
+    select,
     unique_consecutive,
 )
 
@@ -129,6 +130,21 @@ def selecting() -> Iterator[Subject]:
         yield Subject(mode.case(f"one row of {high} values", unused, long=True), high)
 
 
+def ranking() -> Iterator[Subject]:
+    def as_floats(data: Data, values: Any) -> list[Any]:
+        return [data.cast(values, "float32")]
+
+    def at_middle(data: Data, values: Any) -> list[Any]:
+        return select.with_middle(*as_floats(data, values))
+
+    for length, k in [(256, 8), (4096, 32), (2**17, 50), (0, 1000)]:
+        name, long = f"rows of {length}" if length else "one row", length != 256
+        yield Subject(select.topk(name, unused, k, long=long), 2**20, as_floats, length)
+        yield Subject(select.kthvalue(name, unused, long=long), 2**20, at_middle, length)
+    workload = select.quantile("one row", unused, select.FIVE_FRACTIONS, long=True)
+    yield Subject(workload, 2**20, as_floats)
+
+
 def segmented() -> Iterator[Subject]:
     yield Subject(unique_consecutive.case("all outputs", unused, everything=True), 1000)
     yield Subject(repeat_interleave.case("counts", unused), 2**20, repeats, shrink=4)
@@ -144,7 +160,7 @@ def routing() -> Iterator[Subject]:
 
 
 def points(large: int) -> Iterator[Workload]:
-    for subject in (*counting(), *selecting(), *segmented(), *routing()):
+    for subject in (*counting(), *selecting(), *ranking(), *segmented(), *routing()):
         for order in ORDERS:
             for shuffled in (False, True):
                 yield replace(

@@ -1,5 +1,6 @@
 """The points between and around the workloads, where a cliff would hide."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,11 +10,12 @@ from .cliffs import ELEMENTS
 from .data import Data
 from .results import Position
 from .workload import Workload
-from .workloads import add_n, bincount, mode, mode_grad, number_count, shard_index
+from .workloads import add_n, bincount, mode, mode_grad, number_count, select, shard_index
 
 BINS = [2, 16, 256, 4096, 20_000, 50_000, 2**16, 2**18, 2**20, 2**22, 2**24]
 ROW_LENGTHS = [2, 5, 16, 32, 33, 64, 129, 500, 2048, 5000, 2**14, 2**16, 2**18, 2**21, 2**24]
 INPUT_COUNTS = [1, 2, 3, 5, 16, 50, 128, 300, 1000]
+SELECTED_COUNTS = [1, 4, 16, 33, 128, 600, 2048, 2**13, 2**15, 2**17]
 
 # On the GPU, torch.mode sorts longer rows than this one by one, at a quarter of a millisecond each.
 MAX_TORCH_FUSED_ROW = 2048
@@ -38,6 +40,21 @@ KINDS: dict[str, Values] = {
     "constant": lambda data, shape, high: data.integers(shape, high, "int32", low=high - 1),
     "unaligned": lambda data, shape, high: data.unaligned(uniform(data, shape, high)),
     "skewed": skewed,
+}
+
+
+# (data, shape) to the values that the selecting ops are swept with.
+SCORES: dict[str, Callable[[Data, Any], Any]] = {
+    "normal": lambda data, shape: data.normal(shape),
+    "bfloat16": lambda data, shape: data.normal(shape, "bfloat16"),
+    "float64": lambda data, shape: data.normal(shape, "float64"),
+    "uint8": lambda data, shape: data.integers(shape, 256, "uint8"),
+    "sorted": lambda data, shape: data.sort(data.normal(shape)),
+    "constant": lambda data, shape: data.cast(KINDS["constant"](data, shape, 8), "float32"),
+    "narrow range": lambda data, shape: 1 + data.uniform(shape) / 1024,
+    "mostly -inf": lambda data, shape: data.xp.where(
+        data.uniform(shape) < 0.01, data.normal(shape), -math.inf
+    ),
 }
 
 
@@ -76,6 +93,9 @@ def by_elements(n: int) -> Iterator[Workload]:
     yield mode.case("rows of 10", lambda d: uniform(d, (n // 10, 10), 5))
     yield mode.case("one row, few values", lambda d: uniform(d, n, 100), long=True)
     yield mode.case("one row, distinct", lambda d: d.normal(n), long=True)
+    yield select.topk("one row", lambda d: d.normal(n), 10, long=True)
+    yield select.kthvalue("one row", lambda d: d.normal(n), long=True)
+    yield select.median("rows of 10", lambda d: d.normal((n // 10, 10)))
     yield mode_grad.case("rows of 10", lambda d: d.normal((n // 10, 10)))
     yield mode_grad.case("one row", lambda d: d.normal((1, n)))
     yield mode_grad.case("one row, deferred", lambda d: d.normal((1, n)), deferred=True)
@@ -105,6 +125,27 @@ def by_row_length(n: int, length: int, backend: str) -> Iterator[Workload]:
     yield case("axis 0, unaligned", lambda d: KINDS["unaligned"](d, (length, rows), some), axis=0)
 
 
+def selecting_by_row_length(n: int, length: int) -> Iterator[Workload]:
+    rows, k, long = n // length, min(50, -(-length // 8)), length >= select.LONG_ROW
+    for kind, scores in SCORES.items():
+        x = partial(scores, shape=(rows, length))
+        yield select.topk(kind, x, k, long=long)
+        yield select.kthvalue(kind, x, long=long)
+    columns = partial(SCORES["normal"], shape=(length, rows))
+    yield select.topk("axis 0", columns, k, axis=0, long=long)
+    yield select.median("axis 0", columns, axis=0, long=long)
+    yield select.quantile(
+        "five", lambda d: d.normal((rows, length)), select.FIVE_FRACTIONS, long=long
+    )
+
+
+def by_selected(n: int, k: int) -> Iterator[Workload]:
+    for length in (256, 4096, select.VOCABULARY):
+        for kind in ("normal", "bfloat16", "mostly -inf") if k <= length <= n else ():
+            x = partial(SCORES[kind], shape=(n // length, length))
+            yield select.topk(f"{kind}, rows of {length}", x, k, long=length >= select.LONG_ROW)
+
+
 def by_inputs(n: int, count: int) -> Iterator[Workload]:
     yield add_n.case("float32", count, lambda d: d.uniform(n // count))
     yield add_n.case(
@@ -125,3 +166,7 @@ def points(backend: str, large: int) -> Iterator[Workload]:
         if length <= medium:
             for workload in by_row_length(medium, length, backend):
                 yield point(workload, "row length", length, medium)
+            for workload in selecting_by_row_length(medium, length):
+                yield point(workload, "row length", length, medium)
+    for k in SELECTED_COUNTS:
+        yield from (point(workload, "k", k, medium) for workload in by_selected(medium, k))
