@@ -2,12 +2,12 @@
 
 import collections
 import functools
-from typing import Any
+from typing import Any, cast
 
 
 @functools.cache
 def result_type(op_name: str, outputs: tuple[str, ...]) -> Any:
-    kind: Any = collections.namedtuple(op_name, outputs, module="opframe")  # type: ignore[misc]
+    kind = cast(Any, collections.namedtuple(op_name, outputs, module="opframe"))
     # The class has no name to import it by, so a pickle holds what makes it again.
     kind.__reduce__ = lambda result: (restore_result, (op_name, outputs, tuple(result)))
     return kind
