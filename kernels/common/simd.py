@@ -160,6 +160,19 @@ def load_wide(typing: Any, array: Any, i: Any) -> Any:
 
 
 @intrinsic
+def load_as(typing: Any, like: Any, array: Any, i: Any) -> Any:
+    """A vector like those of `like`, of the signed integers from `array[i]`, which are no wider."""
+    vector = _vector_of(like)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        stored = context.get_value_type(Vector(array.dtype, vector.count))
+        value = builder.load(_address(context, builder, array, args[1:], stored), align=1)
+        return builder.sext(value, context.get_value_type(vector))
+
+    return (vector(like, array, types.intp), emit) if array.layout == "C" else None
+
+
+@intrinsic
 def store(typing: Any, array: Any, i: Any, vector: Any) -> Any:
     """Write a vector to `array[i:]`, rounding it if the array holds halves."""
     return _store(array, vector, past_caches=False)
@@ -169,6 +182,44 @@ def store(typing: Any, array: Any, i: Any, vector: Any) -> Any:
 def stream(typing: Any, array: Any, i: Any, vector: Any) -> Any:
     """`store` straight to memory, without first reading it. `array[i]` must start a cache line."""
     return _store(array, vector, past_caches=True)
+
+
+def _packing_table(module: Any, count: int) -> Any:
+    """For each mask of `count` lanes in eight words, the words of its lanes and then zeros."""
+    name, words = f"packing_table_{count}", ir.VectorType(ir.IntType(32), 8)
+    if name not in module.globals:
+        kept = ([w for w in range(8) if mask >> w * count // 8 & 1] for mask in range(1 << count))
+        rows = [words((row + [0] * 8)[:8]) for row in kept]
+        cgutils.global_constant(module, name, ir.Constant.literal_array(rows), "linkonce_odr")
+    return module.globals[name]
+
+
+@intrinsic
+def store_where(typing: Any, array: Any, i: Any, vector: Any, mask: Any) -> Any:
+    """Pack the lanes that a `bitmask` names into `array[i:]`, and give the place after them.
+
+    Lanes are of 32 or 64 bits. The rest of a whole vector's space may be overwritten.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        target, at, value, bits = args
+        word, count = ir.IntType(32), vector.count // 2
+        table = _packing_table(builder.module, count)
+        for first in (0, count):
+            part = _pick(builder, value, value, range(first, first + count))
+            chosen = builder.and_(builder.lshr(bits, bits.type(first)), bits.type(2**count - 1))
+            order = builder.load(builder.gep(table, [word(0), chosen]))
+            words, packed = builder.bitcast(part, order.type), order.type(None)
+            for lane in map(word, range(8)):  # LLVM makes one permutation of this.
+                taken = builder.extract_element(words, builder.extract_element(order, lane))
+                packed = builder.insert_element(packed, taken, lane)
+            pointer = _address(context, builder, array, (target, at), part.type)
+            builder.store(builder.bitcast(packed, part.type), pointer, align=1)
+            at = builder.add(at, builder.ctpop(chosen))
+        return at
+
+    fits = array.layout == "C" and array.mutable and vector == _vector_of(array)
+    return (types.intp(array, types.intp, vector, types.int64), emit) if fits else None
 
 
 @intrinsic
@@ -202,6 +253,28 @@ def full(typing: Any, array: Any, number: Any) -> Any:
         return _as_vector(context, builder, args[1], number, vector)
 
     return vector(array, number), emit
+
+
+@intrinsic
+def lane_numbers(typing: Any, array: Any) -> Any:
+    """A vector like those of `array` that holds 0, 1, 2 and so on."""
+    vector = _vector_of(array)
+    numbers = list(range(vector.count))
+    return vector(array), lambda context, *_: context.get_value_type(vector)(numbers)
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of an integer vector's lanes, which wraps as they do."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = args[0]
+        while middle := sums.type.count // 2:
+            halves = (_pick(builder, sums, sums, range(i, i + middle)) for i in (0, middle))
+            sums = builder.add(*halves)
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return vector.element(vector), emit
 
 
 @intrinsic

@@ -4,11 +4,11 @@ import math
 
 import opframe
 
+from ..common.columns import batch_bytes, least_share
 from .cpu_grad import mode_grad
 from .cpu_keys import BITS, INFINITY
 from .cpu_long import long_rows
 from .cpu_medium import medium_rows
-from .cpu_rows import batch_bytes, least_share
 from .cpu_short import short_rows
 from .cpu_table import table_bytes
 from .meta import split_shape

@@ -14,9 +14,9 @@ import opframe
 from opframe import half
 
 from ..common import simd
+from ..common.columns import contiguous_rows
 from ..common.loops import loop
 from .cpu_keys import hash_of, key_of, last_position
-from .cpu_rows import contiguous_rows
 from .cpu_table import (
     DISTINCT,
     FIRST_MULTIPLIER,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..common.columns import contiguous_rows
 from ..common.loops import loop
 from .cpu_keys import last_position
-from .cpu_rows import contiguous_rows
 from .cpu_table import Table, best, count_row, new_table
 
 

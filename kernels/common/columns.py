@@ -6,8 +6,8 @@ import numpy as np
 
 from opframe import half
 
-from ..common import simd
-from ..common.loops import loop
+from . import simd
+from .loops import loop
 
 # The copies stay in the L2 cache, unless a cache line's worth of rows is more than this.
 BATCH_BYTES = 1 << 18
