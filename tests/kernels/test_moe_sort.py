@@ -5,10 +5,10 @@ import pytest
 
 import opframe
 from opframe.backends.cuda import device
-from opframe.kernels.common.group import routing as group
 from opframe.kernels.common.moe.sort import cpu as sort_cpu
 from opframe.kernels.common.moe.sort import cuda as sort_cuda
 from opframe.kernels.common.moe.sort import cuda_many as sort_many_cuda
+from opframe.kernels.common.sort import cuda as radix_sort
 from tests.kernels.arrangements import ARRANGEMENTS
 from tests.support import assert_same, reference
 
@@ -110,7 +110,7 @@ def test_either_side_of_the_hand_over_to_the_radix_sort(cuda, monkeypatch, exper
 
 @pytest.mark.parametrize("experts", [7, 2000, MANY])
 def test_64_bit_positions(cuda, monkeypatch, experts):
-    monkeypatch.setattr(group, "MAX_NARROW", 0)
+    monkeypatch.setattr(radix_sort, "MAX_NARROW", 0)
     monkeypatch.setattr(sort_many_cuda, "MAX_L2_SHARE", 0)
     check_all_three(cuda, np.random.default_rng(0).integers(-1, experts, (300_001, 1)), experts)
 

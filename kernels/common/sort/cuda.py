@@ -79,6 +79,15 @@ def chunk_items(word: np.dtype, fields: int = 2) -> int:
     return CHUNK_BYTES // (fields * word.itemsize)
 
 
+def scan_columns(
+    ctx: CUDAContext, table: Tensor, lines: int, columns: int, tables: int = 1
+) -> None:
+    """Turn each column of counts into its exclusive sum, with its total in one more line."""
+    threads = min(32 * -(-lines // 32), THREADS)
+    grid = columns if tables == 1 else (columns, tables)
+    ctx.launch(SCAN_COLUMNS[table.dtype], grid, threads, table, lines)
+
+
 def sort_rows(
     ctx: CUDAContext,
     x: Tensor,
@@ -137,8 +146,7 @@ def sort_into(
         )
         ctx.launch(COUNT_DIGITS[variant], rows * spans, THREADS, *step)
         if scanned:
-            threads = min(32 * -(-spans // 32), THREADS)
-            ctx.launch(SCAN_COLUMNS[word], (1 << high - low, rows), threads, tables, spans)
+            scan_columns(ctx, tables, spans, 1 << high - low, rows)
         ctx.launch(MOVE_ITEMS[variant], rows * spans, THREADS, *step, scanned, spare)
         items, spare = spare, items
         source, variant = Source(ITEMS, items), (word, fields == 2, ITEMS, word)

@@ -3,8 +3,8 @@
 // and the tokens change hands. Dropped tokens are left out.
 #pragma once
 
-#include "../../group/rank.cuh"
 #include "../../scan.cuh"
+#include "../../sort/warp.cuh"
 
 constexpr int kWarps = 32, kThreads = 32 * kWarps;
 constexpr int kHeld = 4, kChunk = kHeld * kThreads;  // tokens in a thread, and in a block

@@ -5,7 +5,7 @@ import struct
 import opframe
 
 from ...dtypes import IDS
-from ...group.cuda import WORDS, scan_columns, word_for
+from ...sort.cuda import WORDS, scan_columns, word_for
 from .cuda_many import MAX_L2_SHARE, sort_many
 
 COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", IDS, IDS, WORDS)

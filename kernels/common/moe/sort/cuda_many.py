@@ -7,7 +7,8 @@ import numpy as np
 import opframe
 
 from ...dtypes import IDS
-from ...group.routing import MAX_BIN_BITS, THREADS, WORDS, chunk_items, group_by_id
+from ...group.cuda import group_by_id
+from ...sort.cuda import MAX_BIN_BITS, THREADS, WORDS, chunk_items
 
 FIND_EXPERTS = opframe.CudaKernel("sort_many.cu", "find_experts", IDS, IDS, WORDS)
 SCAN_EXPERTS = opframe.CudaKernel("sort_many.cu", "scan_experts", IDS, IDS, WORDS)

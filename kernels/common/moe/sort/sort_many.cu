@@ -1,7 +1,9 @@
 // Routing for any number of experts, once ../group has sorted the tokens by expert. Each expert finds
 // its tokens by a binary search, and each token's slot then follows from its place among them.
-#include "../../group/partition.cuh"
+#include "../../sort/block.cuh"
 #include "sort.cuh"
+
+using opframe::block_exclusive_sum;
 
 constexpr int THREADS = MAX_BINS;
 
@@ -72,7 +74,7 @@ template <typename Id, typename Size, typename Word, bool STAGED>
 __global__ void __launch_bounds__(THREADS, 2)
     assign_slots(Sort<Id, Size> sort, Sorted<Word> sorted, Item<Word>* __restrict__ staged,
                  Word* filled, int window_bits) {
-  constexpr int HELD = HELD_ITEMS<Word>, CHUNK = CHUNK_ITEMS<Word>;
+  constexpr int HELD = HELD_ITEMS<Item<Word>>, CHUNK = CHUNK_ITEMS<Item<Word>>;
   if (sort.order) sort.pad_order(sorted.sums[0]);
   const int64_t begin = int64_t(blockIdx.x) * CHUNK;
   if (begin >= sort.n) return;
