@@ -84,7 +84,7 @@ def torch_quantile(torch: Any, x: Any, q: Sequence[float], axis: int) -> Any:
     return torch.quantile(x, x.new_tensor(q), axis)
 
 
-def sort_alone(xp: Any, x: Any, axis: int, **_: Any) -> Any:
+def sort_alone(xp: Any, x: Any, *_: Any, axis: int, **__: Any) -> Any:
     return xp.sort(x, axis)
 
 
