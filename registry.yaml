@@ -410,6 +410,24 @@ ops:
       counts: {optional: true, legacy: Counts, doc: "Each run's length, if return_counts."}
     tags: [dynamic_shape]
 
+  unique:
+    doc: The distinct elements, or the distinct slices along an axis. Each NaN is its own value.
+    inputs:
+      x: {dtypes: [bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32, float64], legacy: X}
+    attrs:
+      return_index: {type: bool, default: false}
+      return_inverse: {type: bool, default: false}
+      return_counts: {type: bool, default: false}
+      axis: {type: int, nullable: true, default: null}
+      dtype: {type: dtype, default: int64, doc: "Of indices, inverse and counts: int32 or int64."}
+      sorted: {type: bool, default: true, legacy: is_sorted, doc: "Ascending, or else in order of first appearance."}
+    outputs:
+      out: {legacy: Out}
+      indices: {optional: true, legacy: Indices, doc: "Each value's first position, if return_index."}
+      inverse: {optional: true, legacy: Index, doc: "Each element's place in out, flat, if return_inverse."}
+      counts: {optional: true, legacy: Counts, doc: "How often each value occurs, if return_counts."}
+    tags: [dynamic_shape]
+
   segment_pool:
     doc: Reduce the rows of x that share a segment id. A segment with no rows gives zeros.
     inputs:

@@ -1,0 +1,146 @@
+"""Sorting by ordered keys on the CPU, with NumPy's vectorised sort on every thread.
+
+Functions take the bits of an array that is not empty and its `order`, as in keys.py.
+"""
+
+import itertools
+
+import numpy as np
+
+from opframe import CPUContext
+from opframe.half import load, store
+
+from .. import simd
+from ..keys import key_of
+from ..loops import loop
+
+# Elements that take a thread long enough to be worth waking it.
+GRAIN = 1 << 16
+# Moving elements this many places each, on average, costs less than sorting them again.
+MAX_MOVES = 4
+IN_PLACE = np.empty(0, np.int64)
+
+
+def key_range(ctx: CPUContext, x: np.ndarray, order: int) -> tuple[int, int]:
+    """The smallest key and the largest."""
+    lows, highs = zip(*ctx.parallel_for(extremes, len(x), x, order, grain=4 * GRAIN), strict=True)
+    return min(lows), max(highs)
+
+
+def sorted_keys(ctx: CPUContext, x: np.ndarray, order: int) -> np.ndarray:
+    keys = ctx.empty(len(x), x.dtype).data
+    ctx.parallel_for(gather_keys, len(x), x, order, IN_PLACE, keys, grain=GRAIN)
+    sort(ctx, keys)
+    return keys
+
+
+def stable_order(ctx: CPUContext, x: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted keys and their positions. Equal keys keep their order.
+
+    It sorts words that hold a key above its position. Of a key too long for that, the leading bits
+    usually decide nearly all; if not, its digits are sorted one by one, lowest first.
+    """
+    n = len(x)
+    low, high = key_range(ctx, x, order)
+    bits, place_bits = (high - low).bit_length(), n.bit_length()
+    digit_bits, places = 63 - place_bits, (1 << place_bits) - 1
+
+    def by_digit(shift: int, earlier: np.ndarray) -> np.ndarray:
+        words = ctx.empty(n, np.int64).data
+        ctx.parallel_for(pack, n, x, order, earlier, low, shift, place_bits, words, grain=GRAIN)
+        sort(ctx, words)
+        ctx.parallel_for(unpack, n, words, places, earlier, grain=GRAIN)
+        return words
+
+    keys = ctx.empty(n, x.dtype).data
+    positions = by_digit(max(bits - digit_bits, 0), IN_PLACE)
+    ctx.parallel_for(gather_keys, n, x, order, positions, keys, grain=GRAIN)
+    if bits > digit_bits and not finish_by_insertion(keys, positions, MAX_MOVES * n):
+        positions = IN_PLACE
+        for shift in range(0, bits, digit_bits):
+            positions = by_digit(shift, positions)
+        ctx.parallel_for(gather_keys, n, x, order, positions, keys, grain=GRAIN)
+    return keys, positions
+
+
+def sort(ctx: CPUContext, keys: np.ndarray) -> None:
+    """Sort integers in place: halve them at their medians until each thread has a piece."""
+    if keys.itemsize <= 2:
+        keys.sort(kind="stable")  # A radix sort.
+        return
+    pieces = [keys]
+
+    def halve(start: int, stop: int) -> None:
+        for piece in pieces[start:stop]:
+            piece.partition(len(piece) // 2)
+
+    def finish(start: int, stop: int) -> None:
+        for piece in pieces[start:stop]:
+            piece.sort()
+
+    while len(pieces[0]) >= 2 * GRAIN and len(pieces) < ctx.threads:
+        ctx.parallel_for(halve, len(pieces))
+        halves = (np.split(piece, [len(piece) // 2]) for piece in pieces)
+        pieces = list(itertools.chain.from_iterable(halves))
+    ctx.parallel_for(finish, len(pieces))
+
+
+@loop
+def extremes(start: int, stop: int, x: np.ndarray, order: int) -> tuple[int, int]:
+    low = high = key_of(np.int64(load(x, start)), order, simd.itemsize(x))
+    for i in range(start, stop):
+        key = key_of(np.int64(load(x, i)), order, simd.itemsize(x))
+        low, high = min(low, key), max(high, key)
+    return low, high
+
+
+@loop
+def gather_keys(
+    start: int, stop: int, x: np.ndarray, order: int, positions: np.ndarray, keys: np.ndarray
+) -> None:
+    for i in range(start, stop):
+        bits = load(x, load(positions, i) if len(positions) else i)
+        store(keys, i, key_of(np.int64(bits), order, simd.itemsize(x)))
+
+
+@loop
+def pack(
+    start: int,
+    stop: int,
+    x: np.ndarray,
+    order: int,
+    positions: np.ndarray,
+    low: int,
+    shift: int,
+    place_bits: int,
+    words: np.ndarray,
+) -> None:
+    for i in range(start, stop):
+        bits = load(x, load(positions, i) if len(positions) else i)
+        above_low = np.uint64(key_of(np.int64(bits), order, simd.itemsize(x)) - low)
+        store(words, i, np.int64(above_low >> np.uint64(shift)) << place_bits & 2**63 - 1 | i)
+
+
+@loop
+def unpack(start: int, stop: int, words: np.ndarray, places: int, positions: np.ndarray) -> None:
+    for i in range(start, stop):
+        place = load(words, i) & places
+        store(words, i, load(positions, place) if len(positions) else place)
+
+
+@loop
+def finish_by_insertion(keys: np.ndarray, positions: np.ndarray, moves: int) -> bool:
+    """Sort keys that are nearly in order, and say whether so many `moves` were enough."""
+    for i in range(1, len(keys)):
+        key = load(keys, i)
+        if load(keys, i - 1) > key:
+            position, place = positions[i], i
+            while place and load(keys, place - 1) > key:
+                store(keys, place, load(keys, place - 1))
+                store(positions, place, load(positions, place - 1))
+                place -= 1
+            keys[place], positions[place] = key, position
+            moves -= i - place
+            if moves < 0:
+                return False
+    return True
