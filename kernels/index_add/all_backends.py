@@ -10,7 +10,7 @@ from ..common.segments.scatter import reduce_by_id
 from ..common.segments.spread import spread_gradient
 from .meta import BAD_INDEX, DTYPES, GRADIENT_DTYPES
 
-BACKENDS = ("cpu",)
+BACKENDS = ("cpu", "cuda")
 
 
 def routes_into(x: Tensor, index: Tensor, axis: int) -> Routes:

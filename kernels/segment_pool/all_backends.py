@@ -6,15 +6,15 @@ import opframe
 from opframe import DeviceContext, Tensor
 
 from ..common.dtypes import FLOATS, ORDERED
-from ..common.segments.pools import POOLS
+from ..common.segments.pools import MEAN, POOLS
 from ..common.segments.routes import Routes
 from ..common.segments.scatter import reduce_by_id
 from ..common.segments.spread import spread_gradient
 from .meta import BAD_ID, MISPLACED
 
-BACKENDS = ("cpu",)
-check_sorted = opframe.per_backend(__package__, "check_sorted")
+BACKENDS = ("cpu", "cuda")
 largest_id = opframe.per_backend(__package__, "largest_id")
+measure_sorted = opframe.per_backend(__package__, "measure_sorted")
 pool_sorted = opframe.per_backend(__package__, "pool_sorted")
 
 
@@ -50,9 +50,10 @@ def segment_pool_grad(
     pooltype: str,
     sorted: bool,
 ) -> Tensor:
-    x_grad, bad_id = ctx.output(), MISPLACED if sorted else BAD_ID
-    if sorted and segment_ids.size:
-        check_sorted(ctx, segment_ids, out.shape[0])
-    routes = Routes(segment_ids, 1, x.shape[0], out.shape[0], prod(x.shape[1:]), bad_id)
-    spread_gradient(ctx, routes, out_grad, x_grad, POOLS.index(pooltype), x, out)
+    x_grad, pool, counts = ctx.output(), POOLS.index(pooltype), None
+    length, segments, bad_id = x.shape[0], out.shape[0], MISPLACED if sorted else BAD_ID
+    if sorted and length:
+        counts = measure_sorted(ctx, segment_ids, segments, pool == MEAN)
+    routes = Routes(segment_ids, 1, length, segments, prod(x.shape[1:]), bad_id)
+    spread_gradient(ctx, routes, out_grad, x_grad, pool, x, out, counts=counts)
     return x_grad

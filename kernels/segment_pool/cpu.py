@@ -7,7 +7,7 @@ from opframe import Tensor
 from opframe.half import load
 
 from ..common.loops import loop
-from ..common.segments.cpu import reduce_segments
+from ..common.segments.cpu import reduce_segments, rows_up_to
 from ..common.segments.cpu_routes import flat_ids
 from .meta import MISPLACED, UNSORTED
 
@@ -28,6 +28,17 @@ def pool_sorted(
     return out
 
 
+def measure_sorted(
+    ctx: opframe.CPUContext, segment_ids: Tensor, segments: int, counted: bool
+) -> Tensor | None:
+    """Check that the ids ascend within the segments and, if `counted`, give each one's rows."""
+    if not check_sorted(ctx, segment_ids, segments) or not counted:
+        return None
+    counts, ids = ctx.zeros(segments, "int64"), flat_ids(segment_ids)
+    ctx.parallel_for(measure_runs, ids.size, ids, counts.data, grain=GRAIN)
+    return counts
+
+
 def check_sorted(ctx: opframe.CPUContext, segment_ids: Tensor, segments: int | None) -> bool:
     """Whether the ids ascend from 0 or more to below `segments`. If not, one is reported."""
     ids = flat_ids(segment_ids)
@@ -45,6 +56,15 @@ def check_sorted(ctx: opframe.CPUContext, segment_ids: Tensor, segments: int | N
 def largest_id(ctx: opframe.CPUContext, segment_ids: Tensor) -> int:
     ids = flat_ids(segment_ids)
     return int(max(ctx.parallel_for(lambda a, b: ids[a:b].max(), ids.size, grain=GRAIN)))
+
+
+@loop
+def measure_runs(start: int, stop: int, ids: np.ndarray, counts: np.ndarray) -> None:
+    """Measure the segments that start in the range."""
+    row = rows_up_to(ids, load(ids, start - 1), start) if start else 0
+    while row < stop:
+        end = rows_up_to(ids, load(ids, row), row + 1)
+        counts[load(ids, row)], row = end - row, end
 
 
 @loop

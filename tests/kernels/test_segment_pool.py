@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 
 import opframe
+from opframe.kernels.common.dtypes import INTEGERS, ORDERED
 from tests.kernels.arrangements import ARRANGEMENTS
 from tests.support import assert_same
 
 POOLS = ["SUM", "MEAN", "MAX", "MIN"]
 NAN, INF = np.nan, np.inf
+# Enough unsorted ids for the GPU to add narrow rows to a table, where it sorts fewer.
+MANY = 5000
 
 
 def segment_ids(kind, rows):
@@ -21,30 +24,109 @@ def whole_numbers(shape, dtype):
     return np.random.default_rng(1).integers(-99, 99, shape).astype(dtype)
 
 
-@pytest.mark.parametrize(
-    ("x", "ids", "pooltype", "expected"),
-    [
-        ([1.0, 2, 3], [1, 1, 3], "SUM", [0.0, 3, 0, 3]),
-        ([1.0, 2, 3], [[0], [0], [1]], "MEAN", [1.5, 3]),
-        ([-1.0, -2, -3], [1, 1, 3], "MAX", [0.0, -1, 0, -3]),
-        ([1.0, 2, 3], [1, 1, 3], "MIN", [0.0, 1, 0, 3]),
-        ([-0.0, 0.0, 0.0, -0.0], [0, 0, 1, 1], "MAX", [-0.0, 0.0]),
-        ([-0.0], [0], "SUM", [0.0]),
-        ([-INF, -INF], [0, 0], "MAX", [-INF]),
-        ([NAN, 1, 1, NAN, 2], [0, 0, 1, 1, 2], "MIN", [NAN, NAN, 2]),
-        ([1, 2, -3, -4], [0, 0, 1, 1], "MEAN", [1, -3]),
-        ([-(2**63), -(2**63)], [0, 0], "MAX", [-(2**63)]),
-        (np.int32([2**31 - 1] * 2), [0, 0], "MEAN", np.int32([2**31 - 1])),
-        (np.float32([2**24, 1, 1, 1, 1]), [0] * 5, "SUM", np.float32([2**24 + 4])),
-        (np.float16([60000, 60000, -60000]), [0] * 3, "SUM", np.float16([60000])),
-        (np.float16([2048, 1, 2**-24]), [0] * 3, "SUM", np.float16([2050])),
-        (np.zeros((0, 2)), np.zeros(0, int), "SUM", np.zeros((0, 2))),
-        (np.zeros((2, 0)), [0, 3], "SUM", np.zeros((4, 0))),
-    ],
-)
+EXAMPLES = [
+    ([1.0, 2, 3], [1, 1, 3], "SUM", [0.0, 3, 0, 3]),
+    ([1.0, 2, 3], [[0], [0], [1]], "MEAN", [1.5, 3]),
+    ([-1.0, -2, -3], [1, 1, 3], "MAX", [0.0, -1, 0, -3]),
+    ([1.0, 2, 3], [1, 1, 3], "MIN", [0.0, 1, 0, 3]),
+    ([-0.0, 0.0, 0.0, -0.0], [0, 0, 1, 1], "MAX", [-0.0, 0.0]),
+    ([-0.0], [0], "SUM", [0.0]),
+    (
+        np.float32([-0.0, 0, 0, -0.0, NAN, -INF]),
+        [0, 0, 1, 1, 2, 2],
+        "MIN",
+        np.float32([-0.0, 0, NAN]),
+    ),
+    ([-INF, -INF], [0, 0], "MAX", [-INF]),
+    ([NAN, 1, 1, NAN, 2], [0, 0, 1, 1, 2], "MIN", [NAN, NAN, 2]),
+    ([1, 2, -3, -4], [0, 0, 1, 1], "MEAN", [1, -3]),
+    ([-(2**63), -(2**63)], [0, 0], "MAX", [-(2**63)]),
+    (np.int32([2**31 - 1] * 2), [0, 0], "MEAN", np.int32([2**31 - 1])),
+    (np.float32([2**24, 1, 1, 1, 1]), [0] * 5, "SUM", np.float32([2**24 + 4])),
+    (np.float16([60000, 60000, -60000]), [0] * 3, "SUM", np.float16([60000])),
+    (np.float16([2048, 1, 2**-24]), [0] * 3, "SUM", np.float16([2050])),
+    (np.zeros((0, 2)), np.zeros(0, int), "SUM", np.zeros((0, 2))),
+    (np.zeros((2, 0)), [0, 3], "SUM", np.zeros((4, 0))),
+]
+
+
+@pytest.mark.parametrize(("x", "ids", "pooltype", "expected"), EXAMPLES)
 def test_examples(backend, x, ids, pooltype, expected):
     out = backend.check("segment_pool", np.array(x), np.array(ids), pooltype)
     assert_same(out, np.array(expected))
+
+
+@pytest.mark.parametrize("padding", [0, MANY])
+@pytest.mark.parametrize(("x", "ids", "pooltype", "expected"), EXAMPLES)
+def test_examples_with_unsorted_ids(backend, x, ids, pooltype, expected, padding):
+    """The segments change places, behind a padding of zeros for one more."""
+    x, last = np.array(x), len(expected)
+    x = np.concatenate([np.zeros((padding, *x.shape[1:]), x.dtype), x])
+    ids = np.append(np.full(padding, last), last - 1 - np.array(ids))
+    out = backend.check("segment_pool", x, ids, pooltype, last + 1, sorted=False)
+    assert_same(out[:last][::-1], np.array(expected))
+
+
+@pytest.mark.parametrize("pooltype", POOLS)
+@pytest.mark.parametrize(
+    ("shape", "segments"),
+    [((140_001,), 9), ((30_000, 3), 12_000), ((2100, 37), 60), ((700, 1030), 40), ((50,), 9000)],
+)
+@pytest.mark.usefixtures("low_shared_memory")
+def test_unsorted_ids(backend, pooltype, shape, segments):
+    x = whole_numbers(shape, "float32")
+    ids = np.random.default_rng(0).zipf(1.1, shape[0]) % segments
+    out = backend.check("segment_pool", x, ids, pooltype, sorted=False)
+    out_grad = whole_numbers(out.shape, "float32")
+    backend.check("segment_pool_grad", x, ids, out, out_grad, pooltype, sorted=False)
+
+
+@pytest.mark.parametrize("dtype", ORDERED)
+def test_each_dtype_by_each_algorithm_of_the_gpu(cuda, dtype):
+    for shape, sorted in ((MANY,), False), ((900, 8), False), ((900, 8), True):
+        ids = np.random.default_rng(0).integers(0, 200, shape[0])
+        for pooltype in "MEAN", "MIN":
+            call = whole_numbers(shape, dtype), np.sort(ids) if sorted else ids, pooltype
+            cuda.check("segment_pool", *call, sorted=sorted)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_ids_of_any_integer_type(backend, dtype):
+    x, ids = whole_numbers(MANY, "float32"), segment_ids("few", MANY).astype(dtype) * 15
+    out = backend.check("segment_pool", x, ids)
+    if backend.name == "cuda" or dtype == "uint64":  # Each is a slow compile for the CPU.
+        backend.check("segment_pool", x, ids[::-1], sorted=False)
+        backend.check("segment_pool_grad", x, ids, out, out, "MEAN")
+        with pytest.raises(opframe.DataError, match="out of place"):
+            backend.run("segment_pool", x, ids[::-1])
+
+
+@pytest.mark.parametrize("sorted", [True, False])
+def test_num_segments_fixes_the_size(backend, sorted):
+    x, ids = np.float32([1, 2, 3]), np.array([0, 2, 2])
+    assert backend.run("segment_pool", x, ids, "MAX", 5, sorted).tolist() == [1, 0, 3, 0, 0]
+    assert backend.run("segment_pool", x[:0], ids[:0], "MAX", 2, sorted).tolist() == [0, 0]
+    for segments, bad_ids, bad in (2, ids, 2), (0, 0 * ids, 0), (3, ids - 1, -1):
+        with pytest.raises(opframe.DataError, match=rf"in \[0, {segments}\), (but|got) {bad}"):
+            backend.run("segment_pool", x, bad_ids, "MAX", segments, sorted)
+
+
+def test_unsorted_ids_must_not_be_negative(backend):
+    for ids in [1, -7], [-7, -7]:
+        with pytest.raises(opframe.DataError, match="got -7"):
+            backend.run("segment_pool", np.ones(2, "float32"), np.array(ids), sorted=False)
+
+
+@pytest.mark.parametrize("sorted", [True, False])
+def test_with_num_segments_a_call_can_be_captured(cuda, sorted):
+    torch = pytest.importorskip("torch")
+    x, ids = torch.ones(MANY, device="cuda"), torch.zeros(MANY, dtype=torch.int64, device="cuda")
+    opframe.run("segment_pool", x, ids, "SUM", 3, sorted)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        out = opframe.run("segment_pool", x, ids, "SUM", 3, sorted)
+    ids[-7:] = 2
+    graph.replay()
+    assert out.tolist() == [MANY - 7, 0, 7]
 
 
 @pytest.mark.parametrize("kind", ["one", "few", "many", "skewed"])
@@ -109,13 +191,14 @@ def test_one_descent_is_found_anywhere(backend, place):
         backend.run("segment_pool", np.ones(5000, "float32"), ids, "MEAN")
 
 
-def test_deferred_wild_ids_stay_in_bounds(backend):
+@pytest.mark.parametrize(("segments", "sorted"), [(None, True), (4, True), (4, False)])
+def test_deferred_wild_ids_stay_in_bounds(backend, segments, sorted):
     ids = np.random.default_rng(0).choice([-(2**63), -1, 0, 3, 4, 2**40], 5000)
     ids[-1] = 3
     x = np.ones((5000, 4), "float32")
-    with pytest.raises(opframe.DataError, match="out of place"), opframe.deferred_checks():
-        out = backend.run("segment_pool", x, ids, "MEAN")
-        x_grad = backend.run("segment_pool_grad", x, ids, out, out, "MEAN")
+    with pytest.raises(opframe.DataError, match="segment_ids must"), opframe.deferred_checks():
+        out = backend.run("segment_pool", x, ids, "MEAN", segments, sorted)
+        x_grad = backend.run("segment_pool_grad", x, ids, out, out, "MEAN", sorted)
     assert (out.shape, x_grad.shape) == ((4, 4), x.shape)
 
 
@@ -154,6 +237,9 @@ def test_more_than_2_to_the_31_rows(cuda):
     assert out.tolist() == [1, 0, 3]
     x_grad = opframe.run("segment_pool_grad", x, ids, out, out, "MEAN")
     assert x_grad[-4:].tolist() == [0, 1, 1, 1]
+    del x_grad
+    ids[0] = 2
+    assert opframe.run("segment_pool", x, ids, "MEAN", sorted=False).tolist() == [1, 0, 2.5]
 
 
 def test_an_out_that_is_off_the_alignment_of_wide_stores(cuda):

@@ -7,27 +7,32 @@ import numpy as np
 
 import opframe
 
-from ..dtypes import IDS, REALS
+from ..dtypes import INTEGERS, ORDERED
 from .pools import POOLS
 
 REDUCE = opframe.CudaKernel(
     "reduce.cu",
     "reduce_segments",
-    REALS,
-    IDS,
+    ORDERED,
+    INTEGERS,
     range(len(POOLS)),
     (4, 1, 4, 2, 1, 1),
     (False, False, False, False, True, True),
 )
 INT64 = np.dtype(np.int64)
 
-# As in reduce.cu.
+# As in tile.cuh and reduce.cu.
 THREADS = 256
 ROWS_PER_THREAD = 8
 # A tile is one cache line wide: reads stay whole, and tall tiles leave the least to carry.
 LINE_BYTES = 128
 # More columns than this to a thread, or more bytes, would not stay in registers.
 MAX_PACK, MAX_PACK_BYTES = 4, 16
+
+# Where in the scratch the carried values, keys and counts are, unless nothing is carried.
+Offsets = list[int] | None
+# A kernel with its blocks and threads, its outer and length, its column groups, and its carries.
+Level = tuple[tuple[Any, int, tuple[int, int]], int, int, int, Offsets]
 
 
 def reduce_segments(
@@ -42,7 +47,7 @@ def reduce_segments(
     """Reduce `x`, of `shape` (outer, length, width), into `out`, (outer, segments, width).
 
     Row j goes to segment `ids[j]`, or 0 with no ids. A segment with no rows is not written.
-    The ids are sorted and in range, and `x` is not empty.
+    `x` is not empty. Ids that are unsorted or out of range give wrong rows, within `out`.
     """
     Reduction(ctx, x, ids, shape, pool).run(out, segments)
 
@@ -73,36 +78,59 @@ class Reduction:
         if out.ptr % self.alignment:
             return Reduction(*self.given, packed=False).run(out, segments)
         ctx, x, ids, (_, _, width), _ = self.given
-        source: tuple[Any, ...] = x, ids, 0
         base = self.scratch.ptr if self.scratch else 0
-        for launch, outer, length, groups, at in self.levels:
-            carry = (base + at[0], base + at[1], base + at[2]) if at else (0, 0, 0)
-            ctx.launch(*launch, *source, outer, length, segments, width, groups, out, *carry)
-            source, segments = carry, outer * segments
+        launch_levels(ctx, self.levels, (x, ids, 0), base, out, segments, width, width)
+
+
+def launch_levels(
+    ctx: opframe.CUDAContext,
+    levels: list[Level],
+    source: tuple[Any, ...],
+    scratch: int,
+    out: opframe.Tensor,
+    segments: int,
+    width: int,
+    slab_width: int,
+) -> None:
+    """`source` is the first level's values, ids and counts. reduce.cu explains the sizes."""
+    for launch, outer, length, groups, at in levels:
+        carry = carry_addresses(scratch, at)
+        ctx.launch(
+            *launch, *source, outer, length, segments, width, slab_width, groups, out, *carry
+        )
+        source, segments = carry, outer * segments
+
+
+def carry_addresses(scratch: int, at: Offsets) -> tuple[int, int, int]:
+    return (scratch + at[0], scratch + at[1], scratch + at[2]) if at else (0, 0, 0)
 
 
 @functools.lru_cache(maxsize=256)
 def plan_levels(
     dtype: np.dtype, id_dtype: np.dtype, shape: tuple[int, int, int], pool: int, pack: int
-) -> tuple[list[tuple[Any, ...]], int]:
-    """The launches, each of which reduces what the one before carried, and their words of scratch.
+) -> tuple[list[Level], int]:
+    """The launches, each of which reduces what the one before carried, and the words of scratch."""
+    outer, length, width = shape
+    groups, threads = tile_shape(outer * length, width // pack, pack * dtype.itemsize)
+    tiles = -(-outer * length // (threads[1] * ROWS_PER_THREAD))
+    at, later, words = plan_carries(dtype, pool, tiles, width)
+    launch = REDUCE[dtype, id_dtype, pool, pack, False], tiles * groups, threads
+    return [(launch, outer, length, groups, at), *later], words
 
-    A level ends with the offsets of what it carries, or with None.
-    """
-    (outer, length, width), itemsize = shape, dtype.itemsize
-    kernel, levels, words = REDUCE[dtype, id_dtype, pool, pack, False], [], 0
-    while outer * length:
-        groups, threads = tile_shape(outer * length, width // pack, pack * itemsize)
-        tiles = -(-outer * length // (threads[1] * ROWS_PER_THREAD))
-        # Room for two rows a tile: their values, their ids and their counts.
-        carried = 2 * tiles if tiles > 1 else 0
-        at = [INT64.itemsize * (words + carried * column) for column in (0, width, width + 1)]
-        launch = kernel, tiles * groups, threads
-        levels.append((launch, outer, length, groups, at if carried else None))
-        words += carried * (width + 2)
-        kernel = REDUCE[dtype, INT64, pool, 1, True]
-        outer, length, pack, itemsize = 1, carried, 1, INT64.itemsize
-    return levels, words
+
+def plan_carries(
+    dtype: np.dtype, pool: int, tiles: int, width: int, used: int = 0
+) -> tuple[Offsets, list[Level], int]:
+    """Where a launch's tiles carry to, past `used` words; the later levels; and all the words."""
+    if tiles == 1:
+        return None, [], used
+    rows = 2 * tiles
+    at = [INT64.itemsize * (used + rows * column) for column in (0, width, width + 1)]
+    groups, threads = tile_shape(rows, width, INT64.itemsize)
+    tiles = -(-rows // (threads[1] * ROWS_PER_THREAD))
+    next_at, later, words = plan_carries(dtype, pool, tiles, width, used + rows * (width + 2))
+    launch = REDUCE[dtype, INT64, pool, 1, True], tiles * groups, threads
+    return at, [(launch, 1, rows, groups, next_at), *later], words
 
 
 def tile_shape(rows: int, packs: int, pack_bytes: int) -> tuple[int, tuple[int, int]]:

@@ -6,6 +6,8 @@ import numpy as np
 
 POOLS = ("SUM", "MEAN", "MAX", "MIN")
 SUM, MEAN, MAX, MIN = range(len(POOLS))
+# Not a pooltype: the number of a segment's rows.
+COUNT = len(POOLS)
 
 
 def widened(dtype: np.dtype) -> Any:

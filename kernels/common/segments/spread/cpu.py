@@ -22,15 +22,17 @@ def spread_gradient(
     values: Tensor | None = None,
     out: Tensor | None = None,
     alpha: int | float = 1,
+    counts: Tensor | None = None,
 ) -> None:
     _, outer, length, slots, width, *_ = routes
     all_good = False
     if values_grad.size:
-        ids, counts = flat_ids(routes.ids), np.zeros(slots + 1 if pool == MEAN else 0, np.int64)
-        if pool == MEAN:
-            count_rows(0, length, ids, routes.wrap, counts)
+        ids, uncounted = flat_ids(routes.ids), pool == MEAN and counts is None
+        rows = counts.data if counts else np.zeros(slots + 1 if uncounted else 0, np.int64)
+        if uncounted:
+            count_rows(0, length, ids, routes.wrap, rows)
         tensors = values or out_grad, out or out_grad, out_grad, values_grad
-        arguments = ids, routes.wrap, counts, *map(flat_values, tensors), length, slots, width
+        arguments = ids, routes.wrap, rows, *map(flat_values, tensors), length, slots, width
         grain = -(-GRAIN // width)
         all_good = all(
             ctx.parallel_for(spread, outer * length, *arguments, pool, float(alpha), grain=grain)

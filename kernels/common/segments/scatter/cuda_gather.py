@@ -1,0 +1,95 @@
+"""`reduce_by_id` for any shape: sort the ids, and fetch the rows in that order."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+import opframe
+from opframe import CUDAContext, Tensor
+
+from ...dtypes import ORDERED
+from ...group.cuda import group_by_id
+from ...sort.cuda import NARROW, WIDE, WORDS
+from ...take.cuda import take
+from ..cuda import INT64, THREADS, carry_addresses, launch_levels, plan_carries
+from ..pools import POOLS, SUM
+from ..routes import Routes, real_dtype
+
+GATHER = opframe.CudaKernel(
+    "gather.cu",
+    "gather_segments",
+    ORDERED,
+    (NARROW, NARROW, WIDE),
+    range(len(POOLS)),
+    (8, 4, 2, 1, 1),
+)
+COPY_UNNAMED = opframe.CudaKernel("copy_unnamed.cu", "copy_unnamed", WORDS)
+
+# More columns than this to a thread, or more bytes, would not stay in registers.
+MAX_PACK, PACK_BYTES = 8, 16
+# Wider tiles would be too low, and leave too much to carry.
+MAX_ACROSS = 32
+# The items of one thread. Longer spans leave less to join, and are used while they leave this many
+# threads: a few times what the largest GPU runs at once. A fixed number keeps the bits fixed.
+MIN_SPAN, MAX_SPAN, ENOUGH_THREADS = 8, 64, 1 << 19
+# Where threads share less of a row than this, long spans would scatter their writes.
+SECTOR_BYTES = 32
+# As in copy_unnamed.cu.
+CHUNK_UNITS = 2048
+# For shorter rows, looking one up costs more than copying it.
+MIN_LOOKED_UP_BYTES = 256
+
+
+def reduce_by_sorting(
+    ctx: CUDAContext,
+    routes: Routes,
+    values: Tensor,
+    out: Tensor,
+    pool: int,
+    base: Tensor | None,
+    alpha: Any,
+) -> None:
+    ids, outer, length, slots, width, bad_id, from_end = routes
+    items = group_by_id(ctx, ids, slots, from_end=from_end, verdict=ctx.verdict(bad_id)).items
+    dtype, addresses = real_dtype(values.dtype), out.ptr | (base.ptr if base else 0)
+    if base is None:
+        ctx.zero(out)
+    elif base is not out:
+        row_bytes = width * dtype.itemsize
+        if row_bytes < MIN_LOOKED_UP_BYTES or (addresses | row_bytes) % PACK_BYTES:
+            take(ctx, base, None, out, 1, 1, out.size)
+        else:
+            size = out.nbytes // PACK_BYTES
+            sizes = length, size, slots, row_bytes // PACK_BYTES
+            blocks = -(-size // CHUNK_UNITS)
+            ctx.launch(COPY_UNNAMED[items.dtype], blocks, THREADS, base, items, out, *sizes)
+
+    aligned = math.gcd(PACK_BYTES, addresses | values.ptr) // dtype.itemsize
+    pack = math.gcd(aligned, width, MAX_PACK if pool == SUM else MAX_PACK // 2)
+    launch, sizes, at, levels, words = plan(dtype, items.dtype, pool, pack, outer, length, width)
+    scratch = ctx.empty(words, INT64) if words else None
+    address = scratch.ptr if scratch else 0
+    carry = carry_addresses(address, at)
+    ctx.launch(*launch, values, items, base, alpha, length, slots, width, *sizes, out, *carry)
+    launch_levels(ctx, levels, carry, address, out, slots, outer * width, width)
+
+
+@functools.lru_cache(maxsize=256)
+def plan(
+    dtype: np.dtype, word: np.dtype, pool: int, pack: int, outer: int, length: int, width: int
+) -> tuple[Any, ...]:
+    """The first launch; its columns, groups and span; and what `plan_carries` says."""
+    packs, span = outer * width // pack, MIN_SPAN
+    if width * dtype.itemsize >= SECTOR_BYTES:
+        while span < MAX_SPAN and packs * length >= 2 * span * ENOUGH_THREADS:
+            span *= 2
+    # Slabs lie far apart, so a block takes several only if one would leave threads idle.
+    widest = max(min(width // pack, MAX_ACROSS), THREADS // -(-length // span))
+    groups = -(-packs // widest)
+    across = -(-packs // groups)
+    down = THREADS // across
+    tiles = -(-length // (down * span))
+    launch = GATHER[dtype, word, pool, pack], tiles * groups, (across, down)
+    return launch, (outer * width, groups, span), *plan_carries(dtype, pool, tiles, outer * width)
