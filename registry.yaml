@@ -398,7 +398,7 @@ ops:
   unique_consecutive:
     doc: Keep the first of each run of equal elements, or of equal slices along an axis.
     inputs:
-      x: {dtypes: *real, legacy: X}
+      x: {dtypes: [bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32, float64], legacy: X}
     attrs:
       return_inverse: {type: bool, default: false}
       return_counts: {type: bool, default: false}
@@ -427,6 +427,39 @@ ops:
       inverse: {optional: true, legacy: Index, doc: "Each element's place in out, flat, if return_inverse."}
       counts: {optional: true, legacy: Counts, doc: "How often each value occurs, if return_counts."}
     tags: [dynamic_shape]
+
+  nonzero:
+    doc: The positions of the elements that are not zero, in row-major order.
+    inputs:
+      x: {dtypes: &compactable [bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32, float64, complex64, complex128, float8_e4m3fn, float8_e5m2], legacy: Condition}
+    attrs:
+      as_tuple: {type: bool, default: false, doc: "Give an array for each axis, not a row for each position."}
+      length: {type: int, nullable: true, default: null, ge: 0, doc: "Exactly this many positions, padded with -1, so that no size is read back from the GPU."}
+    outputs:
+      out: {legacy: Out, tuple_if: as_tuple}
+    tags: [dynamic_shape]
+    legacy: where_index
+
+  masked_select:
+    doc: The elements of x where mask is true, in row-major order. The two are broadcast together.
+    inputs:
+      x: {dtypes: *compactable, legacy: X}
+      mask: {dtypes: [bool], legacy: Mask}
+    outputs:
+      out: {legacy: Y}
+    tags: [dynamic_shape]
+    backward: masked_select_grad
+
+  masked_select_grad:
+    doc: The gradient of masked_select, which is out_grad put back, summed where x was broadcast.
+    inputs:
+      x: {dtypes: &masked_inexact [float16, bfloat16, float32, float64, complex64, complex128], no_need_buffer: true}
+      mask: {dtypes: [bool]}
+      out_grad: {dtypes: *masked_inexact}
+    outputs:
+      x_grad: {}
+    dispatch: out_grad
+    tags: [backward]
 
   segment_pool:
     doc: Reduce the rows of x that share a segment id. A segment with no rows gives zeros.

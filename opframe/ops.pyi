@@ -537,7 +537,8 @@ def unique_consecutive(
     """Keep the first of each run of equal elements, or of equal slices along an axis.
 
     Args:
-        x (array of float16, bfloat16, float32, float64, int32, int64)
+        x (array of bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16,
+            bfloat16, float32, float64)
         return_inverse (bool)
         return_counts (bool)
         axis (int | None)

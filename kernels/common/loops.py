@@ -37,3 +37,11 @@ def leading_zeros(typing: Any, word: Any) -> Any:
         return builder.ctlz(args[0], ir.IntType(1)(0))
 
     return word(word), emit
+
+
+@intrinsic
+def count_ones(typing: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return word(word), emit

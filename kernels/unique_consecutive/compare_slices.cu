@@ -7,6 +7,7 @@ template <typename T>
 __global__ void compare_slices(const T* __restrict__ x, int64_t size, int64_t length, int64_t inner,
                                uint8_t* differs) {
   constexpr int BATCH = 4;
+  if (opframe::thread_index() == 0) differs[0] = 1;
   const int64_t stride = opframe::thread_count(), first = inner + opframe::thread_index();
   const auto step = Cursor<int64_t>::at(stride, length, inner);
   auto cursor = Cursor<int64_t>::at(first, length, inner);

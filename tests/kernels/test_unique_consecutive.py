@@ -62,16 +62,10 @@ def test_slices_that_differ_in_one_element(backend, dtype, shape, axis):
     backend.check("unique_consecutive", x, True, True, axis)
 
 
-@pytest.mark.parametrize("room", [1, 8191, 8192, 8193, 16_384, 19_999, 20_000])
-def test_more_runs_than_the_first_pass_has_room_for(cuda, monkeypatch, room):
-    opframe.list_kernels("unique_consecutive")
-    monkeypatch.setattr("opframe.kernels.unique_consecutive.cuda.MAX_ROOM_BYTES", 16 * room)
-    cuda.check("unique_consecutive", np.minimum(np.arange(30_000), 19_999), True, True)
-
-
-@pytest.mark.parametrize("count", [1, 4096, 4097])
-def test_a_result_copied_during_the_pass_is_used_only_if_it_is_whole(cuda, count):
-    cuda.check("unique_consecutive", np.minimum(np.arange(2**22, dtype="int32") // 99, count - 1))
+@pytest.mark.parametrize("gap", [1023, 1024, 1025, 2048, 33 * 1024, 33 * 1024 + 1, 1100 * 1024])
+def test_a_run_is_counted_however_far_the_next_one_starts(backend, gap):
+    x = np.repeat(np.int8([1, 2, 3, 4]), [1024, gap, 1, gap])
+    backend.check("unique_consecutive", x, return_counts=True)
 
 
 def test_errors(backend):

@@ -1,0 +1,119 @@
+// Scan and compact, in two launches. The first tests each element once and leaves a bit for it, with
+// the bits' prefix sums. The second, whose outputs can then have their exact size, reads only those.
+#pragma once
+
+#include <opframe/block.cuh>
+
+// A block of the first launch marks a span: a word of 32 bits for each thread. A warp of the second
+// takes a tile: a word for each lane. cuda.py agrees.
+constexpr int MARK_THREADS = 512, SPAN = 32 * MARK_THREADS;
+constexpr int TILE_THREADS = 256, TILE = 32 * 32;
+
+// As `new_marks` packs it. Bits past the last element are clear, up to the end of its span.
+struct Marks {
+  int64_t n;
+  uint32_t* words;
+  uint16_t* word_starts;  // the marks before each word, in its span
+  int64_t* span_starts;   // the marks before each span, and then all of them
+  int64_t key;            // no word of `span_starts` has its high bits beforehand
+  opframe::Sealed* mailbox;  // for the total; may be null
+
+  __device__ int64_t total() const { return span_starts[(n + SPAN - 1) / SPAN]; }
+  __device__ bool has(int64_t i) const { return words[i >> 5] >> (i & 31) & 1; }
+  __device__ int64_t before_word(int64_t word) const {
+    return span_starts[uint64_t(word) / MARK_THREADS] + word_starts[word];
+  }
+  // How many of the elements before i are marked.
+  __device__ int64_t before(int64_t i) const {
+    return before_word(i >> 5) + __popc(words[i >> 5] & ((1u << (i & 31)) - 1));
+  }
+};
+
+// Each block posts its count under the key's high bits, and the last turns the posts into sums. As
+// no other waits, those always get room to run, in whatever order blocks start.
+__device__ inline void sum_spans(const Marks& marks, int count) {
+  constexpr int EACH = 8;
+  const int64_t seal = marks.key & -2 * SPAN | 1ull << 63;
+  const int last = gridDim.x - 1;
+  volatile int64_t* posts = marks.span_starts;
+  if (blockIdx.x != last) {
+    if (threadIdx.x == 0) posts[blockIdx.x] = seal | count;
+    return;
+  }
+  int64_t total = 0;
+  for (int start = 0; start < last; start += MARK_THREADS * EACH) {
+    const int first = start + threadIdx.x * EACH;
+    int counts[EACH], sum, all;
+    for (bool posted = false; !posted;) {
+      int64_t seen[EACH];
+#pragma unroll
+      for (int k = 0; k < EACH; ++k) seen[k] = first + k < last ? posts[first + k] : seal;
+      posted = true, sum = 0;
+#pragma unroll
+      for (int k = 0; k < EACH; ++k) {
+        posted &= (seen[k] & -2 * SPAN) == seal;
+        sum += counts[k] = seen[k] & (2 * SPAN - 1);
+      }
+    }
+    int64_t before = total + opframe::block_exclusive_sum(sum, all);
+#pragma unroll
+    for (int k = 0; k < EACH; before += counts[k++]) {
+      if (first + k < last) marks.span_starts[first + k] = before;
+    }
+    total += all;
+  }
+  if (threadIdx.x > 0) return;
+  if (marks.mailbox) marks.mailbox->write(total + count, marks.key);
+  marks.span_starts[last] = total;
+  marks.span_starts[last + 1] = total + count;
+}
+
+// Ends a kernel of the first launch, each of whose threads has made the word of its index.
+__device__ __forceinline__ void store_marks(const Marks& marks, uint32_t word) {
+  int count;
+  marks.words[opframe::thread_index()] = word;
+  marks.word_starts[opframe::thread_index()] = opframe::block_exclusive_sum(__popc(word), count);
+  sum_spans(marks, count);
+}
+
+// How many results of `load` a thread waits for at once: 16 registers of them, and at most `most`.
+template <class Loaded> __device__ constexpr int in_flight(int most) {
+  const int fit = sizeof(Loaded) <= 4 ? 16 : sizeof(Loaded) <= 8 ? 8 : sizeof(Loaded) <= 16 ? 4 : 2;
+  return fit < most ? fit : most;
+}
+
+// The whole of a kernel of the first launch: marks each i for which test(load(i)) holds, and
+// with `first_too` element 0 in any case.
+template <class Load, class Test>
+__device__ __forceinline__ void mark(const Marks& marks, Load load, Test test,
+                                     bool first_too = false) {
+  using Loaded = decltype(load(0));
+  constexpr int BATCH = in_flight<Loaded>(16);
+  __shared__ uint32_t words[MARK_THREADS];
+  const int64_t begin = int64_t(blockIdx.x) * SPAN;
+  const int size = min(marks.n - begin, int64_t(SPAN));
+  // With `whole` a constant, no branch comes between the loads.
+  const auto batch = [&](int first, bool whole) {
+    Loaded loaded[BATCH];
+#pragma unroll
+    for (int b = 0; b < BATCH; ++b) {
+      const int64_t i = begin + first + b * MARK_THREADS;
+      loaded[b] = load(whole ? i : min(i, marks.n - 1));
+    }
+#pragma unroll
+    for (int b = 0; b < BATCH; ++b) {
+      const uint32_t word = __ballot_sync(0xffffffffu, test(loaded[b]));
+      if (threadIdx.x % 32 == 0) words[first / 32 + b * (MARK_THREADS / 32)] = word;
+    }
+  };
+  int done = 0;
+#pragma unroll 1
+  for (; done + BATCH * MARK_THREADS <= size; done += BATCH * MARK_THREADS) {
+    batch(done + threadIdx.x, true);
+  }
+  if (done < size) batch(done + threadIdx.x, false);
+  __syncthreads();  // the words are made
+  const int left = size - 32 * int(threadIdx.x);
+  const uint32_t word = left <= 0 ? 0 : words[threadIdx.x] & ~0u >> max(32 - left, 0);
+  store_marks(marks, word | (first_too && opframe::thread_index() == 0));
+}
