@@ -15,6 +15,7 @@ from .dispatch.deferred_errors import deferred_checks, synchronize
 from .interop.entry import run
 from .registry.folder import per_backend
 from .registry.lookup import list_kernels, list_ops, register_kernel
+from .registry.stand_ins import StandIn
 
 if TYPE_CHECKING:
     from . import half, ops
@@ -36,6 +37,7 @@ __all__ = [
     "DeviceContext",
     "OpError",
     "Place",
+    "StandIn",
     "Tensor",
     "TensorList",
     "TensorMeta",

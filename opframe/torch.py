@@ -1,5 +1,9 @@
-"""Importing this makes every op, present or future, `torch.ops.opframe.<op>` too."""
+"""Importing this makes every op, present or future, `torch.ops.opframe.<op>` too.
+
+torch's own functions are not touched until `accelerate` is called.
+"""
 
 from .interop.torch import operators  # noqa: F401
+from .interop.torch.accelerate import accelerate
 
-__all__: list[str] = []
+__all__ = ["accelerate"]

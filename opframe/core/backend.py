@@ -1,5 +1,7 @@
 """What opframe asks of a kind of device."""
 
+import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -10,6 +12,15 @@ from .first_use import imported
 from .place import Place
 
 BACKEND_NAMES = ("cpu", "cuda")
+
+
+class ThreadLimit(threading.local):
+    """The most CPU threads that the calls of the thread that sets it may use."""
+
+    count = sys.maxsize
+
+
+THREAD_LIMIT = ThreadLimit()
 
 
 class Backend:

@@ -27,8 +27,9 @@ def call(name: str | Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             return result
         place = CPU if op.inputs else as_place(kwargs.pop("place", CPU))
         arrays, attrs, out = op.schema.bind(args, kwargs)
-        if op.tuple_if and attrs[op.tuple_if] and name is not op:
-            return as_rows(execute(op, arrays, attrs, out, place))
+        if op.tuple_if and attrs[op.tuple_if]:  # A shortcut would serve both kinds of caller.
+            result = execute(op, arrays, attrs, out, place)
+            return result if name is op else as_rows(result)
         return execute(op, arrays, attrs, out, place, (args, kwargs))
     except Redirect as redirect:
         return call(redirected(op, redirect), (), redirect.arguments)

@@ -16,7 +16,7 @@ import pydantic
 
 from ..core.errors import OpTypeError, RegistryError, did_you_mean
 from ..core.first_use import setting_up
-from . import declaration, table, yaml_file
+from . import declaration, stand_ins, table, yaml_file
 from .folder import FOLDERS, Folder
 from .op import Op
 
@@ -139,6 +139,7 @@ def define_op(
     reference: Callable[..., Any] | None = None,
     samples: Any = None,
     override: bool = False,
+    torch_stand_ins: Sequence[stand_ins.StandIn] = (),
     **fields: Any,
 ) -> None:
     """Declare an op with no YAML and no folder. Then give it kernels with `register_kernel`.
@@ -146,7 +147,8 @@ def define_op(
     `inputs`, `attrs`, `outputs` and `fields` (`doc`, `dispatch`, `tags`, `backward`, ...) are those
     of a `registry.yaml` entry. Inputs and outputs may be just names, and `attrs` a pydantic model.
     `reference` and `samples` are what `opframe check` tests the op with. With `override`, an op of
-    the same name is replaced, and its kernels go with it.
+    the same name is replaced, and its kernels go with it. `torch_stand_ins` are the operators that
+    it serves under `opframe.torch.accelerate`.
     """
     frame = sys._getframe(1)
     origin = f"{frame.f_code.co_filename}:{frame.f_lineno}"
@@ -179,6 +181,7 @@ def define_op(
     if isinstance(samples, Iterator):  # Each kernel's check reads them.
         samples = list(samples)
     functions = {"meta": meta, "reference": reference, "samples": samples}
+    functions[stand_ins.PART] = stand_ins.checked(torch_stand_ins, f"{name}: torch_stand_ins")
     load_builtin_ops()
     table.add([Op(name, entry, origin, functions=functions, model=model)], override)
 

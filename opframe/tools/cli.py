@@ -14,6 +14,7 @@ from ..core.dtypes import as_dtype
 from ..core.errors import OpError
 from ..registry import lookup
 from ..registry.loader import load_ops
+from .accelerate import run_accelerated
 from .describe import page, table
 from .port.command import port
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from .check.checker import Outcome
 
 app = typer.Typer(
-    help="List, check and port opframe's ops.",
+    help="List, check and port opframe's ops, and run torch programs on them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -119,6 +120,19 @@ def check(
 
 
 app.command()(port)
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def accelerate(
+    script: Annotated[Path, typer.Argument(exists=True, dir_okay=False, metavar="SCRIPT")],
+    args: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...")] = None,
+    sources: Sources = None,
+    always: Annotated[bool, typer.Option("--always", help="Also where torch is quicker.")] = False,
+) -> None:
+    """Run a Python script with opframe's kernels behind torch's functions, and report at exit."""
+    if sources:
+        load(sources)
+    run_accelerated(script, args or [], always)
 
 
 def command_to_repeat(outcome: "Outcome", sources: list[Path]) -> str:

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...core.backend import THREAD_LIMIT
+
 # Above any real machine, and low enough that a typo cannot exhaust the process's threads.
 MAX_THREADS = 1024
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
@@ -24,7 +26,8 @@ def thread_count() -> int:
             )
         return int(setting)
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cpus or 1, openmp_threads() or MAX_THREADS, cpu_quota(CGROUPS, OWN_CGROUPS))
+    quota = cpu_quota(CGROUPS, OWN_CGROUPS)
+    return min(cpus or 1, openmp_threads() or MAX_THREADS, quota, THREAD_LIMIT.count)
 
 
 def openmp_threads() -> int:

@@ -1,0 +1,84 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import opframe
+
+from ..common.torch_rules import (
+    INDICES,
+    MOVABLE,
+    NUMBERS,
+    Saving,
+    check_range,
+    require,
+    require_dtype,
+)
+from ..common.torch_scatter import as_slices, is_expanded
+
+
+def index_add(
+    op: Any, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any, out: Any = None
+) -> Tensor:
+    require_dtype(x, MOVABLE)
+    require_dtype(index, INDICES)
+    require(source.dtype == x.dtype, "the dtypes differ")
+    require(index.ndim <= 1 and x.ndim == source.ndim, "the dimensions do not match")
+    require(alpha == 1 or holds(x.dtype, alpha), "alpha is not a value of the dtype")
+    if not x.ndim:
+        x, source = x.view(1), source.view(1)
+        return index_add(op, x, dim, index, source, alpha, None if out is None else x).view(())
+    if x.dtype == torch.complex32:
+        x, source, dim = torch.view_as_real(x), torch.view_as_real(source), range(x.ndim)[dim]
+        pairs = index_add(op, x, dim, index, source, alpha, None if out is None else x)
+        return torch.view_as_complex(pairs)
+    index = index if index.ndim else index.view(1)
+    check_range(index, x.shape[dim])  # Ours would count a negative one from the end.
+    return op.unchecked(x, index, source, dim, alpha + 0, out=out)
+
+
+def index_add_(op: Any, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any) -> None:
+    index_add(op, x, dim, index, source, alpha, x)
+
+
+def holds(dtype: torch.dtype, alpha: Any) -> bool:
+    if dtype.is_floating_point or dtype.is_complex:
+        return not isinstance(alpha, complex) and abs(alpha) <= torch.finfo(dtype).max
+    if dtype == torch.bool:
+        return alpha == 0
+    return isinstance(alpha, int) and torch.iinfo(dtype).min <= alpha <= torch.iinfo(dtype).max
+
+
+def scatter_add(op: Any, x: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    require_dtype(x, NUMBERS)
+    slices, dim, ids, src = as_slices(x, dim, index, src)
+    return op.unchecked(slices, ids, src, dim).view(x.shape)
+
+
+def scatter_add_(op: Any, x: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
+    require_dtype(x, NUMBERS)
+    slices, dim, ids, src = as_slices(x, dim, index, src)
+    op.unchecked(slices, ids, src, dim, out=slices)
+    if slices.data_ptr() != x.data_ptr():
+        x.copy_(slices.view(x.shape))
+
+
+CPU, CUDA, REPEATABLE = Saving(-80, 300), Saving(-100, 3), Saving(20, 20)
+
+
+def saving(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any = 1) -> float:
+    if not x.is_cuda:
+        return CPU(source.numel())
+    return (REPEATABLE if torch.are_deterministic_algorithms_enabled() else CUDA)(source.numel())
+
+
+def saving_on_scatter(x: Tensor, dim: int, index: Tensor, src: Tensor) -> float:
+    return saving(x, dim, index, src) if is_expanded(x, dim, index) else 0
+
+
+STAND_INS = [
+    opframe.StandIn(["aten::index_add", "aten::index_add.out"], index_add, saving),
+    opframe.StandIn("aten::index_add_", index_add_, saving),
+    opframe.StandIn(["aten::scatter_add", "aten::scatter_add.out"], scatter_add, saving_on_scatter),
+    opframe.StandIn("aten::scatter_add_", scatter_add_, saving_on_scatter),
+]

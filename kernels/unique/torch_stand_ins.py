@@ -1,0 +1,35 @@
+"""torch sorts whether or not it is asked to, and programs have come to count on that."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import opframe
+
+from ..common.torch_rules import ORDERED, Saving, by_size, require_dtype
+from ..common.torch_unique import as_torch
+
+DTYPES = ORDERED | {torch.uint16, torch.uint32, torch.uint64}
+
+
+def find(op: Any, x: Tensor, axis: int | None, inverse: bool, counts: bool) -> Any:
+    values, _, index, tally = op(x, False, inverse, counts, axis)
+    return values, index, tally
+
+
+def of_elements(op: Any, x: Tensor, sorted: bool, inverse: bool, counts: bool) -> Any:
+    require_dtype(x, DTYPES)
+    return as_torch(partial(find, op), x, None, inverse, counts)
+
+
+def of_slices(op: Any, x: Tensor, dim: int, sorted: bool, inverse: bool, counts: bool) -> Any:
+    require_dtype(x, DTYPES)
+    return as_torch(partial(find, op), x, dim, inverse, counts)
+
+
+STAND_INS = [
+    opframe.StandIn("aten::_unique2", of_elements, by_size(Saving(-80, 20_000), Saving(10, 20))),
+    opframe.StandIn("aten::unique_dim", of_slices, by_size(Saving(-80, 200_000), Saving(10, 200))),
+]

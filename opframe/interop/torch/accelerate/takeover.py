@@ -1,0 +1,91 @@
+"""One operator of torch's while it is ours.
+
+Only looking at a call costs more than torch's smallest calls do. So an operator whose calls keep
+being left is given back to torch for a while, which doubles each time.
+"""
+
+import collections
+import os
+import threading
+import time
+from typing import Any
+
+import torch
+
+from ..internals import TORCH
+from .report import OPEN, TAKEN
+
+# The µs that a call costs when it is left: torch goes into Python and comes out again.
+LEFT_COST = 10
+# The µs that an operator may lose, net of what its taken calls save, in `PERIOD` seconds: 0.25%.
+ALLOWANCE, PERIOD = 2500, 1.0
+FIRST_PAUSE = 1.0
+
+# Held while torch's tables change.
+LOCK = threading.RLock()
+# torch frees a kernel that is taken out, even if a thread is inside it and waits for the GIL.
+RETIRED: collections.deque[Any] = collections.deque(maxlen=1024)
+
+
+class Takeover:
+    """`name` has no overload, and `kernels` has one for each overload that has a stand-in."""
+
+    def __init__(self, name: str, always: bool) -> None:
+        self.name, self.always = name, always
+        self.kernels: list[Any] = []
+        self.library: Any = None
+        self.timer: threading.Timer | None = None
+        self.pause = FIRST_PAUSE
+        self.balance, self.since = 0.0, time.monotonic()
+
+    def start(self) -> None:
+        self.library = torch.library.Library(self.name.partition("::")[0], "IMPL")
+        self.balance, self.since = 0.0, time.monotonic()
+        for kernel in self.kernels:
+            for key in kernel.keys:
+                self.library.impl(kernel.overload, kernel.call, key, with_keyset=True)
+
+    def stop(self) -> None:
+        if self.timer is not None:
+            self.timer.cancel()
+        if self.library is not None:
+            for kernel in self.kernels:
+                RETIRED.extend(torch.library.get_kernel(kernel.overload, k) for k in kernel.keys)
+            TORCH.destroy(self.library)
+        self.library = self.timer = None
+
+    def count(self, reason: str | None, saving: float) -> None:
+        for report in OPEN:
+            report.calls[self.name, reason] += 1
+        self.balance += saving if reason is TAKEN else -LEFT_COST
+        if self.balance < -ALLOWANCE and not self.always:
+            self.review()
+
+    def review(self) -> None:
+        began, self.balance, self.since = self.since, 0.0, time.monotonic()
+        # To be repeatable, a program must not get its kernels by the clock.
+        for_good = torch.are_deterministic_algorithms_enabled()
+        if not for_good and self.since - began > PERIOD:
+            return
+        with LOCK:
+            if self.library is None:  # Another thread was first.
+                return
+            self.stop()
+            for report in OPEN:
+                report.given_back[self.name] += 1
+            if not for_good:
+                self.timer = threading.Timer(self.pause, self.resume)
+                self.timer.daemon = True
+                self.timer.start()
+                self.pause *= 2
+
+    def resume(self) -> None:
+        with LOCK:
+            if self.timer is not None:
+                self.timer = None
+                self.start()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release)
+    os.register_at_fork(after_in_child=LOCK.release)
