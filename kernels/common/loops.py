@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
+from numba import types
 from numba.extending import intrinsic, register_jitable
 
 import opframe
@@ -17,6 +18,24 @@ def loop(fn: Callable[..., Any]) -> Any:
 def subroutine(fn: Callable[..., Any]) -> Any:
     """A function that only loops call, and whose options it inherits. It compiles much faster."""
     return register_jitable(no_cfunc_wrapper=True)(fn)
+
+
+def inlined(fn: Callable[..., Any]) -> Any:
+    """A subroutine that is part of an inner loop, and must cost no call."""
+    return register_jitable(no_cfunc_wrapper=True, forceinline=True)(fn)
+
+
+@intrinsic
+def keep_small(typing: Any) -> Any:
+    """Stop LLVM unrolling the calling function's loops, if they are in vectors already.
+
+    That would take it longer than all the rest of the compile, and gain nothing.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return types.none(), emit
 
 
 @intrinsic

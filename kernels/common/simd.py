@@ -83,6 +83,13 @@ def itemsize(typing: Any, array: Any) -> Any:
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, size)
 
 
+@intrinsic
+def greatest(typing: Any, array: Any) -> Any:
+    """The greatest value of an array of signed integers, as a constant."""
+    number = array.dtype.maxval
+    return types.int64(array), lambda context, *_: context.get_constant(types.int64, number)
+
+
 def _is_paired(array: Any, vector: Vector) -> bool:
     return half.kind(array) == "bfloat16" and vector != _vector_of(array)
 
@@ -161,12 +168,22 @@ def load_wide(typing: Any, array: Any, i: Any) -> Any:
 
 @intrinsic
 def load_as(typing: Any, like: Any, array: Any, i: Any) -> Any:
-    """A vector like those of `like`, of the signed integers from `array[i]`, which are no wider."""
+    """A vector like those of `like`, of the signed integers from `array[i]`, which are no wider.
+
+    Lanes past the array's end are 0.
+    """
     vector = _vector_of(like)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         stored = context.get_value_type(Vector(array.dtype, vector.count))
-        value = builder.load(_address(context, builder, array, args[1:], stored), align=1)
+        first = half.address(context, builder, array, *args[1:])
+        left = builder.sub(context.make_array(array)(context, builder, args[1]).nitems, args[2])
+        source = cgutils.alloca_once_value(builder, builder.bitcast(first, stored.as_pointer()))
+        with builder.if_then(builder.icmp_signed("<", left, left.type(vector.count)), likely=False):
+            padded = cgutils.alloca_once(builder, stored, zfill=True)
+            cgutils.raw_memcpy(builder, padded, first, left, array.dtype.bitwidth // 8)
+            builder.store(padded, source)
+        value = builder.load(builder.load(source), align=1)
         return builder.sext(value, context.get_value_type(vector))
 
     return (vector(like, array, types.intp), emit) if array.layout == "C" else None
@@ -194,6 +211,19 @@ def _packing_table(module: Any, count: int) -> Any:
     return module.globals[name]
 
 
+def _permute(context: Any, builder: Any, words: Any, order: Any) -> Any:
+    """`words[order]`, for eight words. LLVM has no general form that becomes AVX2's instruction."""
+    if "+avx2" in context.codegen().magic_tuple()[2].split(","):
+        kind = ir.FunctionType(words.type, [words.type, order.type])
+        permute = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.permd")
+        return builder.call(permute, [words, order])
+    result = words.type(None)
+    for lane in map(ir.IntType(32), range(8)):
+        taken = builder.extract_element(words, builder.extract_element(order, lane))
+        result = builder.insert_element(result, taken, lane)
+    return result
+
+
 @intrinsic
 def store_where(typing: Any, array: Any, i: Any, vector: Any, mask: Any) -> Any:
     """Pack the lanes that a `bitmask` names into `array[i:]`, and give the place after them.
@@ -209,10 +239,7 @@ def store_where(typing: Any, array: Any, i: Any, vector: Any, mask: Any) -> Any:
             part = _pick(builder, value, value, range(first, first + count))
             chosen = builder.and_(builder.lshr(bits, bits.type(first)), bits.type(2**count - 1))
             order = builder.load(builder.gep(table, [word(0), chosen]))
-            words, packed = builder.bitcast(part, order.type), order.type(None)
-            for lane in map(word, range(8)):  # LLVM makes one permutation of this.
-                taken = builder.extract_element(words, builder.extract_element(order, lane))
-                packed = builder.insert_element(packed, taken, lane)
+            packed = _permute(context, builder, builder.bitcast(part, order.type), order)
             pointer = _address(context, builder, array, (target, at), part.type)
             builder.store(builder.bitcast(packed, part.type), pointer, align=1)
             at = builder.add(at, builder.ctpop(chosen))
@@ -311,6 +338,18 @@ def bitmask(typing: Any, mask: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(mask.count)), ir.IntType(64))
 
     return types.int64(mask), emit
+
+
+@intrinsic
+def first_lanes(typing: Any, array: Any, count: Any) -> Any:
+    """The `bitmask` of the first `count` lanes of a vector like those of `array`, or of all."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        one, most = args[1].type(1), args[1].type(_vector_of(array).count)
+        present = builder.select(builder.icmp_signed("<", args[1], most), args[1], most)
+        return builder.sub(builder.shl(one, present), one)
+
+    return types.int64(array, types.int64), emit
 
 
 @intrinsic
