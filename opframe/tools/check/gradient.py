@@ -5,6 +5,7 @@ size of the input. Outputs with a kink or a jump along it get no upstream gradie
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ STEP = 1e-6
 # An output is smooth if its slopes over the four half steps differ by at most this part.
 SMOOTH = 1e-4
 LEAST_TOLERANCE = 10 * SMOOTH
+# A slope must hold at this many points a step away, where it is taken over this part of a step.
+# Each point keeps the same one of three equal values in the middle once in three times.
+NEIGHBOURS, SHORT = 12, 1e-2
 # A gradient has been through more roundings than an output.
 SLACK = 2
 
@@ -45,18 +49,19 @@ def direction(x: np.ndarray, keep_ties: bool, rng: np.random.Generator) -> np.nd
     return random * (np.abs(x) + (np.abs(x).sum() / max(x.size, 1) or 1))
 
 
+def outputs_at(wide: Call, name: str, moves: list[np.ndarray]) -> list[np.ndarray]:
+    ways = iter(moves)
+    moved = map_arrays(lambda x: np.asarray(x + next(ways)), {name: wide.inputs[name]})
+    results = Call(wide.op, wide.inputs | moved, wide.attrs).reference()
+    return [array for _, array in leaves(results)]
+
+
 def slopes(call: Call, name: str, along: list[np.ndarray]) -> list[np.ndarray]:
     """Each output's derivative as an input moves: NaN where it has none that can be trusted."""
-    wide = call.map(widen)
-
-    def outputs_at(step: float) -> list[np.ndarray]:
-        ways = iter(along)
-        moved = map_arrays(lambda x: np.asarray(x + step * next(ways)), {name: wide.inputs[name]})
-        results = Call(call.op, wide.inputs | moved, call.attrs).reference()
-        return [array for _, array in leaves(results)]
-
+    wide, steps = call.map(widen), np.linspace(-STEP, STEP, 5)
+    runs = [outputs_at(wide, name, [step * way for way in along]) for step in steps]
     found = []
-    for values in zip(*map(outputs_at, np.linspace(-STEP, STEP, 5)), strict=True):
+    for values in zip(*runs, strict=True):
         middle = values[2]
         if middle.dtype not in (np.float64, np.complex128) or len({v.shape for v in values}) > 1:
             found.append(np.full(middle.shape, np.nan))
@@ -67,6 +72,31 @@ def slopes(call: Call, name: str, along: list[np.ndarray]) -> list[np.ndarray]:
             smooth = (np.abs(parts - slope) <= SMOOTH * np.abs(slope)).all(axis=0)
         found.append(np.where(smooth, slope, np.nan))
     return found
+
+
+def steady(
+    call: Call,
+    name: str,
+    along: list[np.ndarray],
+    derivatives: list[np.ndarray],
+    rng: np.random.Generator,
+) -> list[np.ndarray]:
+    """The `derivatives` that are the same at neighbouring points, and NaN for the others.
+
+    The median of three equal values is smooth along every line, and yet has no gradient.
+    """
+    wide, kept = call.map(widen), [slope.copy() for slope in derivatives]
+    for _ in range(NEIGHBOURS):
+        aside = [STEP * direction(x, False, rng) for x in arrays_of(call.inputs[name])]
+        onward = [move + SHORT * STEP * way for move, way in zip(aside, along, strict=True)]
+        ends = (outputs_at(wide, name, moves) for moves in (aside, onward))
+        for slope, a, b in zip(kept, *ends, strict=True):
+            if a.shape == b.shape == slope.shape and is_inexact(a.dtype):
+                with np.errstate(all="ignore"):
+                    slope[np.abs((b - a) / (SHORT * STEP) - slope) > SMOOTH * np.abs(slope)] = (
+                        np.nan
+                    )
+    return kept
 
 
 def backward_call(call: Call, outputs: Mapping[str, Any], upstream: list[np.ndarray]) -> Call:
@@ -88,9 +118,26 @@ def check_direction(
     call: Call, backend: str, name: str, keep_ties: bool, rng: np.random.Generator
 ) -> bool:
     """Test one input's gradient along one direction. Returns whether anything could be told."""
-    inputs = arrays_of(call.inputs[name])
-    along = [direction(x, keep_ties, rng) for x in inputs]
-    outputs, derivatives = call.reference(), slopes(call, name, along)
+    along = [direction(x, keep_ties, rng) for x in arrays_of(call.inputs[name])]
+    compare = partial(compare_slopes, call, backend, name, along, rng)
+    derivatives = slopes(call, name, along)
+    try:
+        return compare(derivatives)
+    except FaultError:
+        if keep_ties:
+            raise
+    return compare(steady(call, name, along, derivatives, rng))  # This is five times the work.
+
+
+def compare_slopes(
+    call: Call,
+    backend: str,
+    name: str,
+    along: list[np.ndarray],
+    rng: np.random.Generator,
+    derivatives: list[np.ndarray],
+) -> bool:
+    inputs, outputs = arrays_of(call.inputs[name]), call.reference()
     results = [array for _, array in leaves(outputs)]
     if [y.shape for y in results] != [slope.shape for slope in derivatives]:
         return False
