@@ -154,7 +154,7 @@ ops:
     backward: median_grad
 
   median_grad:
-    doc: The gradient of median, which goes to the first positions of the middle values.
+    doc: The gradient of median, which goes to the middle values.
     inputs:
       x: {dtypes: *selected_floats}
       out_grad: {dtypes: *selected_floats}
@@ -178,7 +178,7 @@ ops:
     backward: nanmedian_grad
 
   nanmedian_grad:
-    doc: The gradient of nanmedian, which goes to the first positions of the middle values.
+    doc: The gradient of nanmedian, which goes to the middle values.
     inputs:
       x: {dtypes: *selected_floats}
       out_grad: {dtypes: *selected_floats}
@@ -205,7 +205,7 @@ ops:
     backward: quantile_grad
 
   quantile_grad:
-    doc: The gradient of quantile, which goes to the first positions of the values either side.
+    doc: The gradient of quantile, which goes to the values either side of each result.
     inputs:
       x: {dtypes: *selected_floats}
       out_grad: {dtypes: [float32, float64]}
@@ -224,7 +224,7 @@ ops:
     backward: nanquantile_grad
 
   nanquantile_grad:
-    doc: The gradient of nanquantile, which goes to the first positions of the values either side.
+    doc: The gradient of nanquantile, which goes to the values either side of each result.
     inputs:
       x: {dtypes: *selected_floats}
       out_grad: {dtypes: [float32, float64]}

@@ -5,7 +5,7 @@ import opframe
 from . import HIGHER, INTERPOLATIONS, LINEAR, LOWER, MIDPOINT, SKIPPED, Ranks, at_ranks
 from .axes import INDEX, Axis, rows_of
 from .layout import fill_with_nan, transpose
-from .scatter import Sources, share_out
+from .scatter import Sources, part_ties, share_out
 
 Fractions = float | tuple[float, ...]
 
@@ -57,8 +57,10 @@ def gradient(
     out_grad: opframe.Tensor,
     indices: opframe.Tensor | None = None,
 ) -> opframe.Tensor:
-    """Share each gradient between the first positions of the two values that its result lies
-    between. They are selected again, unless the forward op gave `indices`."""
+    """Share each gradient between the positions of the two values that its result lies between.
+
+    They are selected again, unless the forward op gave `indices`.
+    """
     if not (x.size and out_grad.size):
         return ctx.output(zero=True)
     rows, order = rows_of(x.shape, axis)
@@ -74,8 +76,11 @@ def gradient(
     if indices is not None:
         sources = Sources(indices)
     elif ranks.interpolation in (LINEAR, MIDPOINT):
-        fractions = ctx.empty(out_grad.size, "float64") if ranks.interpolation == LINEAR else None
+        fractions = ctx.empty(out_grad.size, "float64")
         sources = Sources(positions(LOWER, fractions), positions(HIGHER), fractions)
+        part_ties(ctx, x, rows, sources)
+        if ranks.interpolation == MIDPOINT:
+            sources = sources._replace(fractions=None)
     else:
         sources = Sources(positions(ranks.interpolation))
     share_out(ctx, out_grad, sources, x if ranks.nan == SKIPPED else None, rows, x_grad)

@@ -39,10 +39,10 @@ def sources(row: np.ndarray, qs: Any, how: str, skip_nan: bool) -> list[tuple[in
     for q in qs:
         rank = q * (count - 1)
         rank = {"lower": math.floor, "higher": math.ceil, "nearest": round}.get(how, float)(rank)
-        below, above = firsts[math.floor(rank)], firsts[math.ceil(rank)]
-        found.append(
-            (below, above, 0.0 if below == above else 0.5 if how == "midpoint" else rank % 1)
-        )
+        below, above, t = firsts[math.floor(rank)], firsts[math.ceil(rank)], rank % 1
+        if t and below == above:
+            above = np.flatnonzero(row == row[below])[-1]
+        found.append((below, above, 0.5 if t and how == "midpoint" else t))
     return found
 
 

@@ -6,6 +6,10 @@ for which a GPU is not waited for, and its gradient is dropped.
 put(ctx, out_grad, indices, rows, x_grad)
     `out_grad` and `indices` are (outer, k, inner), and the indices of one row are distinct.
 
+part_ties(ctx, x, rows, sources)
+    Where a result lies between two equal values, moves `sources.upper` from the first position
+    that holds that value to the last. The mean of a pair then gives each its half.
+
 share_out(ctx, out_grad, sources, x, rows, x_grad)
     `out_grad` and the arrays of `sources` are (results, outer, inner). The shares that reach one
     position are summed in float64, in the order of the results, and rounded once. If `x` is given,
@@ -30,6 +34,7 @@ class Sources(NamedTuple):
 
 
 put = opframe.per_backend(__package__, "put")
+part_ties = opframe.per_backend(__package__, "part_ties")
 share_out = opframe.per_backend(__package__, "share_out")
 
 

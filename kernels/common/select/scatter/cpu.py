@@ -61,6 +61,34 @@ def put_lines(
     return bad
 
 
+def part_ties(ctx: opframe.CPUContext, x: opframe.Tensor, rows: Rows, sources: Sources) -> None:
+    arrays = half.view(flat(x)), *(flat(array) for array in sources if array is not None)
+    sizes, grain = (rows.outer * rows.inner, rows.length, rows.inner), -(-GRAIN // rows.length)
+    ctx.parallel_for(move_to_last, sources.lower.size, *arrays, *sizes, grain=grain)
+
+
+@loop
+def move_to_last(
+    start: int,
+    stop: int,
+    x: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    fractions: np.ndarray,
+    count: int,
+    length: int,
+    inner: int,
+) -> None:
+    for i in range(start, stop):
+        if load(lower, i) == load(upper, i) and load(fractions, i) > 0:
+            outer, column = divmod(i % count, inner)
+            first, last = outer * length * inner + column, length - 1
+            value = load(x, first + load(lower, i) * inner)
+            while last > load(lower, i) and load(x, first + last * inner) != value:
+                last -= 1
+            store(upper, i, last)
+
+
 def share_out(
     ctx: opframe.CPUContext,
     out_grad: opframe.Tensor,
@@ -75,7 +103,7 @@ def share_out(
     arrays = (
         flat(out_grad).astype(half.accumulator(out_grad.dtype), copy=False),
         flat(sources.lower),
-        flat(sources.upper or sources.lower),
+        flat(sources.lower if sources.upper is None else sources.upper),
         np.empty(0) if sources.fractions is None else flat(sources.fractions),
         half.view(np.empty(0, x_grad.dtype) if x is None else flat(x)),
         half.view(flat(x_grad)),

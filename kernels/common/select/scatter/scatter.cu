@@ -1,6 +1,6 @@
 // Gradients go back to the positions that were selected, with a thread for each result. Where
 // several results of a row name one position, each of their threads finds the same sum in the same
-// order and writes it, so no atomics are needed.
+// order and writes it, so nothing is added atomically.
 
 template <class Bits>
 __global__ void put(const Bits* __restrict__ out_grad, const int64_t* __restrict__ indices,
@@ -12,6 +12,31 @@ __global__ void put(const Bits* __restrict__ out_grad, const int64_t* __restrict
       opframe::report(verdict, index, length);
     } else {
       x_grad[(i / per_outer * length + index) * inner + i % inner] = out_grad[i];
+    }
+  }
+}
+
+// Each of a result's `searchers` walks back from the row's end through positions of its own.
+template <class T>
+__global__ void part_ties(const T* __restrict__ x, const int64_t* __restrict__ lower,
+                          int64_t* upper, const double* __restrict__ fractions, int64_t size,
+                          int64_t searchers, int64_t rows, int64_t length, int64_t inner) {
+  using Value = opframe::accumulator_t<T>;
+  for (int64_t item = opframe::thread_index(); item < size * searchers;
+       item += opframe::thread_count()) {
+    // Neighbouring threads read neighbours.
+    const int64_t i = inner == 1 ? item / searchers : item % size;
+    const int64_t searcher = inner == 1 ? item % searchers : item / size;
+    if (fractions[i] == 0) continue;
+    const T* row = x + i % rows / inner * length * inner + i % inner;
+    const Value value = row[lower[i] * inner];
+    const int64_t found = static_cast<volatile int64_t*>(upper)[i];
+    if (Value(row[found * inner]) != value) continue;
+    for (int64_t at = length - 1 - searcher; at > found; at -= searchers) {
+      if (Value(row[at * inner]) == value) {
+        atomicMax(reinterpret_cast<unsigned long long*>(upper + i), (unsigned long long)at);
+        break;
+      }
     }
   }
 }
