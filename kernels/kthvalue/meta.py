@@ -9,6 +9,8 @@ def kthvalue(
 ) -> tuple[opframe.TensorMeta, opframe.TensorMeta]:
     axis = or_last(axis)
     length = row_length(x.shape, axis)
+    if length == 0:
+        raise ValueError(f"axis {axis} of x must not be empty, got shape {x.shape}")
     if k > length:
         raise ValueError(
             f"k must be in [1, {length}] for axis {axis} of x of shape {x.shape}, got {k}"

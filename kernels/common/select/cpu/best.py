@@ -12,7 +12,7 @@ from ...keys import as_bits, order_of
 from ...loops import keep_small, loop, subroutine
 from .. import Rows
 from .partial_sort import SEED, partial_sort
-from .sharing import for_rows, scratch_limit
+from .sharing import for_rows, read_only, scratch_limit
 from .vectors import PADDING, key_dtype, keys_at
 
 # Twice as many groups as k leave about 1.4 k keys within the bound.
@@ -58,7 +58,7 @@ def top_k(
         for number, row in enumerate(batch, first):
             found = ctx.parallel_for(best_of_piece, rows.length, row, grain=piece)
             values, positions = map(np.concatenate, zip(*found, strict=True))
-            values, winners = best_of_piece(0, len(values), values)
+            values, winners = best_of_piece(0, len(values), read_only(values))
             outer, column = divmod(number, rows.inner)
             for result, part in zip(results, (values, positions[winners]), strict=True):
                 result.reshape(rows.outer, k, rows.inner)[outer, :, column] = part

@@ -21,7 +21,7 @@ from ...loops import keep_small, loop
 from .. import GREATEST, Ranks
 from .numbers import NO_RANK, between, count_values, ranks_of, value_of
 from .partial_sort import SEED, partial_sort
-from .sharing import for_rows
+from .sharing import for_rows, read_only
 from .vectors import PADDING, find, key_dtype, write_keys
 
 MAX_SAMPLE = 1 << 14
@@ -80,6 +80,11 @@ def jitter() -> np.ndarray:
     return np.arange(MAX_SAMPLE) + np.random.default_rng(SEED).random(MAX_SAMPLE) * (1 - 2**-20)
 
 
+def sample_positions(length: int) -> np.ndarray:
+    size = min(MAX_SAMPLE, length // ELEMENTS_PER_SAMPLE)
+    return (jitter()[:size] * (length / size)).astype(np.int64)
+
+
 class Row:
     def __init__(self, ctx: opframe.CPUContext, bits: np.ndarray, order: int, grain: int) -> None:
         self.bits, self.order = bits, order
@@ -121,9 +126,9 @@ class Row:
 
     def brackets(self, ranks: Ranks) -> list[list[int]] | None:
         """Ascending, and with no key in two of them."""
-        size = min(MAX_SAMPLE, len(self.bits) // ELEMENTS_PER_SAMPLE)
-        drawn = self.bits[(jitter()[:size] * (len(self.bits) / size)).astype(np.int64)]
-        write_narrow_keys(0, size, drawn, self.order, drawn)
+        drawn = self.bits[sample_positions(len(self.bits))]
+        size = len(drawn)
+        write_narrow_keys(0, size, read_only(drawn), self.order, drawn)
         sample = np.sort(drawn.astype(self.dtype))
         count = size
         if self.order > SIGNED and ranks.nan != GREATEST:

@@ -15,6 +15,13 @@ MAX_SCRATCH = 60 << 20
 MAX_SCRATCH_PER_INPUT = 3.75
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Numba would compile a loop twice, for arrays that are and for those that are not."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def scratch_limit(x: np.ndarray) -> int:
     """What the threads may allocate in all, besides their copies of columns."""
     if x.shape[2] == 1:
@@ -35,7 +42,7 @@ def for_rows(
 
     def work_on_range(start: int, stop: int) -> None:
         for first, rows in contiguous_rows(x, start, stop):
-            work(first, rows)
+            work(first, read_only(rows))
 
     outer, length, inner = x.shape
     count, threads = outer * inner, scratch_limit(x) // scratch
