@@ -2,6 +2,8 @@
 // several results of a row name one position, each of their threads finds the same sum in the same
 // order and writes it, so nothing is added atomically.
 
+#include "../../rounding.cuh"
+
 template <class Bits>
 __global__ void put(const Bits* __restrict__ out_grad, const int64_t* __restrict__ indices,
                     Bits* __restrict__ x_grad, int64_t size, int64_t per_outer, int64_t length,
@@ -41,18 +43,6 @@ __global__ void part_ties(const T* __restrict__ x, const int64_t* __restrict__ l
   }
 }
 
-// A half is reached by way of a float that is rounded to odd, which then rounds as the double does.
-template <class T> __device__ T round_once(double value) {
-  if constexpr (sizeof(T) > 2) {
-    return T(value);
-  } else {
-    const float nearest = float(value);
-    if (double(nearest) == value || value != value) return T(nearest);
-    const uint32_t toward_zero = opframe::bit_cast<uint32_t>(nearest) - (fabs(nearest) > fabs(value));
-    return T(opframe::bit_cast<float>(toward_zero | 1));
-  }
-}
-
 template <class T, bool WIDE_GRAD>
 __global__ void share_out(
     const opframe::conditional_t<WIDE_GRAD, opframe::accumulator_t<T>, T>* __restrict__ out_grad,
@@ -77,7 +67,7 @@ __global__ void share_out(
         const double t = lower[j] == upper[j] ? 0 : fractions ? fractions[j] : 0.5;
         sum = __dadd_rn(sum, __dmul_rn(Value(out_grad[j]), lower[j] == index ? 1 - t : t));
       }
-      x_grad[at] = round_once<T>(sum);
+      x_grad[at] = rounded<T>(sum);
     }
   }
 }
