@@ -16,7 +16,7 @@ widened = opframe.per_backend(__package__, "widened")
 INT64 = np.dtype(np.int64)
 
 
-@opframe.register_kernel("unique", backend="cpu", dtypes=ORDERED)
+@opframe.register_kernel("unique", backend=["cpu", "cuda"], dtypes=ORDERED)
 def unique(
     ctx: opframe.DeviceContext,
     x: opframe.Tensor,

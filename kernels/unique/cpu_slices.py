@@ -18,7 +18,9 @@ GRAIN = 1 << 13
 
 
 def key_range(ctx: CPUContext, x: Tensor) -> tuple[int, int, bool]:
-    """The smallest and largest key, and whether there is a NaN."""
+    """Bounds on the keys, and whether there is a NaN."""
+    if not x.size:
+        return 0, 0, False
     order = order_of(x.dtype)
     low, high = sort.key_range(ctx, as_bits(x.data.reshape(-1)), order)
     return low, high, high > order > SIGNED

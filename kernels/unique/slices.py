@@ -29,8 +29,6 @@ def distinct_slices(
     ctx: DeviceContext, x: Tensor, length: int, inner: int, wanted: Wanted
 ) -> Groups:
     """`x` is (outer, length, inner), and `length` is not 0."""
-    if not x.size:
-        return distinct(ctx, ctx.zeros(length, "uint8"), wanted)  # type: ignore[no-any-return]
     low, high, has_nan = key_range(ctx, x)
     slices = Slices(length, x.size // length, inner, (high - low).bit_length() or 1, low)
     size = slices.columns * slices.digit

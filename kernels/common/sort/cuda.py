@@ -14,7 +14,7 @@ from opframe import CUDAContext, Tensor
 
 WORDS = NARROW, WIDE = np.dtype(np.uint32), np.dtype(np.uint64)
 BITS = {size: np.dtype(f"uint{8 * size}") for size in (1, 2, 4, 8)}
-UNSIGNED, SIGNED, FLOAT, BRAIN_FLOAT = range(4)  # enum Kind, in kinds.cuh
+UNSIGNED, SIGNED, FLOAT, BRAIN_FLOAT = range(4)  # Kind, in kinds.cuh
 ITEMS, VALUES, IDS = range(3)  # enum Holds, in sources.cuh
 SOURCE = struct.Struct("PiiQP")  # struct Source, in sources.cuh
 PASS = struct.Struct("PqqIii")  # struct Pass, in device.cu

@@ -4,7 +4,8 @@
 
 #include <opframe/keys.cuh>
 
-enum Kind : int { UNSIGNED, SIGNED, FLOAT, BRAIN_FLOAT };  // as in cuda.py
+using Kind = int;
+enum : Kind { UNSIGNED, SIGNED, FLOAT, BRAIN_FLOAT };  // as in cuda.py
 
 template <typename Bits> constexpr Bits SIGN_BIT = Bits(1) << (8 * sizeof(Bits) - 1);
 // The float as wide as Bits. Bytes have none, and never ask.

@@ -1,0 +1,60 @@
+"""A quicker sort of one row with long keys, for ops that may sync. leading.cu has the idea."""
+
+import math
+from typing import Any
+
+import opframe
+from opframe import CUDAContext, Tensor
+
+from .cuda import BITS, MAX_BIN_BITS, WIDE, chunk_items, kind_of, sort_rows
+
+COUNT_TIES = opframe.CudaKernel("leading.cu", "count_ties", [WIDE])
+SETTLE_TIES = opframe.CudaKernel("leading.cu", "settle_ties", (False, True))
+
+# As in leading.cu.
+SAMPLE_THREADS, MAX_SAMPLES = 1024, 8192
+SETTLE_THREADS, SETTLED_EACH = 256, {False: 4, True: 2}
+# Fingerprints that fit in the shared memory of any GPU.
+MAX_SLOTS = 47 << 8
+# Sampling and settling cost about one pass.
+MIN_SAVED_PASSES = 2
+# A sample of 2 sqrt(n) repeats about twice as many keys as an item ties with, itself included.
+MAX_REPEATS = 8
+# Where the sample's counts go in the mailbox.
+REPEATS = 8
+
+
+def sort_range(
+    ctx: CUDAContext, x: Tensor, n: int, low: int, high: int, positions: bool, box: Any
+) -> Tensor:
+    """As `sort_rows` with the base `low`, for the first `n` of `x`. No key is above `high`."""
+    bits = (high - low).bit_length()
+    skipped = skippable_bits(ctx, x, n, low, bits, box) if bits > 32 else 0
+    items, spare = sort_rows(ctx, x, 1, n, bits=range(skipped, bits), positions=positions, base=low)
+    if not skipped:
+        return items
+    out = ctx.empty(items.shape, WIDE) if spare is None else spare
+    blocks = -(-n // (SETTLE_THREADS * SETTLED_EACH[positions]))
+    ctx.launch(SETTLE_TIES[positions], blocks, SETTLE_THREADS, items, n, skipped, out)
+    return out
+
+
+def skippable_bits(ctx: CUDAContext, x: Tensor, n: int, low: int, bits: int, box: Any) -> int:
+    """How many of the lowest bits the keys can do without, and still rarely tie."""
+    fewest = -(-n.bit_length() // MAX_BIN_BITS)
+    choices = -(-bits // MAX_BIN_BITS) - MIN_SAVED_PASSES - fewest + 1
+    if choices <= 0 or n <= chunk_items(WIDE):
+        return 0
+    most = bits - fewest * MAX_BIN_BITS
+    samples = min(2 * math.isqrt(n), MAX_SAMPLES)
+    slots = min(4 * samples, MAX_SLOTS)
+    ctx.launch(
+        COUNT_TIES[BITS[x.dtype.itemsize]], choices, SAMPLE_THREADS, x, n, kind_of(x.dtype), low,
+        most, MAX_BIN_BITS, samples, slots, box.key, box.ptr + 8 * REPEATS, shared=4 * slots,
+    )  # fmt: skip
+    ctx.synchronize()  # To choose the passes.
+    allowed = MAX_REPEATS * (1 + samples * samples / (4 * n)) / 2
+    for choice in range(choices):
+        if box.words[REPEATS + choice] <= allowed + 0.5:
+            return most - choice * MAX_BIN_BITS
+    return 0

@@ -1,0 +1,100 @@
+"""The steps of unique on the GPU. `distinct` chooses a dense table, a hashed one or a sort."""
+
+import numpy as np
+
+import opframe
+from opframe import CUDAContext, Tensor
+
+from ..common.sort.cuda import WORDS, sort_rows
+from .cuda_elements import ADVICE, Survey, survey
+from .cuda_outputs import indices
+from .cuda_slices import key_range, leading_keys, splitting_keys
+from .cuda_sort import by_sorting
+from .cuda_table import MAX_COMPARED, by_dense_table, by_hashed_table, slot_bytes
+from .groups import Groups, Wanted
+
+__all__ = ["by_appearance", "distinct", "key_range", "leading_keys", "splitting_keys", "widened"]
+
+REORDER = opframe.CudaKernel("reorder.cu", "reorder", WORDS)
+RENUMBER = opframe.CudaKernel("reorder.cu", "renumber")
+THREADS, RENUMBERED_EACH = 256, 4  # as in reorder.cu
+
+# A dense table of this many slots costs next to nothing, however few the elements.
+FREE_SLOTS = 1 << 20
+# A larger one may have this many slots for each element.
+MAX_SLOTS_PER_ELEMENT = 2
+# The hashed table that is tried before any survey. It holds about 12,000 keys.
+TRIAL_BITS = 14
+# From this many bytes of x, a survey costs more than a trial that fails.
+MIN_TRIED_BYTES = 32 << 20
+# Among 512 samples of the keys that fit in the trial, ten or more repeat on average.
+MIN_REPEATS = 4
+# Hashing first and then sorting the distinct keys pays from this many elements, and for each key.
+MIN_HASHED, MIN_ELEMENTS_PER_KEY = 1 << 21, 6
+
+
+def distinct(ctx: CUDAContext, x: Tensor, wanted: Wanted, bits: int | None = None) -> Groups:
+    """Group the elements of `x`, which is not empty. Their keys may be known to have few `bits`."""
+    box, n = ctx.mailbox(ADVICE), x.size
+    slots = 1 << (8 * x.dtype.itemsize if bits is None else bits)
+    if suits_dense(ctx, x, wanted, slots):
+        return by_dense_table(ctx, x, wanted, 0, slots - 1, box)
+    groups = None
+    if 2 * n <= 1 << TRIAL_BITS:
+        groups = by_hashed_table(ctx, x, wanted, n.bit_length() + 1, box)
+    elif x.nbytes >= MIN_TRIED_BYTES:
+        groups = by_hashed_table(ctx, x, wanted, TRIAL_BITS, box, min_repeats=MIN_REPEATS)
+    if groups:
+        return groups
+
+    found = survey(ctx, x, box)
+    if suits_dense(ctx, x, wanted, found.high - found.low + 1):
+        return by_dense_table(ctx, x, wanted, found.low, found.high, box)
+    if table_bits := hashed_bits(ctx, x, wanted, found):
+        groups = by_hashed_table(ctx, x, wanted, table_bits, box, found)
+        if not groups:  # By a rare chance. The survey's notes were overwritten.
+            found = survey(ctx, x, box)
+    return groups or by_sorting(ctx, x, wanted, found, box)
+
+
+def suits_dense(ctx: CUDAContext, x: Tensor, wanted: Wanted, slots: int) -> bool:
+    if slots <= FREE_SLOTS:
+        return True
+    cached = slots * slot_bytes(x, wanted, hashed=False) <= ctx.device.l2_bytes
+    return cached and slots <= MAX_SLOTS_PER_ELEMENT * x.size
+
+
+def hashed_bits(ctx: CUDAContext, x: Tensor, wanted: Wanted, found: Survey) -> int:
+    """The size of a hashed table that is at most half full, or 0 if a sort is quicker."""
+    bits = (2 * found.distinct).bit_length()
+    if found.distinct <= MAX_COMPARED:
+        return bits + 1
+    repetitive = x.size >= max(MIN_HASHED, MIN_ELEMENTS_PER_KEY * found.distinct)
+    cached = slot_bytes(x, wanted, hashed=True) << bits <= 2 * ctx.device.l2_bytes
+    return bits if repetitive and cached else 0
+
+
+def by_appearance(ctx: CUDAContext, groups: Groups, length: int) -> Groups:
+    """The same groups in order of their firsts. It reuses their memory."""
+    size, _, firsts, inverse, old_counts = groups
+    assert firsts is not None
+    sign = 1 << 8 * firsts.dtype.itemsize - 1
+    items = sort_rows(ctx, firsts, 1, size, bits=range((length - 1).bit_length()), base=sign).items
+    counts = None if old_counts is None else ctx.empty(size, firsts.dtype)
+    ranks = None if inverse is None else ctx.empty(size, firsts.dtype)
+    parts = map(indices, (firsts, old_counts, counts, ranks))
+    ctx.launch(REORDER[items.dtype], -(-size // THREADS), THREADS, items, size, *parts)
+    if inverse is not None:
+        renumber(ctx, inverse, ranks, inverse)
+    return groups._replace(counts=counts)
+
+
+def widened(ctx: CUDAContext, positions: Tensor) -> Tensor:
+    wide = ctx.empty(positions.size, np.int64)
+    renumber(ctx, positions, None, wide)
+    return wide
+
+
+def renumber(ctx: CUDAContext, numbers: Tensor, ranks: Tensor | None, out: Tensor) -> None:
+    blocks = -(-out.size // (THREADS * RENUMBERED_EACH))
+    ctx.launch(RENUMBER, blocks, THREADS, indices(numbers), out.size, indices(ranks), indices(out))

@@ -1,0 +1,101 @@
+// From a filled table to the outputs.
+#include "../common/compact/tile.cuh"
+#include "outputs.cuh"
+#include "table.cuh"
+
+template <typename Word>
+__global__ void __launch_bounds__(MARK_THREADS) mark_slots(Marks marks, const Word* __restrict__ counts) {
+  mark(marks, [=](int64_t slot) { return counts[slot]; }, [](Word count) { return count != 0; });
+}
+
+template <typename Key>
+__global__ void __launch_bounds__(TILE_THREADS)
+    list_keys(Marks marks, const Key* __restrict__ keys, Key* __restrict__ listed) {
+  const Tile tile(marks);
+  tile.list();
+  tile.for_each_marked([=](int64_t slot) { return keys[slot]; },
+                       [=](int64_t number, Key key) { listed[number] = key; });
+}
+
+template <typename Bits, typename Word>
+__global__ void __launch_bounds__(TILE_THREADS)
+    write_dense(Marks marks, Table<opframe::key_t<Bits>, Word> table, Outputs<Bits> out) {
+  struct Entry {
+    uint32_t slot;
+    Word count, not_first;
+  };
+  const Tile tile(marks);
+  tile.list();
+  tile.for_each_marked(
+      [&](int64_t slot) {
+        return Entry{uint32_t(slot), out.counts ? table.counts[slot] : 0, out.firsts ? table.firsts[slot] : 0};
+      },
+      [&](int64_t rank, Entry entry) {
+        out.set_value(rank, table.base + entry.slot);
+        if (out.counts) out.counts.set(rank, entry.count);
+        if (out.firsts) out.firsts.set(rank, Word(~entry.not_first));
+      });
+}
+
+template <typename Bits, typename Key, typename Word>
+__device__ __forceinline__ void write_hashed(Key key, int64_t rank, const Table<Key, Word>& table,
+                                             const Outputs<Bits>& out) {
+  out.set_value(rank, key);
+  if (!out.counts && !out.firsts && !out.inverse) return;
+  const int slot = table.find(key);
+  if (out.counts) out.counts.set(rank, table.counts[slot]);
+  if (out.firsts) out.firsts.set(rank, Word(~table.firsts[slot]));
+  table.counts[slot] = rank;
+}
+
+// Few keys need no sort: a key's rank is how many are smaller. A block has a key in each lane, and
+// its warps share the comparing.
+template <typename Bits, typename Word>
+__global__ void __launch_bounds__(1024)
+    write_few(const opframe::key_t<Bits>* __restrict__ keys, int size,
+              Table<opframe::key_t<Bits>, Word> table, Outputs<Bits> out) {
+  __shared__ int ranks[32];
+  const int lane = threadIdx.x % 32, own = blockIdx.x * 32 + lane;
+  if (threadIdx.x < 32) ranks[lane] = 0;
+  const auto key = keys[min(own, size - 1)];
+  const int share = (size + 31) / 32, begin = threadIdx.x / 32 * share, end = min(begin + share, size);
+  int smaller = 0;
+#pragma unroll 16
+  for (int other = begin; other < end; ++other) smaller += keys[other] < key;
+  __syncthreads();  // the ranks are clear
+  atomicAdd(ranks + lane, smaller);
+  __syncthreads();  // the ranks are whole
+  if (threadIdx.x < 32 && own < size) write_hashed(key, ranks[lane], table, out);
+}
+
+// `sorted` holds the table's keys less `base`.
+template <typename Bits, typename Word, typename Short>
+__global__ void write_sorted(const Short* __restrict__ sorted, int size, uint64_t base,
+                             Table<opframe::key_t<Bits>, Word> table, Outputs<Bits> out) {
+  const int rank = opframe::thread_index();
+  if (rank < size) write_hashed(opframe::key_t<Bits>(base + sorted[rank]), rank, table, out);
+}
+
+// A thread has EACH elements in flight. `marks` serves only a dense table.
+template <typename Bits, typename Word>
+__global__ void __launch_bounds__(256)
+    look_up(const Bits* __restrict__ x, int64_t n, Kind kind, Table<opframe::key_t<Bits>, Word> table,
+            Marks marks, Indices inverse) {
+  constexpr int EACH = 4;  // as in cuda_table.py
+  const int64_t first = int64_t(blockIdx.x) * blockDim.x * EACH + threadIdx.x;
+  opframe::key_t<Bits> keys[EACH];
+  int ranks[EACH];
+#pragma unroll
+  for (int k = 0; k < EACH; ++k) keys[k] = key_of(__ldcs(x + min(first + k * blockDim.x, n - 1)), kind);
+  if (table.keys) {
+#pragma unroll
+    for (int k = 0; k < EACH; ++k) ranks[k] = __ldg(table.counts + table.find(keys[k]));
+  } else {
+#pragma unroll
+    for (int k = 0; k < EACH; ++k) ranks[k] = marks.before(keys[k] - table.base);
+  }
+#pragma unroll
+  for (int k = 0; k < EACH; ++k) {
+    if (first + k * blockDim.x < n) inverse.set(first + k * blockDim.x, ranks[k]);
+  }
+}

@@ -1,0 +1,53 @@
+// One pass finds the range of the keys, and about how many are distinct. For that, hashes are dealt
+// to buckets that each keep their largest: the more distinct keys, the nearer the top that lies.
+#include "../common/hash.cuh"
+#include "elements.cuh"
+
+constexpr int BUCKET_BITS = 8, BUCKETS = 1 << BUCKET_BITS;  // an error of 6%
+
+// Zeros at first. cuda_elements.py has its size.
+struct Totals {
+  uint64_t first_zero, not_low, high, finished;
+  uint32_t largest[BUCKETS];
+};
+
+// What the mailbox gets.
+struct Survey {
+  opframe::Sealed distinct;  // never much below BUCKETS
+  uint64_t low, high;
+};
+
+template <typename Bits>
+__global__ void __launch_bounds__(THREADS, 3) survey(Elements<Bits> x, Totals* totals, Survey* out) {
+  using Key = opframe::key_t<Bits>;
+  __shared__ uint32_t largest[BUCKETS];
+  if (threadIdx.x < BUCKETS) largest[threadIdx.x] = 0;
+  __syncthreads();  // the buckets are clear
+  Key low = ~Key(0), high = 0;
+  x.for_each_key(
+      [&](Key key, int64_t) {
+        low = min(low, key), high = max(high, key);
+        const uint32_t hash = hash_of(key, x.seed), rest = hash << BUCKET_BITS;
+        uint32_t* bucket = largest + (hash >> (32 - BUCKET_BITS));
+        if (rest > *bucket) atomicMax(bucket, rest);
+      },
+      [] { return true; });
+  if (threadIdx.x < BUCKETS) atomicMax(totals->largest + threadIdx.x, largest[threadIdx.x]);
+  low = opframe::block_min(low), high = opframe::block_max(high);
+  if (threadIdx.x == 0) {
+    atomicMax(&totals->not_low, ~uint64_t(low));
+    atomicMax(&totals->high, uint64_t(high));
+  }
+  __threadfence();
+  __syncthreads();  // the block's share of the totals is out
+  if (!__syncthreads_or(threadIdx.x == 0 && atomicAdd(&totals->finished, 1ull) == gridDim.x - 1)) return;
+
+  __threadfence();
+  const volatile Totals* all = totals;
+  if (threadIdx.x == 0) {
+    out->low = ~all->not_low, out->high = all->high;
+    __threadfence_system();
+  }
+  const float gaps = opframe::block_sum(threadIdx.x < BUCKETS ? float(~all->largest[threadIdx.x]) : 0.f);
+  if (threadIdx.x == 0) out->distinct.write(int64_t(0x1p32f * BUCKETS * BUCKETS / gaps), x.seed);
+}
