@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .backends.cpu.jit import jit
     from .backends.cuda.context import CUDAContext
     from .backends.cuda.kernel import CudaKernel
+    from .paddle_ops.load import load_paddle_ops
     from .registry.loader import define_op, load_ops
 
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
     "list_kernels",
     "list_ops",
     "load_ops",
+    "load_paddle_ops",
     "ops",
     "per_backend",
     "register_kernel",
@@ -65,6 +67,7 @@ _LAZY = {
     "define_op": "registry.loader",
     "jit": "backends.cpu.jit",
     "load_ops": "registry.loader",
+    "load_paddle_ops": "paddle_ops.load",
 }
 
 # Pickles name these modules' members as `opframe.convert.to_tensor` and so on, in every release.

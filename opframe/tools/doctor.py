@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..backends import cache
 from ..core import VERSION
 from ..core.backend import BACKEND_NAMES, BACKENDS
+from ..paddle_ops import toolchain
 
 REQUIRED = ("numpy", "numba", "ml_dtypes", "pydantic")
 OPTIONAL = ("torch", "jax", "paddlepaddle", "paddlepaddle-gpu")
@@ -38,7 +39,7 @@ def examine() -> Iterator[Finding]:
     if len(builds) > 1:
         yield Finding("cupy", "these builds conflict; uninstall them, then install one", True)
     probes = [probe for name in BACKEND_NAMES for probe in BACKENDS[name].diagnose()]
-    for subject, probe in (("cache", disk_cache), *probes):
+    for subject, probe in (("cache", disk_cache), *probes, ("paddle sources", toolchain.diagnose)):
         try:
             yield from (Finding(subject, text) for text in probe())
         except Exception as error:
