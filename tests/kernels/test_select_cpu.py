@@ -16,8 +16,8 @@ LENGTH = 40_001
 def short_is_long(monkeypatch):
     """Rows of `LENGTH` are treated as long ones are, in several pieces."""
     monkeypatch.setenv("OPFRAME_NUM_THREADS", "3")
-    monkeypatch.setattr(ranks, "MAX_COPIED_ROW", 1000)
-    monkeypatch.setattr(long_rows, "MIN_PIECE", 1000)
+    monkeypatch.setattr(ranks, "MAX_MEDIUM_ROW", 1000)
+    monkeypatch.setattr(ranks, "MIN_PIECE", 1000)
     monkeypatch.setattr(long_rows, "ELEMENTS_PER_SAMPLE", 4)
     monkeypatch.setattr(best, "MIN_PIECE", 1000)
 
@@ -25,8 +25,8 @@ def short_is_long(monkeypatch):
 @pytest.fixture
 def sorts(monkeypatch):
     """The long rows that had to be sorted."""
-    rows, by_sort = [], long_rows.Row.by_sort
-    monkeypatch.setattr(long_rows.Row, "by_sort", lambda *a: rows.append(a[0]) or by_sort(*a))
+    rows, sort = [], long_rows.Sorted
+    monkeypatch.setattr(long_rows, "Sorted", lambda *call: rows.append(call[1]) or sort(*call))
     return rows
 
 
@@ -63,7 +63,7 @@ def test_long_rows_with_nans(share):
 
 
 def test_a_sample_brackets_the_rank_in_any_order(sorts):
-    x = orders(2**19)
+    x = orders(ranks.MAX_MEDIUM_ROW + 1)
     assert_same(cpu.run("median", x, 1)[0], np.median(x, 1))
     assert len(sorts) <= 1  # One in 15,000 is missed.
 
@@ -83,6 +83,14 @@ def test_a_k_too_large_for_the_scratch_is_found_in_rounds(monkeypatch, k):
     monkeypatch.setattr(sharing, "MAX_SCRATCH_PER_INPUT", 0)
     for largest in (True, False):
         cpu.check("topk", orders(3000), k, largest=largest)
+
+
+def test_every_length_of_short_row():
+    rng = np.random.default_rng(0)
+    for length in range(1, ranks.MAX_SHORT_BYTES // 4 + 2):
+        x = rng.permuted(np.tile(np.arange(length, dtype=np.int32), (50, 1)), axis=1)
+        q = np.linspace(0, 1, length).tolist()
+        assert_same(cpu.run("quantile", x, q, 1, False, "nearest").T, np.sort(x).astype(float))
 
 
 def test_the_least_integer_ends_the_search():

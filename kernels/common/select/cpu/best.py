@@ -2,6 +2,8 @@
 collects those for the partial sort. Keys are inverted for the largest, so the best are the least.
 """
 
+import math
+
 import numpy as np
 
 import opframe
@@ -24,6 +26,10 @@ ARRAYS = 3
 # Threads share one row if each gets this many elements, and this many for each result.
 MIN_PIECE = 1 << 18
 MIN_PIECE_PER_RESULT = 16
+# The groups take a vector from every so many elements. They are primes, to be out of step with the
+# data. A longer step saves reading, and lets more candidates in, which cost this many reads each.
+STEPS = (11, 17, 37, 67, 131)
+READS_PER_CANDIDATE = 64
 MAX_INT32_ROW = 2**31 - PADDING
 
 
@@ -43,10 +49,13 @@ def top_k(
     most = scratch_limit(bits) // (ARRAYS * dtype.itemsize)
     room = min(rows.length, ROOM_PER_RESULT * k + PADDING, most)
     piece = max(MIN_PIECE, MIN_PIECE_PER_RESULT * k)
+    lanes = simd.VECTOR_BYTES // dtype.itemsize
+    ideal = lanes * math.isqrt(rows.length // (READS_PER_CANDIDATE * k))
+    step = next((step for step in STEPS if step > max(lanes, ideal)), STEPS[-1])
 
     def select(first: int, batch: np.ndarray, inner: int, *results: np.ndarray) -> None:
         arrays = *np.empty((ARRAYS, room + PADDING), dtype), np.empty(2, np.int64)
-        sizes = first, batch.shape[1], inner, k
+        sizes = first, batch.shape[1], inner, k, step
         best_of_rows(batch.reshape(-1), order, -largest, *sizes, SEED, *arrays, *results)
 
     def best_of_piece(start: int, stop: int, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,6 +89,7 @@ def best_of_rows(
     length: int,
     inner: int,
     k: int,
+    step: int,
     seed: int,
     keys: np.ndarray,
     positions: np.ndarray,
@@ -97,7 +107,7 @@ def best_of_rows(
     for start in range(0, len(bits), length):
         bound, last_key, last_position = simd.greatest(keys), ~simd.greatest(keys), -1
         if groups <= min(room, length // 2):
-            least_of_groups(bits, start, start + length, order, flip, keys, groups)
+            least_of_groups(bits, start, start + length, step, order, flip, keys, groups)
             span[0] = span[1] = k - 1
             partial_sort(keys, positions[:0], spare, groups, span, seed + start)
             bound = load(keys, k - 1)
@@ -133,14 +143,21 @@ def best_of_rows(
 
 @subroutine
 def least_of_groups(
-    bits: np.ndarray, start: int, stop: int, order: int, flip: int, least: np.ndarray, groups: int
+    bits: np.ndarray,
+    start: int,
+    stop: int,
+    step: int,
+    order: int,
+    flip: int,
+    least: np.ndarray,
+    groups: int,
 ) -> None:
     """Deal the row out to the groups in turn, so that a run of good keys reaches many of them."""
     keep_small()
     lanes, group = simd.lanes(least), 0
     for i in range(0, groups, lanes):
         simd.store(least, i, simd.full(least, simd.greatest(least)))
-    for i in range(start, stop - lanes + 1, lanes):
+    for i in range(start, stop - lanes + 1, step):
         vector, held = keys_at(bits, i, order, least) ^ flip, simd.load(least, group)
         simd.store(least, group, simd.where(vector < held, vector, held))
         group = group + lanes if group + lanes < groups else 0

@@ -7,77 +7,71 @@ sort. If a rank is missed, or the brackets would hold much of the row, NumPy sor
 
 import bisect
 import functools
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-import opframe
 from opframe.half import load, store
 
 from ... import simd
 from ...keys import SIGNED, key_of
 from ...loops import keep_small, loop
 from .. import GREATEST, Ranks
-from .numbers import NO_RANK, between, count_values, ranks_of, value_of
 from .partial_sort import SEED, partial_sort
-from .sharing import for_rows, read_only
-from .vectors import PADDING, find, key_dtype, write_keys
+from .sharing import read_only
+from .sides import Sides, count_values, ranks_of, rules_of
+from .vectors import PADDING, key_dtype, write_keys
 
 MAX_SAMPLE = 1 << 14
-ELEMENTS_PER_SAMPLE = 128
+ELEMENTS_PER_SAMPLE = 64
 # A bracket reaches this many standard deviations each way, and misses once in 15,000 times.
 DEVIATIONS = 4
-# Past these, sorting is as quick, or the collected keys would take too much memory.
+# Past this many, sorting is as quick.
 MAX_BRACKETS = 16
-MAX_COLLECTED_SHARE = 0.2
-# Each bracket reads this many keys in turn from the L1 cache.
+# The collected keys, which are held twice, may take this share of the row's bytes.
+MAX_COLLECTED_SHARE = 0.75
+SCRATCH_PER_INPUT = 2
+# Each bracket in turn reads this many keys from the L1 cache.
 TILE = 1 << 11
 # A thread hands over what it has collected when a buffer of this many keys is nearly full.
 BUFFER = 1 << 15
-# Elements that are worth a thread of their own.
-MIN_PIECE = 1 << 17
 
-# How many of a row's keys are NaN's, and the keys at ascending ranks or None if one was missed.
-Lookup = tuple[int, Callable[[Sequence[int]], list[int] | None]]
+InPieces = Callable[..., list[Any]]  # `parallel_for`, with a grain
 
 
-def at_ranks(
-    ctx: opframe.CPUContext,
-    bits: np.ndarray,
-    order: int,
-    ranks: Ranks,
-    out: opframe.Tensor,
-    indices: opframe.Tensor | None,
-    fractions: opframe.Tensor | None,
+def find_sides(
+    in_pieces: InPieces, rows: np.ndarray, order: int, ranks: Ranks, sides: Sides
 ) -> None:
-    outer, length, inner = bits.shape
-    grain = max(MIN_PIECE, length // -(-ctx.threads // (outer * inner)))
+    for number, bits in enumerate(rows):
+        brackets = draw_brackets(bits, order, ranks)
+        found = brackets and sides_in(Narrowed(in_pieces, bits, order, brackets), order, ranks)
+        found = found or sides_in(Sorted(in_pieces, bits, order), order, ranks)
+        for array, values in zip(sides, found, strict=True):
+            array[:, number] = values
 
-    def column(tensor: opframe.Tensor, number: int) -> np.ndarray:
-        return tensor.data.reshape(len(ranks.q), -1)[:, number]
 
-    def select(first: int, batch: np.ndarray) -> None:
-        for number, elements in enumerate(batch, first):
-            row = Row(ctx, elements, order, grain)
-            found = row.sides(ranks)
-            if indices is None:
-                column(out, number)[:] = [row.number(*f, ranks) for f in found] or math.nan
-                continue
-            found = found or [(row.top, row.top, 0.0)]
-            positions = [row.first_position(key) for key, _, _ in found]
-            column(indices, number)[:] = positions
-            column(out, number).view(bits.dtype)[:] = elements[positions]
-            if fractions is not None:
-                column(fractions, number)[:] = [t for _, _, t in found]
+def sides_in(row: "Narrowed | Sorted", order: int, ranks: Ranks) -> list[Any]:
+    """A row's column of each array of `Sides`, or nothing if a rank was missed."""
+    k, interpolation, nan = rules_of(ranks)
+    count = count_values(len(row.bits), row.tops if order > SIGNED else 0, nan)
+    if not count:
+        return [top_key(row.bits), top_key(row.bits), math.nan]
+    below, above, t = zip(*(ranks_of(q, count, k, interpolation) for q in ranks.q), strict=True)
+    keys = row.keys_at(sorted({*below, *above}))
+    return [[keys[r] for r in below], [keys[r] for r in above], t] if keys else []
 
-    for_rows(ctx, bits, select, length * bits.itemsize)
+
+def top_key(bits: np.ndarray) -> int:
+    return (1 << 8 * bits.itemsize - 1) - 1
 
 
 @functools.cache
 def jitter() -> np.ndarray:
-    """For each stretch of a row, how far into it the sample is taken. No period is in step."""
-    return np.arange(MAX_SAMPLE) + np.random.default_rng(SEED).random(MAX_SAMPLE) * (1 - 2**-20)
+    """A random place in each stretch of a row, so that no period is in step with the sample."""
+    return np.arange(MAX_SAMPLE) + np.random.default_rng(SEED).random(MAX_SAMPLE, np.float32)
 
 
 def sample_positions(length: int) -> np.ndarray:
@@ -85,115 +79,82 @@ def sample_positions(length: int) -> np.ndarray:
     return (jitter()[:size] * (length / size)).astype(np.int64)
 
 
-class Row:
-    def __init__(self, ctx: opframe.CPUContext, bits: np.ndarray, order: int, grain: int) -> None:
-        self.bits, self.order = bits, order
-        self.top = (1 << 8 * bits.itemsize - 1) - 1
-        self.dtype = key_dtype(bits.itemsize)
-        self.in_pieces = lambda fn, *args: ctx.parallel_for(fn, len(bits), *args, grain=grain)
+def draw_brackets(bits: np.ndarray, order: int, ranks: Ranks) -> list[list[int]]:
+    """Ascending pairs of keys that do not overlap, or none if they would not be worth having."""
+    drawn, top = bits.take(sample_positions(len(bits))), top_key(bits)
+    write_narrow_keys(0, len(drawn), read_only(drawn), order, drawn)
+    sample = np.sort(drawn.astype(key_dtype(bits.itemsize), copy=False))
+    count = len(sample)
+    if order > SIGNED and ranks.nan != GREATEST:
+        count = int(sample.searchsorted(sample.dtype.type(top)))
+    brackets: list[list[int]] = []
+    for q in sorted(ranks.q) if ranks.k is None else [ranks.k / len(bits)]:
+        reach = DEVIATIONS * (math.sqrt(count * q * (1 - q)) + 2)
+        first, last = math.floor(q * count - reach), math.ceil(q * count + reach)
+        low = int(sample[first]) if first >= 0 else ~top
+        high = int(sample[last]) if last < count else top
+        while brackets and low <= brackets[-1][1]:
+            low, high = min(low, brackets[-1][0]), max(high, brackets.pop()[1])
+        brackets.append([low, high])
+    lows, highs = np.array(brackets, sample.dtype).T
+    inside = np.maximum(sample.searchsorted(highs) - sample.searchsorted(lows, "right"), 0).sum()
+    fits = inside * sample.itemsize <= MAX_COLLECTED_SHARE * drawn.nbytes
+    return brackets if fits and len(brackets) <= MAX_BRACKETS else []
 
-    def sides(self, ranks: Ranks) -> list[tuple[int, int, float]]:
-        """For each q, the keys that its result lies between and its fraction. None if void."""
-        k = NO_RANK if ranks.k is None else ranks.k
-        for method in (self.by_sample, self.by_sort):
-            if not (lookup := method(ranks)):
-                continue
-            tops, keys_at = lookup
-            count = count_values(len(self.bits), tops * (self.order > SIGNED), ranks.nan)
-            if not count:
-                return []
-            found = [ranks_of(q, count, k, ranks.interpolation) for q in ranks.q]
-            wanted = sorted({rank for below, above, _ in found for rank in (below, above)})
-            if keys := keys_at(wanted):
-                key = dict(zip(wanted, keys, strict=True))
-                return [(key[below], key[above], t) for below, above, t in found]
-        raise AssertionError("a sort misses no rank")
 
-    def number(self, a: int, b: int, t: float, ranks: Ranks) -> float:
-        values = (value_of(key, self.order, self.bits.itemsize) for key in (a, b))
-        return between(*values, t, ranks.interpolation)
+class Sorted:
+    """All of a row's keys, in order. `tops` of them are the greatest there is."""
 
-    def first_position(self, key: int) -> int:
-        like = np.empty(0, self.dtype)
-        return min(self.in_pieces(find_in_piece, self.bits, self.order, key, like))
+    def __init__(self, in_pieces: InPieces, bits: np.ndarray, order: int) -> None:
+        self.bits, self.keys = bits, np.empty_like(bits)
+        in_pieces(write_narrow_keys, len(bits), bits, order, self.keys)
+        self.keys.sort(kind="stable" if bits.itemsize <= 2 else None)  # That is a radix sort.
+        self.tops = len(bits) - int(self.keys.searchsorted(bits.dtype.type(top_key(bits))))
 
-    def by_sort(self, ranks: Ranks) -> Lookup:
-        keys = np.empty_like(self.bits)
-        self.in_pieces(write_narrow_keys, self.bits, self.order, keys)
-        keys.sort(kind="stable" if keys.itemsize <= 2 else None)  # That is a radix sort.
-        tops = len(keys) - int(keys.searchsorted(keys.dtype.type(self.top)))
-        return tops, lambda wanted: keys[wanted].tolist()
+    def keys_at(self, ranks: list[int]) -> dict[int, int]:
+        return dict(zip(ranks, self.keys[ranks].tolist(), strict=True))
 
-    def brackets(self, ranks: Ranks) -> list[list[int]] | None:
-        """Ascending, and with no key in two of them."""
-        drawn = self.bits[sample_positions(len(self.bits))]
-        size = len(drawn)
-        write_narrow_keys(0, size, read_only(drawn), self.order, drawn)
-        sample = np.sort(drawn.astype(self.dtype))
-        count = size
-        if self.order > SIGNED and ranks.nan != GREATEST:
-            count = int(sample.searchsorted(self.dtype.type(self.top)))
-        found: list[list[int]] = []
-        for q in sorted(ranks.q) if ranks.k is None else [ranks.k / len(self.bits)]:
-            reach = DEVIATIONS * (math.sqrt(count * q * (1 - q)) + 2)
-            first, last = math.floor(q * count - reach), math.ceil(q * count + reach)
-            low = int(sample[first]) if first >= 0 else ~self.top
-            high = int(sample[last]) if last < count else self.top
-            while found and low <= found[-1][1]:
-                low, high = min(low, found[-1][0]), max(high, found.pop()[1])
-            found.append([low, high])
-        lows, highs = np.array(found, self.dtype).T
-        inside = (sample.searchsorted(highs) - sample.searchsorted(lows, "right")).clip(0).sum()
-        return (
-            found if len(found) <= MAX_BRACKETS and inside <= MAX_COLLECTED_SHARE * size else None
-        )
 
-    def by_sample(self, ranks: Ranks) -> Lookup | None:
-        if not (brackets := self.brackets(ranks)):
-            return None
-        ends = [key for bracket in brackets for key in bracket]
-        pieces = self.in_pieces(self.collect, np.array(ends, self.dtype))
-        *counts, tops = sum(counts for counts, _ in pieces).tolist()
-        parts = [part for _, collected in pieces for part in collected]
-        keys = np.concatenate([*parts, np.empty(PADDING, self.dtype)])
-        del pieces, parts
-        # For each bracket, the ranks at which its low key, its inside and its high key begin, and
-        # at which it ends.
-        edges: list[int] = []
-        for below, at_low, inside, at_high in zip(*[iter(counts)] * 4, strict=True):
-            edges += [
-                below,
-                below + at_low,
-                below + at_low + inside,
-                below + at_low + inside + at_high,
-            ]
+class Narrowed:
+    """The keys inside the brackets, and counts of the others."""
 
-        def keys_at(wanted: Sequence[int]) -> list[int] | None:
-            found, places = {}, {}
-            for rank in wanted:
-                bracket, part = divmod(bisect.bisect(edges, rank), 4)
-                if part == 0:
-                    return None
-                if part == 2:
-                    places[rank] = sum(counts[2 : 4 * bracket : 4]) + rank - edges[4 * bracket + 1]
-                else:
-                    found[rank] = brackets[bracket][part // 2]
-            if places:
-                spans = np.repeat(list(places.values()), 2)
-                sort_collected(keys, np.empty_like(keys), spans, SEED)
-            return [found[rank] if rank in found else int(keys[places[rank]]) for rank in wanted]
+    def __init__(
+        self, in_pieces: InPieces, bits: np.ndarray, order: int, brackets: list[list[int]]
+    ) -> None:
+        self.bits, self.brackets = bits, brackets
+        ends = np.array(brackets, key_dtype(bits.itemsize)).reshape(-1)
+        tallies, parts = zip(*in_pieces(collect, len(bits), bits, order, ends), strict=True)
+        *self.counts, self.tops = sum(tallies).tolist()
+        self.keys = np.concatenate([*itertools.chain(*parts), np.empty(PADDING, ends.dtype)])
 
-        return tops, keys_at
+    def keys_at(self, ranks: list[int]) -> dict[int, int]:
+        """Empty if one of them lies in no bracket."""
+        # The ranks at which each bracket's low key, inside and high key begin, and where it ends.
+        edges = np.reshape(self.counts, (-1, 4)).cumsum(1).ravel().tolist()
+        found, places = {}, {}
+        for rank in ranks:
+            bracket, part = divmod(bisect.bisect(edges, rank), 4)
+            if part == 0:
+                return {}
+            if part == 2:
+                earlier = sum(self.counts[2 : 4 * bracket : 4])
+                places[rank] = earlier + rank - edges[4 * bracket + 1]
+            else:
+                found[rank] = self.brackets[bracket][part // 2]
+        spans = np.repeat(np.array(list(places.values()), np.int64), 2)
+        sort_collected(self.keys, np.empty_like(self.keys), spans, SEED)
+        return found | {rank: int(self.keys[place]) for rank, place in places.items()}
 
-    def collect(
-        self, start: int, stop: int, ends: np.ndarray
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
-        counts, parts = np.zeros(2 * len(ends) + 1, np.int64), []
-        tile, buffer = (np.empty(size + PADDING, self.dtype) for size in (TILE, BUFFER))
-        while start < stop:
-            start, size = narrow(self.bits, start, stop, self.order, ends, tile, counts, buffer)
-            parts.append(buffer[:size].copy())
-        return counts, parts
+
+def collect(
+    start: int, stop: int, bits: np.ndarray, order: int, ends: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    counts, parts = np.zeros(2 * len(ends) + 1, np.int64), []
+    tile, buffer = (np.empty(size + PADDING, ends.dtype) for size in (TILE, BUFFER))
+    while start < stop:
+        start, size = narrow(bits, start, stop, order, ends, tile, counts, buffer)
+        parts.append(buffer[:size].copy())
+    return counts, parts
 
 
 @loop
@@ -214,7 +175,7 @@ def narrow(
     while start < stop and size + TILE <= BUFFER:
         count = min(TILE, stop - start)
         counts[-1] += write_keys(bits, start, start + count, order, tile)
-        # No bracket has the greatest key below it or inside, so it pads the last vector.
+        # This padding can only lengthen the last bracket past the end of the row.
         simd.store(tile, count, simd.full(tile, simd.greatest(tile)))
         for bracket in range(len(ends) // 2):
             low, high = load(ends, 2 * bracket), load(ends, 2 * bracket + 1)
@@ -237,14 +198,6 @@ def narrow(
 @loop
 def sort_collected(keys: np.ndarray, spare: np.ndarray, spans: np.ndarray, seed: int) -> None:
     partial_sort(keys, keys[:0], spare, len(keys) - PADDING, spans, seed)
-
-
-@loop
-def find_in_piece(
-    start: int, stop: int, bits: np.ndarray, order: int, key: int, like: np.ndarray
-) -> int:
-    at = find(bits, start, stop, order, key, like)
-    return at if at < stop else len(bits)
 
 
 @loop
