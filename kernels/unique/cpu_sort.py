@@ -11,7 +11,7 @@ from opframe.half import load, store
 from ..common import simd
 from ..common.keys import SIGNED, key_of
 from ..common.loops import loop, subroutine
-from ..common.sort.cpu import GRAIN, sorted_keys, stable_order
+from ..common.sort.cpu import AHEAD, GRAIN, sorted_keys, stable_order
 from .groups import Groups, Wanted
 
 NO_POSITIONS = np.empty(0, np.int64)
@@ -106,6 +106,7 @@ def write_runs(
         if len(firsts):
             store(firsts, run, load(positions, i))
         if len(inverse):
+            simd.prefetch(inverse, load(positions, max(i - AHEAD, 0)))
             store(inverse, load(positions, i), run)
         starts = (key != load(keys, max(i - 1, 0))) | (i >= numbers)
         if len(counts):

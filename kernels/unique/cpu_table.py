@@ -5,7 +5,7 @@ The lists, which are short, are then grouped by sorting.
 
 import itertools
 import secrets
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,22 +14,24 @@ from opframe.half import load, store
 
 from ..common import simd
 from ..common.keys import order_of
-from ..common.loops import loop
+from ..common.loops import loop, subroutine
 from ..common.sort.cpu import GRAIN
 from .cpu_sort import by_sorting, is_nan
 from .groups import Groups, Wanted
 
 # A larger table outgrows the caches, and one with fewer elements for each entry saves too little.
-MAX_ENTRIES = 1 << 17
-MIN_ELEMENTS_PER_ENTRY = 8
+MAX_ENTRIES = 1 << 19
+MIN_ELEMENTS_PER_ENTRY = 4
+# A table starts with room for so many, in the nearest caches, and grows fourfold.
+FIRST_ENTRIES = 1 << 11
 # A collision is a mispredicted branch, and costs as much as several elements.
-SLOTS_PER_ENTRY = 4
+SLOTS_PER_ENTRY = 8
 # Under this many elements, the second sort costs more than a table saves.
 MIN_LENGTH = 1 << 13
 # The hash is drawn once for the process, so that no input can be made to collide in it.
 MULTIPLIER = secrets.randbits(63) | 1
 GOLDEN_RATIO = 0x9E3779B97F4A7C15 - 2**64
-# Elements that are tested at once for being all the same.
+# Elements that are hashed at a time, and tested for being all the same.
 BLOCK = 256
 
 
@@ -47,29 +49,26 @@ def by_tables(ctx: CPUContext, x: np.ndarray, dtype: np.dtype, wanted: Wanted) -
         return None
     pieces = min(ctx.threads, -(-n // GRAIN))
     cuts = list(itertools.pairwise(n * k // pieces for k in range(pieces + 1)))
-    capacity = min(MAX_ENTRIES, n // pieces // MIN_ELEMENTS_PER_ENTRY, 2 << 8 * x.itemsize)
-    slot_bits = (SLOTS_PER_ENTRY * capacity - 1).bit_length()
+    most = min(MAX_ENTRIES, n // pieces // MIN_ELEMENTS_PER_ENTRY, 2 << 8 * x.itemsize)
     inverse = ctx.empty(n, wanted.dtype) if wanted.inverse else None
     numbers = np.empty(0, wanted.dtype) if inverse is None else inverse.data
 
-    def list_piece(begin: int, end: int) -> Entries | None:
-        slots = np.zeros(1 << slot_bits, np.int32)
-        keys, firsts, counts = np.empty((3, capacity + 1), np.int64)
-        table = slots, keys, firsts, counts, MULTIPLIER, 64 - slot_bits
-        size = fill_table(x[begin:end], order, *table, numbers[begin:end])
-        return Entries(firsts[1 : size + 1] + begin, counts[1 : size + 1]) if size else None
+    def list_pieces(start: int, stop: int) -> list[Entries | None]:
+        return [list_piece(x[a:b], order, most, numbers[a:b], a) for a, b in cuts[start:stop]]
 
-    ranges = ctx.parallel_for(lambda a, b: list(itertools.starmap(list_piece, cuts[a:b])), pieces)
+    ranges = ctx.parallel_for(list_pieces, pieces)
     lists = [entries for of_range in ranges for entries in of_range if entries]
     if len(lists) < pieces:
         return None
 
     positions, counts = map(np.concatenate, zip(*lists, strict=True))
-    groups = by_sorting(ctx, x[positions], order, dtype, wanted._replace(inverse=True))
-    assert groups.inverse is not None
-    ranks = groups.inverse.data.astype(np.int64, copy=False)
+    ranked = wanted._replace(inverse=wanted.inverse or wanted.counts)
+    groups = by_sorting(ctx, x[positions], order, dtype, ranked)
     if groups.firsts is not None:
         groups.firsts.data[:] = positions[groups.firsts.data]
+    if groups.inverse is None:
+        return groups
+    ranks = groups.inverse.data.astype(np.int64, copy=False)
     if groups.counts is not None:
         groups.counts.data[:] = np.bincount(ranks, counts)
     if inverse is not None:
@@ -83,55 +82,89 @@ def by_tables(ctx: CPUContext, x: np.ndarray, dtype: np.dtype, wanted: Wanted) -
     return groups._replace(inverse=inverse)
 
 
+def list_piece(
+    x: np.ndarray, order: int, most: int, numbers: np.ndarray, offset: int
+) -> Entries | None:
+    """None once it is clear that there are more than `most`."""
+    keys, firsts, counts = np.empty((3, most + BLOCK + 1), np.int64)
+    homes, room, done, size = np.empty(BLOCK, np.int64), FIRST_ENTRIES, 0, 0
+    while True:
+        slot_bits = (min(SLOTS_PER_ENTRY * room, 2 * (most + BLOCK)) - 1).bit_length()
+        table = np.zeros(1 << slot_bits, np.int32), keys, firsts, counts, homes
+        earlier, known = done, size
+        done, size = fill_table(
+            x, order, done, size, min(room, most), *table, MULTIPLIER, 64 - slot_bits, numbers
+        )
+        if done == len(x):
+            return Entries(firsts[1 : size + 1] + offset, counts[1 : size + 1])
+        # The share of elements that were met before is about the share of the values that is known.
+        repeats = (done - earlier) - (size - known)
+        if size >= most or (known + size) / 2 * (done - earlier) > most * (repeats + 4):
+            return None
+        room *= 4
+
+
+@subroutine
+def home_of(bits: int, multiplier: int, shift: int) -> Any:
+    mixed = np.uint64(bits * multiplier)
+    return np.int64((mixed ^ mixed >> np.uint64(32)) * np.uint64(GOLDEN_RATIO) >> np.uint64(shift))
+
+
 @loop
 def fill_table(
     x: np.ndarray,
     order: int,
+    done: int,
+    size: int,
+    room: int,
     slots: np.ndarray,
     keys: np.ndarray,
     firsts: np.ndarray,
     counts: np.ndarray,
+    homes: np.ndarray,
     multiplier: int,
     shift: int,
     numbers: np.ndarray,
-) -> int:
-    """Give the number of entries, which start at 1, or 0 if there are too many.
+) -> tuple[int, int]:
+    """Go on from x[done] and `size` entries, with new `slots`, until there are `room`. Give both.
 
     An entry is a pattern of bits, so the two zeros have one each. A NaN is in no slot, and so
-    always makes a new one. Unless `numbers` is empty, it gets each element's entry, from 0.
+    always makes a new one. Entries start at 1; `numbers`, unless empty, gets them from 0.
     """
-    size, entry, last_slot = 0, 0, len(slots) - 1
-    for begin in range(0, len(x), BLOCK):
-        end, differences = min(begin + BLOCK, len(x)), 0
-        for i in range(begin, end):
-            differences |= load(x, i) ^ load(x, begin)
+    entry, last_slot, itemsize = 0, len(slots) - 1, simd.itemsize(x)
+    for entry in range(1, size + 1):
+        if not is_nan(keys[entry], order, itemsize):
+            slot = home_of(keys[entry], multiplier, shift)
+            while load(slots, slot):
+                slot = slot + 1 & last_slot
+            store(slots, slot, entry)
+    while done < len(x) and size < room:
+        length, differences = min(BLOCK, len(x) - done), 0
+        for i in range(length):
+            differences |= load(x, done + i) ^ load(x, done)
         # Each increment of one counter would wait for the last, so a constant block is one element.
-        constant = not differences and not is_nan(load(x, begin), order, simd.itemsize(x))
-        for i in range(begin, begin + 1 if constant else end):
-            bits = np.int64(load(x, i))
-            mixed = np.uint64(bits * multiplier)
-            slot = np.int64(
-                (mixed ^ mixed >> np.uint64(32)) * np.uint64(GOLDEN_RATIO) >> np.uint64(shift)
-            )
+        entered = length if differences or is_nan(load(x, done), order, itemsize) else 1
+        for i in range(entered):
+            store(homes, i, home_of(np.int64(load(x, done + i)), multiplier, shift))
+            simd.prefetch(slots, load(homes, i))
+        for i in range(entered):
+            bits, slot = np.int64(load(x, done + i)), load(homes, i)
             entry = load(slots, slot)
             while entry and load(keys, entry) != bits:
                 slot = slot + 1 & last_slot
                 entry = load(slots, slot)
             if not entry:
                 size = entry = size + 1
-                if size == len(keys):
-                    return 0
-                if not is_nan(bits, order, simd.itemsize(x)):
+                if not is_nan(bits, order, itemsize):
                     store(slots, slot, entry)
-                keys[entry], firsts[entry], counts[entry] = bits, i, 0
+                keys[entry], firsts[entry], counts[entry] = bits, done + i, 0
             store(counts, entry, load(counts, entry) + 1)
-            if len(numbers):
-                store(numbers, i, entry - 1)
-        if constant:
-            counts[entry] += end - begin - 1
-            for i in range(begin, min(end, len(numbers))):
-                store(numbers, i, entry - 1)
-    return size
+            store(homes, i, entry)
+        counts[entry] += length - entered
+        for i in range(length if len(numbers) else 0):
+            store(numbers, done + i, (load(homes, i) if entered > 1 else entry) - 1)
+        done += length
+    return done, size
 
 
 @loop

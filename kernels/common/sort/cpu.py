@@ -4,6 +4,7 @@ Functions take the bits of an array that is not empty and its `order`, as in key
 """
 
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,14 @@ from opframe.half import load, store
 
 from .. import simd
 from ..keys import key_of
-from ..loops import loop
+from ..loops import loop, subroutine
 
 # Elements that take a thread long enough to be worth waking it.
 GRAIN = 1 << 16
 # Moving elements this many places each, on average, costs less than sorting them again.
 MAX_MOVES = 4
+# How many elements ahead a loop asks for what it will read or write at random.
+AHEAD = 32
 IN_PLACE = np.empty(0, np.int64)
 
 
@@ -43,19 +46,21 @@ def stable_order(ctx: CPUContext, x: np.ndarray, order: int) -> tuple[np.ndarray
     n = len(x)
     low, high = key_range(ctx, x, order)
     bits, place_bits = (high - low).bit_length(), n.bit_length()
-    digit_bits, places = 63 - place_bits, (1 << place_bits) - 1
+    digit_bits = 63 - place_bits
+    keys = ctx.empty(n, x.dtype).data
 
     def by_digit(shift: int, earlier: np.ndarray) -> np.ndarray:
         words = ctx.empty(n, np.int64).data
         ctx.parallel_for(pack, n, x, order, earlier, low, shift, place_bits, words, grain=GRAIN)
         sort(ctx, words)
-        ctx.parallel_for(unpack, n, words, places, earlier, grain=GRAIN)
+        ctx.parallel_for(unpack, n, words, place_bits, earlier, low, keys, grain=GRAIN)
         return words
 
-    keys = ctx.empty(n, x.dtype).data
     positions = by_digit(max(bits - digit_bits, 0), IN_PLACE)
+    if bits <= digit_bits:
+        return keys, positions
     ctx.parallel_for(gather_keys, n, x, order, positions, keys, grain=GRAIN)
-    if bits > digit_bits and not finish_by_insertion(keys, positions, MAX_MOVES * n):
+    if not finish_by_insertion(keys, positions, MAX_MOVES * n):
         positions = IN_PLACE
         for shift in range(0, bits, digit_bits):
             positions = by_digit(shift, positions)
@@ -65,6 +70,8 @@ def stable_order(ctx: CPUContext, x: np.ndarray, order: int) -> tuple[np.ndarray
 
 def sort(ctx: CPUContext, keys: np.ndarray) -> None:
     """Sort integers in place: halve them at their medians until each thread has a piece."""
+    if is_ascending(keys):
+        return
     if keys.itemsize <= 2:
         keys.sort(kind="stable")  # A radix sort.
         return
@@ -94,13 +101,20 @@ def extremes(start: int, stop: int, x: np.ndarray, order: int) -> tuple[int, int
     return low, high
 
 
+@subroutine
+def key_at(x: np.ndarray, order: int, positions: np.ndarray, i: int) -> Any:
+    if len(positions):
+        simd.prefetch(x, load(positions, min(i + AHEAD, len(x) - 1)))
+        i = load(positions, i)
+    return key_of(np.int64(load(x, i)), order, simd.itemsize(x))
+
+
 @loop
 def gather_keys(
     start: int, stop: int, x: np.ndarray, order: int, positions: np.ndarray, keys: np.ndarray
 ) -> None:
     for i in range(start, stop):
-        bits = load(x, load(positions, i) if len(positions) else i)
-        store(keys, i, key_of(np.int64(bits), order, simd.itemsize(x)))
+        store(keys, i, key_at(x, order, positions, i))
 
 
 @loop
@@ -116,16 +130,33 @@ def pack(
     words: np.ndarray,
 ) -> None:
     for i in range(start, stop):
-        bits = load(x, load(positions, i) if len(positions) else i)
-        above_low = np.uint64(key_of(np.int64(bits), order, simd.itemsize(x)) - low)
+        above_low = np.uint64(key_at(x, order, positions, i) - low)
         store(words, i, np.int64(above_low >> np.uint64(shift)) << place_bits & 2**63 - 1 | i)
 
 
 @loop
-def unpack(start: int, stop: int, words: np.ndarray, places: int, positions: np.ndarray) -> None:
+def unpack(
+    start: int,
+    stop: int,
+    words: np.ndarray,
+    place_bits: int,
+    positions: np.ndarray,
+    low: int,
+    keys: np.ndarray,
+) -> None:
+    """Leave positions in `words`. The `keys` are right if the words held all of them."""
     for i in range(start, stop):
-        place = load(words, i) & places
+        place = load(words, i) & (1 << place_bits) - 1
+        store(keys, i, (load(words, i) >> place_bits) + low)
         store(words, i, load(positions, place) if len(positions) else place)
+
+
+@loop
+def is_ascending(keys: np.ndarray) -> bool:
+    i = 1
+    while i < len(keys) and load(keys, i - 1) <= load(keys, i):
+        i += 1
+    return i >= len(keys)
 
 
 @loop
