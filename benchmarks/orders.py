@@ -21,6 +21,7 @@ from .workloads import (
     repeat_interleave,
     segment_pool,
     select,
+    unique,
     unique_consecutive,
 )
 
@@ -145,6 +146,15 @@ def ranking() -> Iterator[Subject]:
     yield Subject(workload, 2**20, as_floats)
 
 
+def grouping() -> Iterator[Subject]:
+    def scatter(data: Data, values: Any) -> list[Any]:
+        return [unique.scattered(values)]
+
+    for high in (1000, 2**20, 2**26):
+        yield Subject(unique.case(f"{high} ids", unused, True, True), high)
+        yield Subject(unique.case(f"{high} scattered ids", unused, counts=True), high, scatter)
+
+
 def segmented() -> Iterator[Subject]:
     yield Subject(unique_consecutive.case("all outputs", unused, everything=True), 1000)
     yield Subject(repeat_interleave.case("counts", unused), 2**20, repeats, shrink=4)
@@ -160,7 +170,7 @@ def routing() -> Iterator[Subject]:
 
 
 def points(large: int) -> Iterator[Workload]:
-    for subject in (*counting(), *selecting(), *ranking(), *segmented(), *routing()):
+    for subject in (*counting(), *selecting(), *ranking(), *grouping(), *segmented(), *routing()):
         for order in ORDERS:
             for shuffled in (False, True):
                 yield replace(

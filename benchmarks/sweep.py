@@ -10,10 +10,11 @@ from .cliffs import ELEMENTS
 from .data import Data
 from .results import Position
 from .workload import Workload
-from .workloads import add_n, bincount, mode, mode_grad, number_count, select, shard_index
+from .workloads import add_n, bincount, mode, mode_grad, number_count, select, shard_index, unique
 
 BINS = [2, 16, 256, 4096, 20_000, 50_000, 2**16, 2**18, 2**20, 2**22, 2**24]
 ROW_LENGTHS = [2, 5, 16, 32, 33, 64, 129, 500, 2048, 5000, 2**14, 2**16, 2**18, 2**21, 2**24]
+SLICE_LENGTHS = [2, 3, 16, 128, 4096, 2**17]
 INPUT_COUNTS = [1, 2, 3, 5, 16, 50, 128, 300, 1000]
 SELECTED_COUNTS = [1, 4, 16, 33, 128, 600, 2048, 2**13, 2**15, 2**17]
 
@@ -96,6 +97,9 @@ def by_elements(n: int) -> Iterator[Workload]:
     yield select.topk("one row", lambda d: d.normal(n), 10, long=True)
     yield select.kthvalue("one row", lambda d: d.normal(n), long=True)
     yield select.median("rows of 10", lambda d: d.normal((n // 10, 10)))
+    yield unique.case("few values", lambda d: d.integers(n, 100))
+    yield unique.case("distinct float32", lambda d: d.normal(n))
+    yield unique.case("distinct int64, inverse", lambda d: d.integers(n, 2**62), inverse=True)
     yield mode_grad.case("rows of 10", lambda d: d.normal((n // 10, 10)))
     yield mode_grad.case("one row", lambda d: d.normal((1, n)))
     yield mode_grad.case("one row, deferred", lambda d: d.normal((1, n)), deferred=True)
@@ -146,6 +150,29 @@ def by_selected(n: int, k: int) -> Iterator[Workload]:
             yield select.topk(f"{kind}, rows of {length}", x, k, long=length >= select.LONG_ROW)
 
 
+def by_distinct(n: int, count: int) -> Iterator[Workload]:
+    kinds: dict[str, Callable[[Data], Any]] = {
+        kind: partial(values, shape=n, high=count) for kind, values in KINDS.items()
+    }
+    kinds["scattered"] = lambda d: unique.scattered(d.integers(n, count))
+    # A hash of the low bits alone would put all of these in one slot.
+    kinds["high bits"] = lambda d: d.integers(n, count) << 38
+    for dtype in ("uint8", "bfloat16", "float32", "float64"):
+        kinds[dtype] = partial(lambda d, dtype: d.cast(d.integers(n, count), dtype), dtype=dtype)
+    for kind, x in kinds.items():
+        yield unique.case(kind, x)
+        yield unique.case(f"{kind}, inverse and counts", x, inverse=True, counts=True)
+
+
+def by_slice_length(n: int, length: int) -> Iterator[Workload]:
+    shape = n // length, length
+    yield unique.case("bits", lambda d: uniform(d, shape, 2), inverse=True, axis=0)
+    yield unique.case("columns", lambda d: d.normal(shape[::-1]), counts=True, axis=1)
+    yield unique.case(
+        "repeated", lambda d: d.normal(shape)[d.integers(shape[0], shape[0])], True, True, axis=0
+    )
+
+
 def by_inputs(n: int, count: int) -> Iterator[Workload]:
     yield add_n.case("float32", count, lambda d: d.uniform(n // count))
     yield add_n.case(
@@ -160,6 +187,12 @@ def points(backend: str, large: int) -> Iterator[Workload]:
         yield from (point(workload, ELEMENTS, n, n) for workload in by_elements(n))
     for bins in BINS:
         yield from (point(workload, "bins", bins, large) for workload in by_bins(large, bins))
+    for count in BINS:
+        yield from (point(case, "values", count, medium) for case in by_distinct(medium, count))
+    for length in SLICE_LENGTHS:
+        if length <= medium // 4:
+            for workload in by_slice_length(medium // 4, length):
+                yield point(workload, "slice length", length, medium // 4)
     for count in INPUT_COUNTS:
         yield from (point(workload, "inputs", count, large) for workload in by_inputs(large, count))
     for length in ROW_LENGTHS:

@@ -264,7 +264,7 @@ def test_every_op_gives_the_same_when_replayed(arrays, name):
             results = opframe.run(name, **convert(arrays.make, call))
             assert_same(map_arrays(arrays.read, arrays.type, results), expected, 1e-3)
     op = lookup.find(name)
-    waits = name in ("segment_pool", "unique_consecutive") or "view" in op.entry.tags
+    waits = name in ("segment_pool", "unique", "unique_consecutive") or "view" in op.entry.tags
     assert waits or any(plan.replay for plan in op.plans.values())
 
 
