@@ -10,21 +10,36 @@ ops:
   bincount:
     doc: Count how often each non-negative integer occurs, or sum its weights.
     inputs:
-      x: {dtypes: [int32, int64], legacy: X}
-      weights: {dtypes: [float16, bfloat16, float32, float64, int32, int64], optional: true, legacy: Weights}
+      x: {dtypes: &countable [int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool], legacy: X}
+      weights: {dtypes: &ordered [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool], optional: true, legacy: Weights}
     attrs:
       minlength: {type: int, default: 0, ge: 0, doc: The fewest bins to give.}
       length: {type: int, nullable: true, default: null, ge: 0, doc: "Exactly this many bins, so that no size is read back from the GPU."}
       deterministic: {type: bool, default: false, doc: Give weighted sums the same bits on every run.}
+      axis: {type: int, nullable: true, default: null, doc: "Count each row along it apart, and put the bins in its place."}
     outputs:
       out: {legacy: Out}
     order: [x, weights, minlength]
     tags: [dynamic_shape, nondeterministic]
+    backward: bincount_grad
+
+  bincount_grad:
+    doc: The gradient of bincount, which for each weight is that of its bin.
+    inputs:
+      x: {dtypes: *countable}
+      weights: {dtypes: &floats [float16, bfloat16, float32, float64], no_need_buffer: true}
+      out_grad: {dtypes: [float32, float64]}
+    attrs:
+      axis: {type: int, nullable: true, default: null}
+    outputs:
+      weights_grad: {}
+    dispatch: weights
+    tags: [backward]
 
   number_count:
     doc: Count the tokens of each expert. Values outside [0, upper_range) are ignored.
     inputs:
-      numbers: {dtypes: [int32, int64], legacy: gate_idx}
+      numbers: {dtypes: *countable, legacy: gate_idx}
     attrs:
       upper_range: {type: int, ge: 0, doc: The number of experts.}
     outputs:
@@ -33,7 +48,7 @@ ops:
   add_n:
     doc: Sum a list of arrays of one shape and dtype, left to right, in one pass.
     inputs:
-      inputs: {dtypes: &summable [float16, bfloat16, float32, float64, int32, int64, complex64, complex128], list: true, legacy: X}
+      inputs: {dtypes: &summable [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool, complex64, complex128], list: true, legacy: X}
     outputs:
       out: {legacy: Out}
     tags: [inplace]
@@ -53,7 +68,7 @@ ops:
   shard_index:
     doc: Turn global ids into one shard's local ids, and the other shards' into ignore_value.
     inputs:
-      input: {dtypes: [int32, int64], legacy: X}
+      input: {dtypes: &integers [int32, int64, int8, int16, uint8, uint16, uint32, uint64], legacy: X}
     attrs:
       index_num: {type: int, gt: 0, doc: "Ids lie in [0, index_num)."}
       nshards: {type: int, gt: 0}
@@ -66,7 +81,7 @@ ops:
   mode:
     doc: The most frequent value along an axis (the smallest, in a tie) and its last position.
     inputs:
-      x: {dtypes: &real [float16, bfloat16, float32, float64, int32, int64], legacy: X}
+      x: {dtypes: *ordered, legacy: X}
     attrs:
       axis: {type: int, default: -1}
       keepdim: {type: bool, default: false}
@@ -78,9 +93,9 @@ ops:
   mode_grad:
     doc: The gradient of mode, which is zeros shaped like x, with out_grad at indices.
     inputs:
-      x: {dtypes: *real, no_need_buffer: true}
+      x: {dtypes: *ordered, no_need_buffer: true}
       indices: {dtypes: [int64]}
-      out_grad: {dtypes: *real}
+      out_grad: {dtypes: *ordered}
     attrs:
       axis: {type: int, default: -1}
       keepdim: {type: bool, default: false}
@@ -330,14 +345,15 @@ ops:
   histogram:
     doc: Count the values, or sum their weights, in bins of equal width between min and max.
     inputs:
-      input: {dtypes: [float32, float64, int32, int64], legacy: X}
-      weight: {dtypes: [float32, float64, int32, int64], optional: true, legacy: Weight}
+      input: {dtypes: *ordered, legacy: X}
+      weight: {dtypes: *ordered, optional: true, legacy: Weight}
     attrs:
       bins: {type: int, default: 100, ge: 1}
       min: {type: float, default: 0.0, doc: "If min equals max, the range is that of the data."}
       max: {type: float, default: 0.0}
       density: {type: bool, default: false, doc: Scale the bins so that their area is 1.}
       deterministic: {type: bool, default: false, doc: Give weighted sums the same bits on every run.}
+      axis: {type: int, nullable: true, default: null, doc: "Count each row along it apart, and put the bins in its place."}
     outputs:
       out: {legacy: Out}
     order: [input, bins, min, max, weight, density]
@@ -346,9 +362,9 @@ ops:
   repeat_interleave:
     doc: Repeat each slice along an axis, or each element of the flattened x.
     inputs:
-      x: {dtypes: &repeatable [bool, uint8, float16, bfloat16, float32, float64, int32, int64], legacy: X}
+      x: {dtypes: &movable [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool, complex64, complex128, float8_e4m3fn, float8_e5m2], legacy: X}
     attrs:
-      repeats: {type: int, ge: 1, legacy: Repeats, legacy_tensor: RepeatsTensor, if_array: repeat_interleave_with_tensor_index}
+      repeats: {type: int, ge: 0, legacy: Repeats, legacy_tensor: RepeatsTensor, if_array: repeat_interleave_with_tensor_index}
       axis: {type: int, nullable: true, default: null, legacy: dim}
       output_size: {type: int, nullable: true, default: null, ge: 0}
     outputs:
@@ -359,10 +375,10 @@ ops:
   repeat_interleave_grad:
     doc: The gradient of repeat_interleave.
     inputs:
-      x: {dtypes: &floating [float16, bfloat16, float32, float64], no_need_buffer: true}
-      out_grad: {dtypes: *floating}
+      x: {dtypes: &inexact [float16, bfloat16, float32, float64, complex64, complex128], no_need_buffer: true}
+      out_grad: {dtypes: *inexact}
     attrs:
-      repeats: {type: int, ge: 1}
+      repeats: {type: int, ge: 0}
       axis: {type: int, nullable: true, default: null}
     outputs:
       x_grad: {}
@@ -370,10 +386,10 @@ ops:
     tags: [backward]
 
   repeat_interleave_with_tensor_index:
-    doc: Repeat each slice along an axis as often as its own count says.
+    doc: Repeat each slice along an axis as often as its own count says, or one count for all.
     inputs:
-      x: {dtypes: *repeatable, legacy: X}
-      repeats: {dtypes: [int32, int64], legacy: RepeatTensor}
+      x: {dtypes: *movable, legacy: X}
+      repeats: {dtypes: *integers, legacy: RepeatTensor}
     attrs:
       axis: {type: int, nullable: true, default: null, legacy: dim}
       output_size: {type: int, nullable: true, default: null, ge: 0, doc: "The sum of repeats, so that no size is read back from the GPU."}
@@ -385,9 +401,9 @@ ops:
   repeat_interleave_with_tensor_index_grad:
     doc: The gradient of repeat_interleave_with_tensor_index.
     inputs:
-      x: {dtypes: *floating, no_need_buffer: true}
-      repeats: {dtypes: [int32, int64]}
-      out_grad: {dtypes: *floating}
+      x: {dtypes: *inexact, no_need_buffer: true}
+      repeats: {dtypes: *integers}
+      out_grad: {dtypes: *inexact}
     attrs:
       axis: {type: int, nullable: true, default: null}
     outputs:
@@ -398,7 +414,7 @@ ops:
   unique_consecutive:
     doc: Keep the first of each run of equal elements, or of equal slices along an axis.
     inputs:
-      x: {dtypes: [bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32, float64], legacy: X}
+      x: {dtypes: *ordered, legacy: X}
     attrs:
       return_inverse: {type: bool, default: false}
       return_counts: {type: bool, default: false}
@@ -478,10 +494,10 @@ ops:
   segment_pool_grad:
     doc: The gradient of segment_pool.
     inputs:
-      x: {dtypes: *floating}
+      x: {dtypes: *floats}
       segment_ids: {dtypes: *segment_pool_ids}
-      out: {dtypes: *floating}
-      out_grad: {dtypes: *floating}
+      out: {dtypes: *floats}
+      out_grad: {dtypes: *floats}
     attrs:
       pooltype: {type: str, default: SUM}
       sorted: {type: bool, default: true}

@@ -14,8 +14,8 @@ def add_n(
     """Sum a list of arrays of one shape and dtype, left to right, in one pass.
 
     Args:
-        inputs (list of arrays of float16, bfloat16, float32, float64, int32, int64, complex64,
-            complex128)
+        inputs (list of arrays of float16, bfloat16, float32, float64, int32, int64, int8, int16,
+            uint8, uint16, uint32, uint64, bool, complex64, complex128)
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
 
@@ -33,9 +33,10 @@ def add_n_grad(
     """The gradient of add_n, which is out_grad for each input.
 
     Args:
-        inputs (list of arrays of float16, bfloat16, float32, float64, int32, int64, complex64,
-            complex128)
-        out_grad (array of float16, bfloat16, float32, float64, int32, int64, complex64, complex128)
+        inputs (list of arrays of float16, bfloat16, float32, float64, int32, int64, int8, int16,
+            uint8, uint16, uint32, uint64, bool, complex64, complex128)
+        out_grad (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8,
+            uint16, uint32, uint64, bool, complex64, complex128)
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
 
@@ -72,16 +73,19 @@ def bincount(
     *,
     length: int | None = None,
     deterministic: bool = False,
+    axis: int | None = None,
     out: Any = None,
 ) -> Any:
     """Count how often each non-negative integer occurs, or sum its weights.
 
     Args:
-        x (array of int32, int64)
-        weights (optional array of float16, bfloat16, float32, float64, int32, int64)
+        x (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool)
+        weights (optional array of float16, bfloat16, float32, float64, int32, int64, int8, int16,
+            uint8, uint16, uint32, uint64, bool)
         minlength (int): The fewest bins to give.
         length (int | None): Exactly this many bins, so that no size is read back from the GPU.
         deterministic (bool): Give weighted sums the same bits on every run.
+        axis (int | None): Count each row along it apart, and put the bins in its place.
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
 
@@ -99,18 +103,22 @@ def histogram(
     name: str | None = None,
     *,
     deterministic: bool = False,
+    axis: int | None = None,
     out: Any = None,
 ) -> Any:
     """Count the values, or sum their weights, in bins of equal width between min and max.
 
     Args:
-        input (array of float32, float64, int32, int64)
-        weight (optional array of float32, float64, int32, int64)
+        input (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8,
+            uint16, uint32, uint64, bool)
+        weight (optional array of float16, bfloat16, float32, float64, int32, int64, int8, int16,
+            uint8, uint16, uint32, uint64, bool)
         bins (int)
         min (float): If min equals max, the range is that of the data.
         max (float)
         density (bool): Scale the bins so that their area is 1.
         deterministic (bool): Give weighted sums the same bits on every run.
+        axis (int | None): Count each row along it apart, and put the bins in its place.
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
 
@@ -150,7 +158,8 @@ def mode(
     """The most frequent value along an axis (the smallest, in a tie) and its last position.
 
     Args:
-        x (array of float16, bfloat16, float32, float64, int32, int64)
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
         axis (int)
         keepdim (bool)
         name (str | None): Accepted as Paddle accepts it, and ignored.
@@ -174,9 +183,11 @@ def mode_grad(
     """The gradient of mode, which is zeros shaped like x, with out_grad at indices.
 
     Args:
-        x (array of float16, bfloat16, float32, float64, int32, int64)
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
         indices (array of int64)
-        out_grad (array of float16, bfloat16, float32, float64, int32, int64)
+        out_grad (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8,
+            uint16, uint32, uint64, bool)
         axis (int)
         keepdim (bool)
         name (str | None): Accepted as Paddle accepts it, and ignored.
@@ -303,7 +314,7 @@ def number_count(
     """Count the tokens of each expert. Values outside [0, upper_range) are ignored.
 
     Args:
-        numbers (array of int32, int64)
+        numbers (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool)
         upper_range (int): The number of experts.
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
@@ -368,7 +379,8 @@ def repeat_interleave(
     """Repeat each slice along an axis, or each element of the flattened x.
 
     Args:
-        x (array of bool, uint8, float16, bfloat16, float32, float64, int32, int64)
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool, complex64, complex128, float8_e4m3fn, float8_e5m2)
         repeats (int)
         axis (int | None)
         output_size (int | None)
@@ -391,8 +403,8 @@ def repeat_interleave_grad(
     """The gradient of repeat_interleave.
 
     Args:
-        x (array of float16, bfloat16, float32, float64)
-        out_grad (array of float16, bfloat16, float32, float64)
+        x (array of float16, bfloat16, float32, float64, complex64, complex128)
+        out_grad (array of float16, bfloat16, float32, float64, complex64, complex128)
         repeats (int)
         axis (int | None)
         name (str | None): Accepted as Paddle accepts it, and ignored.
@@ -411,11 +423,12 @@ def repeat_interleave_with_tensor_index(
     *,
     out: Any = None,
 ) -> Any:
-    """Repeat each slice along an axis as often as its own count says.
+    """Repeat each slice along an axis as often as its own count says, or one count for all.
 
     Args:
-        x (array of bool, uint8, float16, bfloat16, float32, float64, int32, int64)
-        repeats (array of int32, int64)
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool, complex64, complex128, float8_e4m3fn, float8_e5m2)
+        repeats (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         axis (int | None)
         output_size (int | None): The sum of repeats, so that no size is read back from the GPU.
         name (str | None): Accepted as Paddle accepts it, and ignored.
@@ -437,9 +450,9 @@ def repeat_interleave_with_tensor_index_grad(
     """The gradient of repeat_interleave_with_tensor_index.
 
     Args:
-        x (array of float16, bfloat16, float32, float64)
-        repeats (array of int32, int64)
-        out_grad (array of float16, bfloat16, float32, float64)
+        x (array of float16, bfloat16, float32, float64, complex64, complex128)
+        repeats (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
+        out_grad (array of float16, bfloat16, float32, float64, complex64, complex128)
         axis (int | None)
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
@@ -512,7 +525,7 @@ def shard_index(
     """Turn global ids into one shard's local ids, and the other shards' into ignore_value.
 
     Args:
-        input (array of int32, int64)
+        input (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         index_num (int): Ids lie in [0, index_num).
         nshards (int)
         shard_id (int)
@@ -537,8 +550,8 @@ def unique_consecutive(
     """Keep the first of each run of equal elements, or of equal slices along an axis.
 
     Args:
-        x (array of bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16,
-            bfloat16, float32, float64)
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
         return_inverse (bool)
         return_counts (bool)
         axis (int | None)

@@ -75,6 +75,9 @@ def test_nothing_that_is_pinned_has_changed():
     api = current_api()
     for name, pinned in json.loads(PINNED.read_text()).items():
         assert name in api
+        if name.endswith(" takes"):
+            assert set(pinned) <= set(api[name]), name
+            continue
         if name.startswith("run "):
             assert api[name][: len(pinned)] == pinned, name
             continue

@@ -6,10 +6,19 @@ template <int CAPACITY> struct Addresses {
   const void* of[CAPACITY];
 };
 
+template <class T> constexpr bool is_complex = false;
+template <class T> constexpr bool is_complex<opframe::complex<T>> = true;
+
 // Integers are added unsigned, which wraps.
 template <class T>
-using Sum = opframe::conditional_t<opframe::is_same<T, int32_t> || opframe::is_same<T, int64_t>,
-                                   opframe::bits_t<T>, opframe::accumulator_t<T>>;
+using Sum = opframe::conditional_t<opframe::is_floating<T> || is_complex<T>, opframe::accumulator_t<T>,
+                                   opframe::bits_t<T>>;
+
+// A sum of bools is true if any is.
+template <class T> __device__ __forceinline__ Sum<T> plus(Sum<T> sum, Sum<T> term) {
+  if constexpr (opframe::is_same<T, bool>) return sum | term;
+  else return sum + term;
+}
 
 // Sums load(input) over the inputs, BATCH loads at a time.
 template <class T, int N, int BATCH, class Address, class Load>
@@ -25,7 +34,7 @@ __device__ __forceinline__ opframe::Pack<T, N> sum_inputs(int count, Address add
       if (first + k >= count) break;
 #pragma unroll
       for (int j = 0; j < N; ++j)
-        sums[j] = k || first ? sums[j] + Sum<T>(loaded[k].v[j]) : Sum<T>(loaded[k].v[j]);
+        sums[j] = k || first ? plus<T>(sums[j], Sum<T>(loaded[k].v[j])) : Sum<T>(loaded[k].v[j]);
     }
   }
   opframe::Pack<T, N> result;

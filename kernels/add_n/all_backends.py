@@ -2,10 +2,10 @@
 
 import opframe
 
-from .meta import DTYPES
+from ..common.dtypes import SUMMABLE
 
 
-@opframe.register_kernel("add_n_grad", backend=("cpu", "cuda"), dtypes=DTYPES, strided=True)
+@opframe.register_kernel("add_n_grad", backend=("cpu", "cuda"), dtypes=SUMMABLE, strided=True)
 def add_n_grad(
     ctx: opframe.DeviceContext, inputs: opframe.TensorList, out_grad: opframe.Tensor
 ) -> list[opframe.Tensor]:

@@ -12,8 +12,8 @@ import opframe
 from opframe import half
 
 from ..common import simd
+from ..common.dtypes import SUMMABLE
 from ..common.loops import loop, subroutine
-from .meta import DTYPES
 
 # Inputs read side by side. More streams than this defeat the hardware's prefetcher.
 GROUP = 4
@@ -21,6 +21,8 @@ GROUP = 4
 AHEAD_BYTES = 512
 # Elements whose running sums wait for the next group: they stay in the L1 or L2 cache.
 BLOCK = 4096
+# The same for bools, where each step is a call of NumPy.
+BOOL_BLOCK = 1 << 17
 # Bytes of input that are worth waking a thread for.
 GRAIN_BYTES = 1 << 19
 # A call that moves this much pushes its own output out of the cache, so it writes past the cache.
@@ -28,13 +30,22 @@ MIN_STREAMED_BYTES = 24 << 20
 # However many inputs there are, a thread gets a few wide vectors of each.
 MIN_RANGE_BYTES = 1 << 10
 # Only addresses are passed to the loop, with an empty array that stands for their type.
-LIKE = {np.dtype(name): half.view(np.empty(0, np.empty(0, name).real.dtype)) for name in DTYPES}
+# Integers wrap, so their sign does not matter.
+LIKE = {
+    dtype: half.view(np.empty(0, f"i{dtype.itemsize}" if dtype.kind == "u" else dtype).real.copy())
+    for dtype in map(np.dtype, SUMMABLE)
+}
 
 
-@opframe.register_kernel("add_n", backend="cpu", dtypes=DTYPES)
+@opframe.register_kernel("add_n", backend="cpu", dtypes=SUMMABLE)
 def add_n(ctx: opframe.CPUContext, inputs: opframe.TensorList) -> opframe.Tensor:
     out = ctx.output()
     if not out.size:
+        return out
+    if out.dtype.kind == "b":
+        flags = [x.data.ravel() for x in inputs if x.size]
+        grain = GRAIN_BYTES // len(flags) + MIN_RANGE_BYTES
+        ctx.parallel_for(any_in_range, out.size, flags, out.data.ravel(), grain=grain)
         return out
     pointers = inputs.pointers if inputs.alike else [x.ptr for x in inputs if x.size]
     like, nbytes, target = LIKE[out.dtype], out.nbytes, out.ptr
@@ -43,6 +54,16 @@ def add_n(ctx: opframe.CPUContext, inputs: opframe.TensorList) -> opframe.Tensor
     arguments = array("Q", pointers), target, like, streamed
     ctx.parallel_for(sum_range, nbytes // like.itemsize, *arguments, grain=grain)
     return out
+
+
+def any_in_range(start: int, stop: int, flags: list[np.ndarray], out: np.ndarray) -> None:
+    """A sum of bools is true if any is. `out` may be one of them."""
+    for first in range(start, stop, BOOL_BLOCK):
+        block = slice(first, min(first + BOOL_BLOCK, stop))
+        found = flags[0][block] | flags[-1][block]
+        for x in flags[1:-1]:
+            found |= x[block]
+        out[block] = found
 
 
 @loop

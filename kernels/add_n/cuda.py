@@ -4,7 +4,7 @@ import struct
 import opframe
 from opframe import CUDAContext, Tensor, TensorList
 
-from .meta import DTYPES
+from ..common.dtypes import SUMMABLE
 
 # A launch pays for every byte of its parameters, and has 4 KiB of them.
 FEW_ADDRESSES, MOST_ADDRESSES = 16, 500
@@ -14,14 +14,15 @@ THREADS = 128
 # Loads in flight per thread, when it reads 16 bytes from each input and when it reads one element.
 PACK_BATCH, ELEMENT_BATCH = 4, 16
 
+KINDS = ("float16", "bfloat16", "float32", "float64", "int8", "int64", "bool", "complex128")
 ADD_N = opframe.CudaKernel(
-    "add_n.cu", "add_n", DTYPES, (8, 8, 4, 2, 4, 2, 2, 1), (True, False), [PACK_BATCH],
+    "add_n.cu", "add_n", KINDS, (8, 8, 4, 2, 16, 2, 16, 1), (True, False), [PACK_BATCH],
     (FEW_ADDRESSES, MOST_ADDRESSES, STAGED),
 )  # fmt: skip
 STAGE = opframe.CudaKernel("add_n.cu", "stage", [MOST_ADDRESSES])
 
 
-@opframe.register_kernel("add_n", backend="cuda", dtypes=DTYPES, replay=True)
+@opframe.register_kernel("add_n", backend="cuda", dtypes=SUMMABLE, replay=True)
 def add_n(ctx: CUDAContext, inputs: TensorList) -> Tensor:
     out = ctx.output()
     if not out.size:

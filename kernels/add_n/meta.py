@@ -2,8 +2,6 @@ from typing import Any
 
 import opframe
 
-DTYPES = ["float16", "bfloat16", "float32", "float64", "int32", "int64", "complex64", "complex128"]
-
 
 def add_n(inputs: opframe.TensorList) -> Any:
     if inputs.alike:

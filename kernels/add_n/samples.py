@@ -9,6 +9,8 @@ from . import reference
 def add_n(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     def draw(*shape: int) -> np.ndarray:
         real, imag = rng.normal(0, 100, (2, *shape))
+        if dtype.kind in "biu":
+            return np.array(real > 100 if dtype.kind == "b" else np.int64(real)).astype(dtype)
         return np.array(real + 1j * imag if dtype.kind == "c" else real).astype(dtype)
 
     rows, columns = int(rng.integers(1, 6)), int(2 ** rng.uniform(0, 10))

@@ -8,11 +8,15 @@ import numpy as np
 import opframe
 from opframe import half
 
-from ..common.counting import add_counts
-from ..common.dtypes import IDS
+from ..common.axis import split, with_length
+from ..common.batches import BATCH, map_rows
+from ..common.counting import add_counts, count_rows
+from ..common.dtypes import COUNTABLE, FLOATS
+from ..common.ids import ID_LIMITS, as_ids
 from ..common.loops import loop
-from ..common.summing import sum_in_pieces, sum_weights
+from ..common.summing import sum_dtype, sum_in_pieces, sum_rows, sum_weights
 from . import meta
+from .cpu_grad import bincount_grad
 from .cpu_outliers import find_outliers
 
 # A shorter `x` is still in the cache for a second pass.
@@ -28,7 +32,7 @@ MIN_ELEMENTS_PER_BIN = 32
 GRAIN = 1 << 17
 
 
-@opframe.register_kernel("bincount", backend="cpu", dtypes=IDS)
+@opframe.register_kernel("bincount", backend="cpu", dtypes=COUNTABLE)
 def bincount(
     ctx: opframe.CPUContext,
     x: opframe.Tensor,
@@ -36,14 +40,19 @@ def bincount(
     minlength: int,
     length: int | None,
     deterministic: bool,
+    axis: int | None,
 ) -> opframe.Tensor:
     values, terms = x.data, None if weights is None else weights.data
     if length is not None:
         out = ctx.output(zero=True)
-        if fill(ctx, values, terms, out.data, deterministic):
-            largest = largest_value(ctx, values)
+        if fill_rows(ctx, values, terms, out.data, deterministic, axis):
+            largest = largest_value(ctx, values.ravel())
             if largest >= length:
                 ctx.report(meta.PAST_LENGTH, largest, length)
+        return out
+    if values.ndim > 1:
+        out = allocate(ctx, largest_value(ctx, values.ravel()), minlength, x.shape, axis)
+        fill_rows(ctx, values, terms, out.data, deterministic, axis)
         return out
 
     known = None
@@ -66,6 +75,32 @@ def bincount(
     return out
 
 
+opframe.register_kernel("bincount_grad", backend="cpu", dtypes=FLOATS)(bincount_grad)
+
+
+def fill_rows(
+    ctx: opframe.CPUContext,
+    x: np.ndarray,
+    weights: np.ndarray | None,
+    out: np.ndarray,
+    deterministic: bool,
+    axis: int | None,
+) -> bool:
+    """`fill` for each row along an axis."""
+    if x.ndim == 1:
+        return fill(ctx, x, weights, out, deterministic)
+
+    def fill_batch(bins: np.ndarray, ids: np.ndarray, terms: np.ndarray | None) -> bool:
+        if max(ids.shape[1], bins.shape[1]) >= BATCH:
+            rows = zip(ids, [None] * len(ids) if terms is None else terms, bins, strict=True)
+            return sum(fill(ctx, *row, deterministic) for row in rows) > 0
+        if terms is None:
+            return count_rows(ids, bins)
+        return sum_rows(ids, terms, bins, sum_dtype(terms))
+
+    return x.size > 0 and map_rows(ctx, fill_batch, split(x.shape, axis), out, x, weights)
+
+
 def fill(
     ctx: opframe.CPUContext,
     x: np.ndarray,
@@ -81,9 +116,12 @@ def fill(
 
 def guess_bins(x: np.ndarray) -> int:
     """0 if there seem to be too many."""
+    limit = ID_LIMITS[x.dtype]
+    if x.itemsize == 1:
+        return limit
     most = min(MAX_GUESS, len(x) // MIN_ELEMENTS_PER_BIN)
     sample = np.sort(x[(SAMPLED * len(x)).astype(np.intp)])
-    guesses = (value + value // 2 + 64 for value in sample[-1 - SAMPLED_OUTLIERS :].tolist())
+    guesses = (min(v + v // 2 + 64, limit) for v in sample[-1 - SAMPLED_OUTLIERS :].tolist())
     return max((guess for guess in guesses if 0 < guess <= most), default=0)
 
 
@@ -96,20 +134,28 @@ def fill_guessed(
 ) -> int:
     """Give how many of the bins `x` calls for, or a greater number if a value lay outside them."""
     if weights is not None:
-        return sum_in_pieces(ctx, x, weights, bins, deterministic)
+        return sum_in_pieces(ctx, as_ids(x, bins)[0], weights, bins, deterministic)
     outside = add_counts(ctx, x, bins)
     return len(bins) + outside if outside else len(bins) - int((bins[::-1] > 0).argmax())
 
 
-def allocate(ctx: opframe.CPUContext, largest: int, minlength: int) -> opframe.Tensor:
+def allocate(
+    ctx: opframe.CPUContext,
+    largest: int,
+    minlength: int,
+    shape: tuple[int, ...] = (),
+    axis: int | None = None,
+) -> opframe.Tensor:
     try:
-        return ctx.output(0, (max(largest + 1, minlength),), zero=True)
+        return ctx.output(0, with_length(shape, axis, max(largest + 1, minlength)), zero=True)
     except MemoryError as error:
         raise meta.too_many_bins(largest, minlength, error) from None
 
 
 def largest_value(ctx: opframe.CPUContext, values: np.ndarray) -> int:
     """-1 if there is none. Reports a negative value."""
+    if not len(values):
+        return -1
     if len(values) < 2 * GRAIN:
         low, high = extremes(0, len(values), values)
     else:
@@ -119,13 +165,12 @@ def largest_value(ctx: opframe.CPUContext, values: np.ndarray) -> int:
         low, high = min(lows), max(highs)
     if low < 0:
         ctx.report(meta.NEGATIVE, low)
-    return high
+    return max(int(high), -1)
 
 
 @loop
 def extremes(start: int, stop: int, values: np.ndarray) -> tuple[int, int]:
-    """The least value or 0, and the greatest or -1."""
-    low, high = values.dtype.type(0), values.dtype.type(-1)
+    low = high = half.load(values, start)
     for i in range(start, stop):
         low, high = min(low, half.load(values, i)), max(high, half.load(values, i))
     return low, high

@@ -3,16 +3,34 @@ from typing import Any
 
 import numpy as np
 
-WEIGHTS = ["float16", "bfloat16", "float32", "float64", "int32", "int64"]
+from ..common.axis import with_length
+from ..common.dtypes import ORDERED
+from ..common.ids import ID_LIMITS
 
 
 def bincount(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
-    bins = int(2 ** rng.uniform(0, 17))
+    bins = min(int(2 ** rng.uniform(0, 17)), ID_LIMITS[dtype])
     x = rng.integers(0, bins, int(2 ** rng.uniform(0, 14))).astype(dtype)
     # Small whole numbers add up exactly, in any order.
-    weights = rng.integers(-100, 100, x.size).astype(str(rng.choice(WEIGHTS)))
+    weights = rng.integers(-100, 100, x.size).astype(str(rng.choice(ORDERED)))
     yield {"x": x}
     yield {"x": x, "length": bins}
     yield {"x": x, "weights": weights, "minlength": int(rng.integers(2 * bins))}
     yield {"x": x, "weights": weights, "length": bins + 1, "deterministic": True}
     yield {"x": x[:0], "weights": weights[:0], "minlength": int(rng.integers(4))}
+    rows = rng.integers(0, min(bins, 90), rng.integers(1, [5, 200, 5])).astype(dtype)
+    yield {"x": rows, "axis": int(rng.integers(-3, 3))}
+    yield {"x": rows, "weights": np.resize(weights, rows.shape), "length": 90, "axis": 1}
+    yield {"x": rows[:, :0], "minlength": 2, "axis": int(rng.integers(3))}
+
+
+def bincount_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    a, b, c, bins = (int(size) for size in rng.integers(1, [5, 300, 9, 100]))
+    for shape, axis in [((a * b,), None), ((a, b), -1), ((a, b, c), 1), ((0,), None)]:
+        out_grad = rng.normal(size=with_length(shape, axis, bins))
+        yield {
+            "x": rng.integers(0, bins, shape),
+            "weights": np.zeros(shape, dtype),
+            "out_grad": out_grad.astype(np.promote_types(dtype, np.float32)),
+            "axis": axis,
+        }

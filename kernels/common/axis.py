@@ -14,17 +14,19 @@ def split(shape: tuple[Any, ...], axis: int | None) -> tuple[Any, Any, Any]:
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
 
 
-def with_length(shape: tuple[Any, ...], axis: int | None, length: Any) -> tuple[Any, ...]:
+def with_length(
+    shape: tuple[Any, ...], axis: int | None, length: Any, name: str = "x"
+) -> tuple[Any, ...]:
     """`shape` with another size along `axis`."""
     if axis is None:
         return (length,)
-    axis = checked(shape, axis)
+    axis = checked(shape, axis, name)
     return (*shape[:axis], length, *shape[axis + 1 :])
 
 
-def checked(shape: tuple[Any, ...], axis: int) -> int:
+def checked(shape: tuple[Any, ...], axis: int, name: str = "x") -> int:
     rank = len(shape)
     if not -rank <= axis < rank:
         allowed = f"None or in [{-rank}, {rank})" if rank else "None"
-        raise ValueError(f"axis must be {allowed} for x of shape {shape}, got {axis}")
+        raise ValueError(f"axis must be {allowed} for {name} of shape {shape}, got {axis}")
     return axis % rank

@@ -13,6 +13,7 @@ import opframe
 from opframe import half
 
 from . import simd
+from .ids import as_ids
 from .loops import loop, subroutine, trailing_zeros
 from .owners import MAX_READERS, visit_by_owner
 
@@ -42,9 +43,15 @@ AHEAD = 32
 
 def add_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
     """Add to `out[v]` how often `v` is in `x`. Give how many values lay outside `out`."""
+    x, out = as_ids(x, out)
     bins, n = len(out), len(x)
     if n < MIN_PRIVATE_ELEMENTS:
         return count_directly(x, out)
+    if x.dtype == bool:
+        true = sum(ctx.parallel_for(count_true, n, x, grain=16 * GRAIN))
+        counts = np.array([n - true, true])
+        out += counts[:bins]
+        return int(counts[bins:].sum())
     many = bins > max(MAX_WIDE_BINS, n // MAX_SORTED_RUN)
     if many and all(ctx.parallel_for(ascends, n - 1, x, grain=4 * GRAIN)):
         return sum(ctx.parallel_for(count_own_runs, n, x, out, grain=GRAIN))
@@ -66,6 +73,29 @@ def add_byte_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray, tab
     parts = ctx.parallel_for(count_in_bytes, len(x), x, bins, grain=max(GRAIN, len(x) // tables))
     ctx.parallel_for(add_tables_of_bytes, bins, [t for t, _ in parts], out, grain=2 * GRAIN)
     return sum(int(table[bins]) + add_overflows(overflows, out) for table, overflows in parts)
+
+
+def count_rows(x: np.ndarray, out: np.ndarray) -> bool:
+    """`add_counts` for each of many short rows, on one thread. True if a value lay outside."""
+    x, named = as_ids(x, out[0])
+    return count_each_row(x, out, len(named)) > 0
+
+
+def count_true(start: int, stop: int, x: np.ndarray) -> int:
+    return int(np.count_nonzero(x[start:stop]))
+
+
+@loop
+def count_each_row(x: np.ndarray, out: np.ndarray, bins: int) -> int:
+    outside = 0
+    for row in range(len(x)):
+        for i in range(x.shape[1]):
+            value = np.uint64(x[row, i])
+            if value < np.uint64(bins):
+                out[row, value] += 1
+            else:
+                outside += 1
+    return outside
 
 
 @loop

@@ -168,7 +168,7 @@ def load_wide(typing: Any, array: Any, i: Any) -> Any:
 
 @intrinsic
 def load_as(typing: Any, like: Any, array: Any, i: Any) -> Any:
-    """A vector like those of `like`, of the signed integers from `array[i]`, which are no wider.
+    """A vector like those of `like`, of the integers from `array[i]`, which are no wider.
 
     Lanes past the array's end are 0.
     """
@@ -184,7 +184,8 @@ def load_as(typing: Any, like: Any, array: Any, i: Any) -> Any:
             cgutils.raw_memcpy(builder, padded, first, left, array.dtype.bitwidth // 8)
             builder.store(padded, source)
         value = builder.load(builder.load(source), align=1)
-        return builder.sext(value, context.get_value_type(vector))
+        extend = builder.sext if array.dtype.signed else builder.zext
+        return extend(value, context.get_value_type(vector))
 
     return (vector(like, array, types.intp), emit) if array.layout == "C" else None
 

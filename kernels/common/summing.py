@@ -25,6 +25,7 @@ from .counting import (
     pick,
     slot_of_picked,
 )
+from .ids import as_ids
 from .loops import loop
 from .owners import visit_by_owner
 
@@ -49,6 +50,7 @@ def sum_weights(
     deterministic: bool,
 ) -> bool:
     """Put the sum of the weights of `v` in `out[v]`, which is zero. True if a value lay outside."""
+    x, out = as_ids(x, out)
     bins = len(out)
     if bins <= MAX_WIDE_BINS or most_pieces(len(x), bins, sum_dtype(weights)) > 1:
         return sum_in_pieces(ctx, x, weights, out, deterministic) > bins
@@ -68,8 +70,15 @@ def sum_weights(
     return summed < len(x)
 
 
+def sum_rows(x: np.ndarray, weights: np.ndarray, out: np.ndarray, dtype: np.dtype) -> bool:
+    """`sum_weights` for many short rows, in order and on one thread, in a table of `dtype`."""
+    x, named = as_ids(x, out[0])
+    table = np.zeros(len(named) + 1, dtype)
+    return sum_each_row(x, half.view(weights), table, out) >= len(named)
+
+
 def sum_dtype(weights: np.ndarray) -> np.dtype:
-    return INT128 if weights.dtype.kind == "i" else FLOAT64
+    return INT128 if weights.dtype.kind in "biu" else FLOAT64
 
 
 def most_pieces(n: int, bins: int, dtype: np.dtype, per_slot: int = ELEMENTS_PER_SLOT) -> int:
@@ -123,6 +132,23 @@ def sum_pieces(
             value = np.uint64(x[i])
             largest = max(largest, value)
             add(tables[piece, 0], min(value, spare), half.load(weights, i))
+    return largest
+
+
+@loop
+def sum_each_row(
+    x: np.ndarray, weights: np.ndarray, table: np.ndarray, out: np.ndarray
+) -> np.uint64:
+    """Give the largest value. The table's last entry takes those outside the others."""
+    spare, largest = np.uint64(len(table) - 1), np.uint64(0)
+    for row in range(len(x)):
+        for i in range(x.shape[1]):
+            value = np.uint64(x[row, i])
+            largest = max(largest, value)
+            add(table, min(value, spare), half.load(weights[row], i))
+        for slot in range(len(table) - 1):
+            half.store(out[row], slot, as_float64(half.load(table, slot)))
+            clear(table, np.uint64(slot))
     return largest
 
 
@@ -204,7 +230,7 @@ def add_for_types(table: Any, slot: Any, term: Any) -> Callable[..., None]:
 
     if isinstance(table.dtype, types.Float):
         return add_float
-    return add_integer if isinstance(term, types.Integer) else add_int128
+    return add_integer if isinstance(term, (types.Integer, types.Boolean)) else add_int128
 
 
 def clear(table: np.ndarray, slot: Any) -> None:

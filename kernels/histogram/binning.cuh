@@ -1,11 +1,21 @@
 // The range of a histogram, and the exact bin of a value: an estimate names an edge next to the
 // value, and an exact test says on which side of it the value lies. binning.py is the CPU's twin.
 #pragma once
+#include "../common/ids.cuh"
 
 constexpr uint32_t NO_BIN = 0xffffffffu;
 
+// The type in which an element is binned, which holds it exactly. Below, T is one of these.
+template <typename Element>
+using Value = opframe::conditional_t<sizeof(Element) <= 2, float,
+                                     opframe::conditional_t<opframe::is_same<Element, uint32_t>, int64_t, Element>>;
+
+template <typename Element> __device__ __forceinline__ Value<Element> value_of(Element element) {
+  return number_of(element);
+}
+
 template <typename T>
-using Bound = opframe::conditional_t<opframe::is_floating<T>, T, int64_t>;
+using Bound = opframe::conditional_t<opframe::is_same<T, int32_t>, int64_t, T>;
 
 template <typename T>
 struct Extremes {
@@ -16,10 +26,14 @@ struct Extremes {
     if constexpr (opframe::is_floating<T>) {
       const T infinity = opframe::bit_cast<float>(0x7f800000);
       return {infinity, -infinity};
+    } else if constexpr (opframe::is_same<T, uint64_t>) {
+      return {~0ull, 0};
     } else {
       return {0x7fffffffffffffff, -0x7fffffffffffffff - 1};
     }
   }
+
+  __device__ bool is_infinite() const { return low == none().high || high == none().low; }
 
   // A NaN changes nothing.
   __device__ void add(const Extremes& other) {
@@ -45,9 +59,9 @@ __device__ __noinline__ bool reaches_edge(T value, double low, double high, doub
     const double beyond = fma(double(value), bins, -fma(low, bins - edge, high * edge));
     if (fabs(beyond) > max(-low, high) * bins * 0x1p-50) return beyond > 0;
   }
-  constexpr int FACTORS = opframe::is_same<T, int64_t> ? 4 : 3, TERMS = 2 * FACTORS;
+  constexpr int FACTORS = sizeof(T) == 8 && !opframe::is_floating<T> ? 4 : 3, TERMS = 2 * FACTORS;
   double factors[4] = {-low, -high, double(value)};
-  if constexpr (FACTORS == 4) factors[2] = value & -2048, factors[3] = value & 2047;
+  if constexpr (FACTORS == 4) factors[2] = value & T(-2048), factors[3] = value & 2047;
   const double counts[4] = {bins - edge, edge, bins, bins};
   const bool huge = max(-low, high) > HUGE_BOUND;
   double terms[TERMS];
@@ -92,7 +106,9 @@ struct Binning {
   __device__ Binning(F low, F high, uint32_t bins) : bins(bins), low(low), high(high) {
     if constexpr (opframe::is_same<T, float>) first = __double2float_ru(low), last = __double2float_rd(high);
     else if constexpr (opframe::is_floating<T>) first = low, last = high;
-    else first = ceil(low), last = floor(high);
+    else if constexpr (!opframe::is_same<T, uint64_t>) first = ceil(low), last = floor(high);
+    else if (high < 0) first = 1, last = 0;
+    else first = ceil(max(low, 0.0)), last = high < 0x1p64 ? uint64_t(high) : ~0ull;
     scale = sizeof(F) == 4 ? 1 : scale_for(low, high);
     start = low * scale;
     F stop = high * scale;
@@ -102,7 +118,8 @@ struct Binning {
     // Nothing is rounded if the bounds have so few digits that adding this loses none.
     const F reach = fma(max(-start, stop), F(4) * bins, F(0));  // A product would fuse with the sums.
     const bool exact = start + reach - reach == start && stop + reach - reach == stop;
-    margin = exact && scale != F(SHRINK) ? 0 : reach / ROUNDER;
+    const bool values_exact = opframe::is_floating<T> || reach < ROUNDER;
+    margin = exact && values_exact && scale != F(SHRINK) ? 0 : reach / ROUNDER;
   }
 
   __device__ __forceinline__ uint32_t bin_of(T value) {
@@ -130,13 +147,13 @@ struct Binning {
 
 // Integers between whole numbers need no floats.
 template <typename T>
-struct Binning<T, int64_t> {
+struct IntegerBinning {
   uint64_t low, width, whole;  // width = whole * bins + rest
   uint32_t bins, rest;
   double estimate;
 
-  __device__ Binning(int64_t least, int64_t greatest, uint32_t bins) : low(least), bins(bins) {
-    width = uint64_t(greatest) - low;
+  __device__ IntegerBinning(uint64_t least, uint64_t greatest, uint32_t bins) : low(least), bins(bins) {
+    width = greatest - low;
     if (width == 0) low -= 1, width = 2;
     whole = width / bins, rest = width % bins;
     estimate = bins_per_unit() * (1 - 0x1p-48);
@@ -163,8 +180,21 @@ constexpr uint32_t MAX_FLOAT_BINS = 1 << 18;
 // With more of each bin in doubt than this, the exact tests cost more than float64 estimates do.
 constexpr float MAX_DOUBTED_SHARE = 0x1p-11;
 
-// Calls use(binning) with the bins over [low, high], or over the data if `parts` of its extremes
-// were found. R is int64 for integers between whole numbers, and else double. Whole warps call it.
+// Calls use(binning) with the bins over [low, high]. R is Bound<T> for integers between whole numbers,
+// and else double.
+template <typename T, typename R, typename Use>
+__device__ __forceinline__ void with_binning(R low, R high, uint32_t bins, Use use) {
+  if constexpr (opframe::is_same<T, float>) {  // Most GPUs are far slower in float64.
+    const Binning<T, float> quick(low, high, bins);
+    const bool fits = quick.low == low && quick.high == high && quick.width > MIN_FLOAT_WIDTH &&
+                      max(-low, high) < MAX_FLOAT_BOUND && bins <= MAX_FLOAT_BINS;
+    if (fits && quick.margin <= quick.width * MAX_DOUBTED_SHARE) return use(quick);
+  }
+  if constexpr (opframe::is_floating<R>) use(Binning<T, R>(low, high, bins));
+  else use(IntegerBinning<T>(low, high, bins));
+}
+
+// The same, over the data if `parts` of its extremes were found. Whole warps call it.
 template <typename T, typename R, typename Use>
 __device__ __forceinline__ void with_binning(R low, R high, const Extremes<T>* found, int parts,
                                              uint32_t bins, Use use) {
@@ -174,11 +204,5 @@ __device__ __forceinline__ void with_binning(R low, R high, const Extremes<T>* f
     range.add_across_warp();
     low = range.low, high = range.high;
   }
-  if constexpr (opframe::is_same<T, float>) {  // Most GPUs are far slower in float64.
-    const Binning<T, float> quick(low, high, bins);
-    const bool fits = quick.low == low && quick.high == high && quick.width > MIN_FLOAT_WIDTH &&
-                      max(-low, high) < MAX_FLOAT_BOUND && bins <= MAX_FLOAT_BINS;
-    if (fits && quick.margin <= quick.width * MAX_DOUBTED_SHARE) return use(quick);
-  }
-  use(Binning<T, R>(low, high, bins));
+  with_binning<T>(low, high, bins, use);
 }

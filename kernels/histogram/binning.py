@@ -19,6 +19,7 @@ from opframe.half import load, store
 from ..common import simd
 from ..common.loops import loop, subroutine, trailing_zeros
 
+LARGEST = sys.float_info.max
 # Bounds past these sizes are scaled, so that no product with the number of bins overflows.
 HUGE_BOUND, SHRINK, TINY_BOUND, STRETCH = 2.0**980, 2.0**-40, 2.0**-500, 2.0**200
 # float32 estimates neither overflow nor miss the nearest edge by a whole bin within these limits.
@@ -34,63 +35,85 @@ class Binning(NamedTuple):
     bins_per_unit: float
 
 
-class Edges(NamedTuple):
-    """The range times `scale`, in one float type. `margin` bounds an estimate's rounding errors."""
-
-    bins: Any
-    last_bin: Any
-    scale: Any
-    start: Any
-    width: Any
-    margin: Any
-
-
 @lru_cache(typed=True)
 def make_binning(dtype: np.dtype, low: float, high: float, bins: int) -> Binning:
     """The bounds are ints for integers between whole numbers, and else finite floats."""
     if not isinstance(low, int):
         return real_binning(dtype, low, high, bins)
     low, width = (low - 1, 2) if low == high else (low, int(high - low))
+    words = np.uint64(low % 2**64), np.uint64(width)
     if width < 2**31 and width * bins < 2**53:
-        narrow = np.uint64(low % 2**64), np.uint64(width)
-        return Binning(partial(find_narrow_bins, narrow, bins), bins / width)
-    words = map(np.uint64, (low % 2**64, width, *divmod(width, bins)))
-    wide = *words, bins / width * (1 - 2.0**-48)
-    return Binning(partial(find_integer_bins, wide, bins), bins / width)
+        return Binning(partial(find_narrow_bins, words, bins), bins / width)
+    return Binning(partial(find_integer_bins, integer_edges(*words, bins), bins), bins / width)
 
 
 def real_binning(dtype: np.dtype, low: float, high: float, bins: int) -> Binning:
+    edges = real_edges(low, high, bins, dtype.kind != "f")
+    per_unit = bins_per_unit(edges)
+    ends: tuple[Any, Any] = (low, high) if dtype.kind == "f" else integers_within(dtype, low, high)
     size = max(-low, high)
-    scale = SHRINK if size > HUGE_BOUND else STRETCH if size < TINY_BOUND else 1.0
-    if low == high:  # The one value is in the middle.
-        edges = make_edges(float, -1, 1, 0, bins)
-    else:
-        edges = make_edges(float, low * scale, high * scale, scale, bins)
-    bins_per_unit = min(bins / edges.width * (edges.scale or 1), sys.float_info.max)
-    ends: tuple[Any, Any] = (math.ceil(low), math.floor(high)) if dtype.kind == "i" else (low, high)
     fits = high - low > MIN_FLOAT_WIDTH and size < MAX_FLOAT_BOUND and bins <= MAX_FLOAT_BINS
     if dtype == np.float32 and fits:  # Twice as many go into a vector.
         first, last = np.float32(low), np.float32(high)
-        quick = make_edges(np.float32, first, last, 1, bins)
-        if (float(first), float(last)) == ends and quick.margin <= quick.width * MAX_DOUBTED_SHARE:
+        quick = make_edges(np.float32, first, last, 1, bins, False)
+        *_, width, margin = quick
+        if (float(first), float(last)) == ends and margin <= width * MAX_DOUBTED_SHARE:
             ends, edges = (first, last), quick
 
     def find_bins(x: np.ndarray, ids: np.ndarray) -> None:
-        if doubted := estimate_bins(ends, tuple(edges), x, ids):
+        if doubted := estimate_bins(ends, edges, x, ids):
             slots = min(1 << doubted.bit_length(), MAX_MEMO_SLOTS)
             memo = np.empty(slots, x.dtype), np.full(slots, -1, np.int32)
             settle_bins(low, high, float(bins), x, ids, *memo)
 
-    return Binning(find_bins, bins_per_unit)
+    return Binning(find_bins, per_unit)
 
 
-def make_edges(number: Any, start: Any, stop: Any, scale: float, bins: int) -> Edges:
+def integers_within(dtype: np.dtype, low: float, high: float) -> tuple[Any, Any]:
+    first, last = math.ceil(low), math.floor(high)
+    if dtype.kind == "i":
+        return first, last
+    first, last = (1, 0) if last < 0 else (max(first, 0), min(last, 2**64 - 1))
+    return np.uint64(first), np.uint64(last)
+
+
+@subroutine
+def integer_edges(low: np.uint64, width: np.uint64, bins: int) -> tuple[Any, ...]:
+    count = np.uint64(bins)
+    return low, width, width // count, width % count, bins / width * (1 - 2.0**-48)
+
+
+@subroutine
+def real_edges(low: float, high: float, bins: int, of_integers: bool) -> tuple[Any, ...]:
+    size = max(-low, high)
+    scale = SHRINK if size > HUGE_BOUND else STRETCH if size < TINY_BOUND else 1.0
+    start, stop = low * scale, high * scale
+    if low == high:  # The one value is in the middle.
+        start, stop, scale = -1.0, 1.0, 0.0
+    rounded = scale == SHRINK or (of_integers and size > 2.0**52)
+    return make_edges(np.float64, start, stop, scale, bins, rounded)
+
+
+@subroutine
+def make_edges(
+    number: Any, start: Any, stop: Any, scale: float, bins: int, rounded: bool
+) -> tuple[Any, ...]:
+    """The range times `scale`, in one float type, and a bound on an estimate's rounding errors.
+
+    `rounded` says that the values themselves lose digits.
+    """
     count = number(bins)
     # Nothing is rounded if the bounds have so few digits that adding this loses none.
     reach = max(-start, stop) * number(4) * count
-    exact = start + reach - reach == start and stop + reach - reach == stop and scale != SHRINK
-    margin = 0 if exact else reach * np.finfo(number).eps
-    return Edges(count, *map(number, (bins - 1, scale, start, stop - start, margin)))
+    exact = start + reach - reach == start and stop + reach - reach == stop and not rounded
+    margin = number(0 if exact else reach * np.finfo(number).eps)
+    return count, number(bins - 1), number(scale), number(start), number(stop - start), margin
+
+
+@subroutine
+def bins_per_unit(edges: tuple[Any, ...]) -> float:
+    bins, _, scale, _, width, _ = edges
+    return min(float(bins) / float(width) * (float(scale) if scale else 1.0), LARGEST)
 
 
 @intrinsic
@@ -155,12 +178,14 @@ def reaches_edge(value: Any, low: float, high: float, edge: int, bins: float) ->
     Each product is split into two floats, and these are summed without error until one outweighs
     all the rest.
     """
-    # float64 holds both parts of any int64.
-    small = np.int64(value) & 2047 if isinstance(value, (np.int32, np.int64)) else 0
+    if isinstance(value, (np.int32, np.int64, np.uint64)):  # float64 holds both parts of any.
+        large, small = np.float64(value >> 11) * 2048, np.int64(value) & 2047
+    else:
+        large, small = np.float64(value), 0
     huge = max(-low, high) > HUGE_BOUND
     total, a = split_product(-low, bins - edge, huge)
     b, c = split_product(-high, edge, huge)
-    d, e = split_product(np.float64(value - small), bins, huge)
+    d, e = split_product(large, bins, huge)
     f = small * bins
     while True:
         total, a = split_sum(total, a)

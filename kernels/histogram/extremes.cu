@@ -5,11 +5,11 @@
 
 template <typename T>
 __global__ void __launch_bounds__(1024)
-    find_extremes(const T* x, int64_t n, Extremes<T>* found, opframe::Verdict* infinite) {
-  __shared__ Extremes<T> of_warp[32];
-  const Extremes<T> none = Extremes<T>::none();
-  Extremes<T> own = none;
-  for_each_value(x, n, [&](T value, int64_t) { own.add({value, value}); });
+    find_extremes(const T* x, int64_t n, Extremes<Value<T>>* found, opframe::Verdict* infinite) {
+  __shared__ Extremes<Value<T>> of_warp[32];
+  const Extremes<Value<T>> none = Extremes<Value<T>>::none();
+  Extremes<Value<T>> own = none;
+  for_each_value(x, n, [&](T value, int64_t) { own.add({value_of(value), value_of(value)}); });
   own.add_across_warp();
   if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = own;
   __syncthreads();  // every warp's extremes are written
@@ -18,5 +18,5 @@ __global__ void __launch_bounds__(1024)
   own.add_across_warp();
   if (threadIdx.x > 0) return;
   found[blockIdx.x] = own;
-  if (infinite && (own.low == none.high || own.high == none.low)) opframe::report(infinite, 0);
+  if (infinite && own.is_infinite()) opframe::report(infinite, 0);
 }

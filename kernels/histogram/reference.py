@@ -6,6 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from ..common.axis import split, with_length
+
 
 def histogram(
     input: np.ndarray,
@@ -15,7 +17,23 @@ def histogram(
     max: float,
     density: bool,
     deterministic: bool,
+    axis: int | None,
 ) -> np.ndarray:
+    outer, length, inner = split(input.shape, axis)
+    x, terms = (a if a is None else a.reshape(outer, length, inner) for a in (input, weight))
+    out = np.empty((outer, bins, inner), np.float32 if density or weight is not None else np.int64)
+    for o, i in np.ndindex(outer, inner):
+        weights = None if terms is None else terms[o, :, i]
+        with np.errstate(over="ignore"):
+            out[o, :, i] = of_row(x[o, :, i], weights, bins, min, max, density)
+    return out.reshape(with_length(input.shape, axis, bins))
+
+
+def of_row(
+    input: np.ndarray, weight: np.ndarray | None, bins: int, min: float, max: float, density: bool
+) -> np.ndarray:
+    if input.dtype.itemsize == 2 and input.dtype.kind not in "iu":
+        input = input.astype(np.float32)
     if input.dtype == np.float32 and np.float32(min) != np.float32(max):
         min, max = float(np.float32(min)), float(np.float32(max))
     kept = np.isfinite(input)
@@ -38,4 +56,4 @@ def histogram(
     with np.errstate(all="ignore"):
         if density and input.size:
             out = out / out.sum() * float(builtins.min(per_unit, Fraction(sys.float_info.max)))
-        return out.astype(np.float32 if density or weight is not None else np.int64)
+    return out

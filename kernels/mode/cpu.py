@@ -5,8 +5,9 @@ import math
 import opframe
 
 from ..common.columns import batch_bytes, least_share
+from ..common.dtypes import ORDERED
+from ..common.keys import BITS, order_of
 from .cpu_grad import mode_grad
-from .cpu_keys import BITS, INFINITY
 from .cpu_long import long_rows
 from .cpu_medium import medium_rows
 from .cpu_short import short_rows
@@ -15,6 +16,8 @@ from .meta import split_shape
 
 # Up to this many bytes in a row, comparing all pairs in vectors is quicker than hashing.
 MAX_SHORT_BYTES = 768
+# Its counts and positions are in lanes as wide as an element, which may be one byte.
+MAX_SHORT_ROW_OF_BYTES = 127
 # Up to this length, a table of all of a row's keys stays in the caches.
 MAX_MEDIUM_ROW = 1 << 16
 # Elements that are worth waking a thread for.
@@ -28,7 +31,7 @@ PIECE_OVERHEAD = 1 << 13
 MAX_SCRATCH = 60 << 20
 
 
-@opframe.register_kernel("mode", backend="cpu", dtypes=list(INFINITY))
+@opframe.register_kernel("mode", backend="cpu", dtypes=ORDERED)
 def mode(
     ctx: opframe.CPUContext, x: opframe.Tensor, axis: int, keepdim: bool
 ) -> tuple[opframe.Tensor, opframe.Tensor]:
@@ -37,14 +40,19 @@ def mode(
         return out, indices
     shape, bits = split_shape(x.shape, axis), BITS[x.dtype.itemsize]
     rows, length = out.size, shape[1]
+    values = x.data.reshape(shape).view(bits)
+    if x.dtype.kind == "b" and values.view("uint8").max() > 1:  # Any byte but 0 is true.
+        values = (values != 0).view(bits)
     arguments = (
-        x.data.reshape(shape).view(bits),
-        INFINITY[x.dtype.type.__name__],
+        values,
+        order_of(x.dtype),
         out.data.ravel().view(bits),
         indices.data.ravel(),
     )
     share = max(GRAIN // length, least_share(shape[2], bits.itemsize))
-    if length * bits.itemsize <= MAX_SHORT_BYTES:
+    if length <= (
+        MAX_SHORT_BYTES // bits.itemsize if bits.itemsize > 1 else MAX_SHORT_ROW_OF_BYTES
+    ):
         ctx.parallel_for(short_rows, rows, *arguments, grain=GRAIN // length)
     elif length <= MAX_MEDIUM_ROW:
         threads = MAX_SCRATCH // (table_bytes(length) + batch_bytes(length, shape[2]))
@@ -61,4 +69,4 @@ def mode(
     return out, indices
 
 
-opframe.register_kernel("mode_grad", backend="cpu", dtypes=list(INFINITY))(mode_grad)
+opframe.register_kernel("mode_grad", backend="cpu", dtypes=ORDERED)(mode_grad)

@@ -5,8 +5,8 @@ import numpy as np
 import opframe
 from opframe import half
 
+from ..common.keys import BITS
 from ..common.loops import loop
-from .cpu_keys import BITS
 from .meta import BAD_INDEX, split_shape
 
 # Slabs up to this size are zeroed just before their gradients land, while in the L1 cache.

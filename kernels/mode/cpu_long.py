@@ -15,8 +15,9 @@ from opframe import half
 
 from ..common import simd
 from ..common.columns import contiguous_rows
+from ..common.keys import SIGNED, key_of
 from ..common.loops import loop
-from .cpu_keys import hash_of, key_of, last_position
+from .cpu_keys import hash_of, last_position
 from .cpu_table import (
     DISTINCT,
     FIRST_MULTIPLIER,
@@ -50,7 +51,7 @@ def long_rows(
     start: int,
     stop: int,
     x: np.ndarray,
-    infinity: int,
+    order: int,
     out: np.ndarray,
     indices: np.ndarray,
     ctx: opframe.CPUContext,
@@ -61,28 +62,28 @@ def long_rows(
         for i, row in enumerate(rows, first):
             cuts = [len(row) * k // threads for k in range(threads + 1)]
             pieces = [row[begin:end] for begin, end in itertools.pairwise(cuts)]
-            key = key_of_mode(ctx, pieces, infinity)
-            indices[i] = last_position(row, key, infinity)
+            key = key_of_mode(ctx, pieces, order)
+            indices[i] = last_position(row, key, order)
             out[i] = row[indices[i]]
 
 
-def key_of_mode(ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: int) -> int:
-    tables, rests = count_pieces(ctx, pieces, infinity)
+def key_of_mode(ctx: opframe.CPUContext, pieces: list[np.ndarray], order: int) -> int:
+    tables, rests = count_pieces(ctx, pieces, order)
     if not any(map(len, rests)):
         merge_tables(ctx, tables)
         if len(tables) == 1:
-            return best(tables[0], infinity, -1, 0)[1]
+            return best(tables[0], order, -1, 0)[1]
     keys = [table.keys[: table.state[DISTINCT]] for table in tables]
     counts = [table.counts for table in tables]
     del tables  # frees the slots
     multiplier = BUCKET_MULTIPLIER
-    while (key := count_buckets(ctx, rests, keys, counts, infinity, multiplier)) is None:
+    while (key := count_buckets(ctx, rests, keys, counts, order, multiplier)) is None:
         multiplier = (multiplier * FIRST_MULTIPLIER + 2) % 2**63
     return key
 
 
 def count_pieces(
-    ctx: opframe.CPUContext, pieces: list[np.ndarray], infinity: int
+    ctx: opframe.CPUContext, pieces: list[np.ndarray], order: int
 ) -> tuple[list[Table], list[np.ndarray]]:
     """Tables of the pieces' beginnings, and the ends of the pieces that those leave out."""
     capacity = min(MAX_DISTINCT, len(pieces[0]) // (MIN_ELEMENTS_PER_KEY * min(len(pieces), 2)))
@@ -91,7 +92,7 @@ def count_pieces(
     def count(start: int, stop: int) -> None:
         for k in range(start, stop):
             table = new_table(capacity)
-            done = count_row(table, pieces[k], infinity)
+            done = count_row(table, pieces[k], order)
             if done >= MIN_KEPT_ELEMENTS_PER_KEY * capacity:
                 tables.append(table)
                 rests[k] = pieces[k][done:]
@@ -118,22 +119,22 @@ def count_buckets(
     rests: list[np.ndarray],
     keys: list[np.ndarray],
     counts: list[np.ndarray],
-    infinity: int,
+    order: int,
     multiplier: int,
 ) -> int | None:
     """The mode's key, or None in the rare case that the hash spreads the keys badly."""
     length = sum(map(len, rests + keys))
     bits = min(max(length // BUCKET_LENGTH, 2).bit_length() - 1, MAX_BUCKET_BITS)
-    elements, edges = into_buckets(ctx, rests, rests, infinity, multiplier, bits)
-    entry_keys, entry_edges = into_buckets(ctx, keys, keys, 0, multiplier, bits)
-    entry_counts, _ = into_buckets(ctx, keys, counts, 0, multiplier, bits)
+    elements, edges = into_buckets(ctx, rests, rests, order, multiplier, bits)
+    entry_keys, entry_edges = into_buckets(ctx, keys, keys, SIGNED, multiplier, bits)
+    entry_counts, _ = into_buckets(ctx, keys, counts, SIGNED, multiplier, bits)
     # Numba would compile the table again for an array that differs from the pieces in this.
     elements.flags.writeable = rests[0].flags.writeable
 
     def count(start: int, stop: int) -> tuple[int, int]:
         table = new_table(4 * (length >> bits))
         entries = entry_keys, entry_counts, entry_edges
-        return best_of_buckets(start, stop, table, elements, edges, *entries, infinity)
+        return best_of_buckets(start, stop, table, elements, edges, *entries, order)
 
     found = ctx.parallel_for(count, 1 << bits, grain=max(1, (1 << bits) // len(rests)))
     if any(count == TOO_MANY for count, _ in found):
@@ -145,7 +146,7 @@ def into_buckets(
     ctx: opframe.CPUContext,
     pieces: list[np.ndarray],
     values: list[np.ndarray],
-    infinity: int,
+    order: int,
     multiplier: int,
     bits: int,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -158,7 +159,7 @@ def into_buckets(
 
     def distribute(start: int, stop: int, target: np.ndarray) -> None:
         for k in range(start, stop):
-            fill_buckets(pieces[k], values[k], infinity, multiplier, 64 - bits, cursors[k], target)
+            fill_buckets(pieces[k], values[k], order, multiplier, 64 - bits, cursors[k], target)
 
     ctx.parallel_for(distribute, len(pieces), buckets[:0])
     sizes = cursors.T.ravel()
@@ -172,7 +173,7 @@ def into_buckets(
 def fill_buckets(
     piece: np.ndarray,
     values: np.ndarray,
-    infinity: int,
+    order: int,
     multiplier: int,
     shift: int,
     cursors: np.ndarray,
@@ -180,7 +181,7 @@ def fill_buckets(
 ) -> None:
     """Move each bucket's cursor past its values, and write them there if `buckets` has room."""
     for i in range(len(piece)):
-        key = key_of(np.int64(piece[i]), infinity, simd.itemsize(piece))
+        key = key_of(np.int64(piece[i]), order, simd.itemsize(piece))
         bucket = np.uint64(hash_of(key, multiplier, shift))
         cursor = cursors[bucket]
         cursors[bucket] = cursor + 1
@@ -198,16 +199,16 @@ def best_of_buckets(
     keys: np.ndarray,
     counts: np.ndarray,
     entry_edges: np.ndarray,
-    infinity: int,
+    order: int,
 ) -> tuple[int, int]:
     """The highest count in some of the buckets and the smallest key that has it, or TOO_MANY."""
     best_count, best_key = -1, 0
     for i in range(start, stop):
-        count_row(table, elements[edges[i] : edges[i + 1]], infinity)
+        count_row(table, elements[edges[i] : edges[i + 1]], order)
         for entry in range(entry_edges[i], entry_edges[i + 1]):
             if not is_full(table):
                 add(table, keys[entry : entry + 1], counts[entry])
         if is_full(table):
             return TOO_MANY, 0
-        best_count, best_key = best(table, infinity, best_count, best_key)
+        best_count, best_key = best(table, order, best_count, best_key)
     return best_count, best_key

@@ -13,8 +13,9 @@ import numpy as np
 from opframe import half
 
 from ..common import simd
+from ..common.keys import SIGNED, key_of
 from ..common.loops import loop, subroutine
-from .cpu_keys import hash_of, key_of
+from .cpu_keys import hash_of
 
 # Elements turned into keys at a time.
 BLOCK = 256
@@ -77,7 +78,7 @@ def is_full(table: Table) -> bool:
 
 
 @loop
-def count_row(table: Table, row: np.ndarray, infinity: int) -> int:
+def count_row(table: Table, row: np.ndarray, order: int) -> int:
     """Empty the table and count `row` in it until it is full. Give how many elements that was."""
     clear(table)
     keys, size = table.block, simd.itemsize(row)
@@ -87,7 +88,7 @@ def count_row(table: Table, row: np.ndarray, infinity: int) -> int:
         n, differences = min(BLOCK, len(row) - start), 0
         for i in range(n):
             bits = half.load(row, start + i)
-            keys[i] = key_of(np.int64(bits), infinity, size)
+            keys[i] = key_of(np.int64(bits), order, size)
             differences |= bits ^ half.load(row, start)
         # Each increment of one counter would wait for the last, so a constant block is one key.
         add(table, keys[: n if differences else 1], 1 if differences else n)
@@ -175,12 +176,12 @@ def clear(table: Table) -> None:
 
 
 @loop
-def best(table: Table, infinity: int, best_count: int, best_key: int) -> tuple[int, int]:
+def best(table: Table, order: int, best_count: int, best_key: int) -> tuple[int, int]:
     """Improve on a count and its key. The smaller key wins a tie, and NaN has a count of 0."""
     for entry in range(table.state[DISTINCT]):
         count, key = table.counts[entry], table.keys[entry]
         if count >= best_count:
-            if infinity and key > infinity:
+            if key > order > SIGNED:
                 count = 0
             if count > best_count or (count == best_count and key < best_key):
                 best_count, best_key = count, key

@@ -4,7 +4,7 @@ import functools
 
 import opframe
 
-from ..common.dtypes import REALS
+from ..common.dtypes import ORDERED
 from . import cuda_table as table
 from .cuda_grad import mode_grad
 from .cuda_long import mode_of_long_rows
@@ -12,9 +12,11 @@ from .cuda_table import ceil_div
 from .meta import split_shape
 
 SHORT = opframe.CudaKernel(
-    "short_rows.cu", "short_rows", REALS, (3, 4, 6, 8, 12, 32), (1, 2, 4, 8, 16, 32)
+    "short_rows.cu", "short_rows", table.KINDS, (3, 4, 6, 8, 12, 32), (1, 2, 4, 8, 16, 32)
 )
-MEDIUM = opframe.CudaKernel("medium_rows.cu", "medium_rows", REALS, (5, 6, 7, 8), table.WIDTHS)
+MEDIUM = opframe.CudaKernel(
+    "medium_rows.cu", "medium_rows", table.KINDS, (5, 6, 7, 8), table.WIDTHS
+)
 
 # Up to this length, sorting a row costs less than hashing it.
 MAX_SHORT_ROW = 128
@@ -29,7 +31,7 @@ ROOMY_SLOTS, LEAST_SLOTS = 3, 2
 MAX_KEPT_LOAD = 1 / 8
 
 
-@opframe.register_kernel("mode", backend="cuda", dtypes=REALS, replay=True)
+@opframe.register_kernel("mode", backend="cuda", dtypes=ORDERED, replay=True)
 def mode(
     ctx: opframe.CUDAContext, x: opframe.Tensor, axis: int, keepdim: bool
 ) -> tuple[opframe.Tensor, opframe.Tensor]:
@@ -101,4 +103,4 @@ def plan_medium_row(
     return threads, items, slots, shared, max(1, min(blocks, by_memory))
 
 
-opframe.register_kernel("mode_grad", backend="cuda", dtypes=REALS, replay=True)(mode_grad)
+opframe.register_kernel("mode_grad", backend="cuda", dtypes=ORDERED, replay=True)(mode_grad)

@@ -9,13 +9,12 @@ import numpy as np
 
 import opframe
 
-from ..common.dtypes import REALS
 from . import cuda_table as table
 from .cuda_table import ceil_div
 
-COUNT = opframe.CudaKernel("long_count.cu", "long_count", REALS, (4, 8), table.WIDTHS)
-MERGE = opframe.CudaKernel("long_merge.cu", "long_merge", REALS, ("uint32", "uint64"))
-LOCATE = opframe.CudaKernel("long_locate.cu", "long_locate", REALS, (8,), (1, 2, 4, 8, 16))
+COUNT = opframe.CudaKernel("long_count.cu", "long_count", table.KINDS, (4, 8), table.WIDTHS)
+MERGE = opframe.CudaKernel("long_merge.cu", "long_merge", table.KINDS, ("uint32", "uint64"))
+LOCATE = opframe.CudaKernel("long_locate.cu", "long_locate", table.KINDS, (8,), (1, 2, 4, 8, 16))
 
 SCRATCH = struct.Struct("6q2Q7P")  # as in long_rows.cuh
 BYTE = np.dtype(np.uint8)
@@ -52,6 +51,7 @@ class Plan(NamedTuple):
     parts: int  # blocks to a row
     part_length: int  # the most values in a part
     part_dumps: int  # the most that a part can make
+    part_entries: int  # the most in all of those
     slots: int
     most_kept: int  # keys that a table holds without being dumped
     mergers: int  # blocks to a row
@@ -85,7 +85,7 @@ def mode_of_long_rows(
     )
     ctx.launch(
         COUNT[dtype, plan.items, width], ceil_div(rows, width) * plan.parts, plan.threads, x,
-        scratch, plan.part_length, plan.most_kept,
+        scratch, plan.part_length, plan.part_entries, plan.most_kept,
         shared=width * table.table_bytes(plan.slots, dtype.itemsize),
     )  # fmt: skip
     slots = plan.merge_slots
@@ -128,9 +128,12 @@ def make_plan(
     part_length = ceil_div(length, parts * chunk) * chunk
     most_kept = int(slots * MAX_LOAD) - batch
     part_dumps = ceil_div(ceil_div(part_length, batch), most_kept // batch + 1)
+    part_entries = part_length
+    if 256**itemsize <= most_kept:  # The table holds every value of the type.
+        part_dumps, part_entries = 1, 256**itemsize
     mergers = min(parts, ceil_div(batches, batches_per_part(rows, batches, sms * tables)))
 
-    dumps, entries = parts * part_dumps, parts * part_length
+    dumps, entries = parts * part_dumps, parts * part_entries
     row_bytes = [16 * parts, 16 * dumps, slots // 4 * dumps, itemsize * entries, 4 * entries]
     row_bytes += [16 * mergers, 16]
     sizes = (ceil_div(n * rows, 16) * 16 for n in row_bytes)
@@ -145,6 +148,7 @@ def make_plan(
         parts=parts,
         part_length=part_length,
         part_dumps=part_dumps,
+        part_entries=part_entries,
         slots=slots,
         most_kept=most_kept,
         mergers=mergers,

@@ -3,6 +3,8 @@
 import functools
 import secrets
 
+# The kernels take any ordered dtype. These show each kind of key.
+KINDS = ("float16", "float32", "float64", "uint16", "bool", "int64")
 # To a block, and to an SM too: the kernels that use a table take up to 64 registers.
 MAX_THREADS = 1024
 # Bytes of shared memory, for each table, that go to its gap and to a kernel's own variables.

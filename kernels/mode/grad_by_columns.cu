@@ -6,8 +6,7 @@ __global__ void by_columns(const int64_t* __restrict__ indices, const T* __restr
                            T* x_grad, int64_t outer, int64_t length, int64_t inner, int band,
                            opframe::Verdict* verdict) {
   constexpr int WIDTH = PACKED ? 16 / sizeof(T) : 1;
-  using Bits = opframe::bits_t<T>;
-  using Pack = opframe::Pack<Bits, WIDTH>;
+  using Pack = opframe::Pack<T, WIDTH>;
   const int64_t packs = inner / WIDTH, bands = (length + band - 1) / band;
   const int64_t column = opframe::thread_index() % packs * WIDTH;
   const int64_t strip = opframe::thread_index() / packs;
@@ -16,20 +15,20 @@ __global__ void by_columns(const int64_t* __restrict__ indices, const T* __restr
 
   const int height = int(min(length - begin, int64_t(band)));
   int offsets[WIDTH];
-  Bits gradients[WIDTH];
+  T gradients[WIDTH];
   int64_t bad = 0;
 #pragma unroll
   for (int i = 0; i < WIDTH; ++i) {
     const int64_t index = indices[slab * inner + column + i];
     if (uint64_t(index) >= uint64_t(length)) bad = index;
     offsets[i] = index >= begin && index < begin + height ? int(index - begin) : -1;
-    gradients[i] = opframe::bit_cast<Bits>(out_grad[slab * inner + column + i]);
+    gradients[i] = out_grad[slab * inner + column + i];
   }
   Pack* target = reinterpret_cast<Pack*>(x_grad + (slab * length + begin) * inner + column);
   for (int offset = 0; offset < height; ++offset, target += packs) {
     Pack pack;
 #pragma unroll
-    for (int i = 0; i < WIDTH; ++i) pack.v[i] = offset == offsets[i] ? gradients[i] : Bits(0);
+    for (int i = 0; i < WIDTH; ++i) pack.v[i] = offset == offsets[i] ? gradients[i] : T(0);
     *target = pack;
   }
   if (bad != 0) opframe::report(verdict, bad, length);

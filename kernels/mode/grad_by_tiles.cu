@@ -6,7 +6,7 @@ __global__ void by_tiles(const int64_t* __restrict__ indices, const T* __restric
                          T* x_grad, int64_t size, int64_t length, int inner,
                          opframe::Verdict* verdict) {
   constexpr int WIDTH = 16 / sizeof(T);
-  using Pack = opframe::Pack<opframe::bits_t<T>, WIDTH>;
+  using Pack = opframe::Pack<T, WIDTH>;
   // Tiles start on 16-byte boundaries, so the first may start before x_grad does.
   const int tile = blockDim.x * PACKS * WIDTH;
   const int64_t origin = int64_t(blockIdx.x) * tile - uint64_t(x_grad) % 16 / sizeof(T);

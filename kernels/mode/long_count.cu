@@ -21,20 +21,20 @@ __device__ void dump(const Scratch<T>& scratch, int64_t first, uint32_t nth, Ext
   const uint32_t begin = words * warp / warps, end = words * (warp + 1) / warps;
   uint32_t own = 0;
   for (uint32_t word = begin; word < end; ++word) own += table.counts[word * 32 + lane] != 0;
-  own = warp_sum(own);
+  own = opframe::warp_sum(own);
   if (lane == 0) size_of_warp[row][warp] = own;
   __syncthreads();  // every warp's size is written
 
   const int64_t offset = WIDTH == 1 ? extent.first : __shfl_sync(ALL_LANES, extent.first, row);
-  Bits<T>* keys = scratch.keys + offset;
+  opframe::bits_t<T>* keys = scratch.keys + offset;
   uint32_t* counts = scratch.counts + offset;
-  uint32_t before = warp_sum(lane < warp ? size_of_warp[row][lane] : 0);
+  uint32_t before = opframe::warp_sum(lane < warp ? size_of_warp[row][lane] : 0);
   for (uint32_t word = begin; word < end; ++word) {
     const uint32_t slot = word * 32 + lane, count = table.counts[slot];
     const IndexWord entry = {__ballot_sync(ALL_LANES, count != 0), before};
     if (lane == 0) dumps.index_word(nth, word) = entry;
     if (count != 0) {
-      keys[entry.rank(lane)] = Bits<T>(table.keys[slot]);
+      keys[entry.rank(lane)] = opframe::bits_t<T>(table.keys[slot]);
       counts[entry.rank(lane)] = count;
       table.keys[slot] = table.EMPTY;
       table.counts[slot] = 0;
@@ -45,8 +45,8 @@ __device__ void dump(const Scratch<T>& scratch, int64_t first, uint32_t nth, Ext
 }
 
 template <typename T, int WIDTH>
-__device__ Tally<Key<T>, uint32_t> best_in(const Table<T, WIDTH>& table) {
-  Tally<Key<T>, uint32_t> best = {table.count(table.EMPTY, table.spare()), table.EMPTY};
+__device__ Tally<T, uint32_t> best_in(const Table<T, WIDTH>& table) {
+  Tally<T, uint32_t> best = {table.count(table.EMPTY, table.spare()), table.EMPTY};
 #pragma unroll 4
   for (uint32_t slot = threadIdx.x / WIDTH; slot < table.slots; slot += blockDim.x / WIDTH) {
     best.consider(table.counts[slot], table.keys[slot]);
@@ -59,7 +59,7 @@ __device__ Tally<Key<T>, uint32_t> best_in(const Table<T, WIDTH>& table) {
 template <typename T, int ITEMS, int WIDTH>
 __global__ void __launch_bounds__(1024, 1)
     long_count(const T* __restrict__ x, Scratch<T> scratch, uint32_t part_length,
-               uint32_t most_kept) {
+               uint32_t part_entries, uint32_t most_kept) {
   using Lanes = Abreast<WIDTH>;
   __shared__ uint32_t inserted[WIDTH];
   // Neighbouring blocks take neighbouring rows, which share cache lines unless the axis is last.
@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(1024, 1)
     __syncthreads();  // the keys are in, and the counts are complete
     const uint32_t held = inserted[Lanes::row()] - dumped;
     if (to_come > 0 ? Lanes::any_row(held > most_kept) : dumps > 0 || parts > 1) {
-      const Extent extent = {(int64_t(number) * parts + part) * part_length + dumped, held};
+      const Extent extent = {(int64_t(number) * parts + part) * part_entries + dumped, held};
       dump<WIDTH>(scratch, first, dump_number(dumps++), extent);
       dumped += held;
     }

@@ -28,7 +28,7 @@ __global__ void long_locate(const T* __restrict__ x, T* out, int64_t* indices, S
   };
   load();
 
-  auto best = Tally<Key<T>, uint64_t>::none();
+  auto best = Tally<T, uint64_t>::none();
 #pragma unroll 1
   for (int64_t i = threadIdx.x / WIDTH; i < scratch.mergers; i += blockDim.x / WIDTH) {
     const auto tally = scratch.tallies[number * scratch.mergers + i];
@@ -44,7 +44,7 @@ __global__ void long_locate(const T* __restrict__ x, T* out, int64_t* indices, S
     const bool overtaken = looking && int64_t(found_end) > end;
     Key<T> keys[ITEMS];
     to_keys<T>(keys, bits);
-    const int last = Lanes::largest(last_position<Lanes::STEP>(keys, mode, own, left));
+    const int last = Lanes::largest(last_position<T, Lanes::STEP>(keys, mode, own, left));
     if (threadIdx.x % 32 < WIDTH && last >= 0) atomicMax(&last_in_tile[Lanes::row()], last);
     if (__syncthreads_or(last >= 0 || overtaken)) {  // every warp has offered its find
       if (looking) {

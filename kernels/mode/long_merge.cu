@@ -54,7 +54,7 @@ template <typename T, typename Count>
 __device__ __forceinline__ bool add_entries(const Table<T, 1, Count>& table,
                                             const Key<T> (&keys)[ITEMS],
                                             const uint32_t (&counts)[ITEMS],
-                                            Tally<Key<T>, Count>& best) {
+                                            Tally<T, Count>& best) {
   Key<T> seen[ITEMS];
   uint32_t slots[ITEMS];
   bool fits = true;
@@ -87,7 +87,7 @@ template <typename T, typename Count, typename Hash>
 __device__ __forceinline__ bool merge_range(const Scratch<T>& scratch, int64_t number,
                                             uint32_t dumps, Hash low, Hash high,
                                             const Table<T, 1, Count>& table,
-                                            Tally<Key<T>, Count>& best) {
+                                            Tally<T, Count>& best) {
   table.clear_keys();
   table.clear_counts();
   __syncthreads();  // the table is empty
@@ -106,7 +106,7 @@ __device__ __forceinline__ bool merge_range(const Scratch<T>& scratch, int64_t n
                              home_of(high, slots))
                     .piece(own % pieces, pieces);
     }
-    const uint32_t end = warp_inclusive_sum(stretch.size), total = __shfl_sync(ALL_LANES, end, 31);
+    const uint32_t end = opframe::warp_inclusive_sum(stretch.size), total = __shfl_sync(ALL_LANES, end, 31);
     for (uint32_t start = 0; start < total && fits; start += 32 * ITEMS) {
       Key<T> keys[ITEMS];
       uint32_t counts[ITEMS];
@@ -132,7 +132,7 @@ template <typename T, typename Count>
 __global__ void __launch_bounds__(1024, 1)
     long_merge(const Scratch<T> scratch, uint32_t most_slots, uint32_t range_entries,
                uint64_t seed) {
-  using Hash = opframe::bits_t<Key<T>>;
+  using Hash = Key<T>;
   const uint32_t parts = scratch.parts, number = blockIdx.x / uint32_t(scratch.mergers);
   const uint32_t merger = blockIdx.x % uint32_t(scratch.mergers);
   uint64_t entries = 0, tops = 0;
@@ -143,13 +143,13 @@ __global__ void __launch_bounds__(1024, 1)
     tops += part.tops;
     part_dumps = max(part_dumps, part.dumps);
   }
-  entries = warp_sum(entries);
-  const uint32_t dumps = lanes_max(part_dumps, 32) * parts;
+  entries = opframe::warp_sum(entries);
+  const uint32_t dumps = opframe::warp_max(part_dumps) * parts;
   if (dumps == 0) return;
   // A block is worth its start only if it has an entry for each thread.
   const uint32_t mergers = min(uint64_t(scratch.mergers), entries / blockDim.x + 1);
   if (merger >= mergers) {
-    if (threadIdx.x == 0) scratch.tallies[blockIdx.x] = Tally<Key<T>, uint64_t>::none();
+    if (threadIdx.x == 0) scratch.tallies[blockIdx.x] = Tally<T, uint64_t>::none();
     return;
   }
   const uint32_t ranges = (entries / (uint64_t(range_entries) * mergers) + 1) * mergers;
@@ -158,7 +158,7 @@ __global__ void __launch_bounds__(1024, 1)
   };
   // A quarter full is sparse enough, and a small table is quick to clear.
   const Table<T, 1, Count> table(min(most_slots, uint32_t(entries / ranges / 8 + 8) * 32), seed);
-  Tally<Key<T>, Count> best = {Count(warp_sum(tops)), TOP<Key<T>>};
+  Tally<T, Count> best = {Count(opframe::warp_sum(tops)), MAX_KEY<T>};
 
   // Blocks that run together take neighbouring ranges, whose entries share cache lines.
   for (uint32_t range = merger; range < ranges; range += mergers) {

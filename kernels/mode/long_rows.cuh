@@ -4,7 +4,6 @@
 // order, and so nearly in hash order. Its index gives each slot's rank among the occupied ones.
 #pragma once
 
-#include "../common/scan.cuh"
 #include "table.cuh"
 #include "tally.cuh"
 
@@ -55,9 +54,9 @@ struct Scratch {
   Part* counted;                     // [rows, parts]
   Extent* extents;                   // [rows, part_dumps, parts]; size 0 where unused
   IndexWord* index;                  // [rows, slots / 32, part_dumps, parts]
-  Bits<T>* keys;                     // [rows, parts, most values in a part]
+  opframe::bits_t<T>* keys;          // [rows, parts, most entries from a part]
   uint32_t* counts;                  // the same
-  Tally<Key<T>, uint64_t>* tallies;  // [rows, mergers]: the best that each merging block saw
+  Tally<T, uint64_t>* tallies;       // [rows, mergers]: the best that each merging block saw
   Search* searches;                  // [rows]
 
   __device__ Dumps dumps_of(int64_t row) const {

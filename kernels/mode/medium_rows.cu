@@ -9,7 +9,7 @@ template <typename T, int ITEMS, int WIDTH>
 __global__ void __launch_bounds__(1024, 1)
     medium_rows(const T* __restrict__ x, T* out, int64_t* indices, int64_t rows, int length,
                 int64_t inner, uint32_t slots, uint32_t most_kept, uint64_t seed) {
-  using Best = Tally<Key<T>, uint32_t>;
+  using Best = Tally<T, uint32_t>;
   using Lanes = Abreast<WIDTH>;
   __shared__ Best best_of_warp[WIDTH][33];  // the odd length spreads the rows over the banks
   __shared__ int position_of_warp[WIDTH][33];
@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(1024, 1)
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) counts[i] = table.count(keys[i], slot[i]);
     const Best best = Best::of(counts, keys).template best_of_warp<WIDTH>();
-    const int position = Lanes::largest(last_position<Lanes::STEP>(keys, best.key, start, left));
+    const int position = Lanes::largest(last_position<T, Lanes::STEP>(keys, best.key, start, left));
     if (lane < WIDTH) {
       best_of_warp[Lanes::row()][warp] = best;
       position_of_warp[Lanes::row()][warp] = position;
@@ -68,8 +68,8 @@ __global__ void __launch_bounds__(1024, 1)
       const uint32_t nth = warp % WIDTH;
       const bool present = lane < blockDim.x / 32;
       const Best own = present ? best_of_warp[nth][lane] : Best::none();
-      const Key<T> mode = own.best_of_lanes(32).key;
-      const int last = lanes_max(own.key == mode && present ? position_of_warp[nth][lane] : -1, 32);
+      const Key<T> mode = own.template best_of_lanes<32>().key;
+      const int last = opframe::warp_max(own.key == mode && present ? position_of_warp[nth][lane] : -1);
       if (lane == nth && first + nth < rows) {
         out[first + nth] = row.value(mode, last);
         indices[first + nth] = last;

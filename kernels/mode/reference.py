@@ -12,7 +12,7 @@ def mode(x: np.ndarray, axis: int, keepdim: bool) -> tuple[np.ndarray, np.ndarra
 
 
 def last_position_of_mode(row: np.ndarray) -> int:
-    if row.dtype.itemsize == 2:
+    if row.dtype.itemsize <= 2:
         row = row.astype(np.float32)
     values, counts = np.unique(row[row == row], return_counts=True)  # ascending, without NaN
     if not len(values):

@@ -1,35 +1,27 @@
-// What every mode kernel starts from: a row of x, and its values as integer keys that order as the
-// values do. Equal values have one key, both zeros included.
+// What every mode kernel starts from: a row of x, and its values as ordered keys.
 #pragma once
+
+#include <opframe/keys.cuh>
+#include <opframe/warp.cuh>
 
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
-// A value's bits as a signed integer, and the same widened to what registers and atomics hold.
+// Every NaN has the largest key, and so has the padding past a row's end; neither is counted. For
+// integers it is a real value too, which only its position tells from padding.
+using opframe::MAX_KEY;
 template <typename T>
-using Bits = opframe::conditional_t<sizeof(T) == 2, int16_t,
-                                    opframe::conditional_t<sizeof(T) == 4, int32_t, int64_t>>;
-template <typename T>
-using Key = opframe::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+using Key = opframe::key_t<T>;
 
-// The largest key. Every NaN has it, and so has the padding past a row's end; neither is counted.
-// For integers it is a real value too, which only its position tells from padding.
-template <typename Signed>
-constexpr Signed TOP = Signed(~0ull >> (65 - 8 * sizeof(Signed)));
-
+// Loaded values wait in a register each, as their bits. These are the padding's, which no bool has.
 template <typename T>
-constexpr Key<T> INFINITY_BITS = Key<T>(opframe::is_same<T, opframe::float16>    ? 0x7c00
-                                        : opframe::is_same<T, opframe::bfloat16> ? 0x7f80
-                                        : sizeof(T) == 4                         ? 0x7f800000
-                                                                                 : 0x7ffll << 52);
+constexpr Key<T> PADDING = opframe::is_same<T, bool>                  ? 256
+                           : opframe::is_same<T, opframe::bits_t<T>> ? MAX_KEY<T>
+                                                                     : MAX_KEY<T> / 2;
 
 template <typename T>
 __device__ __forceinline__ Key<T> key_of(Key<T> bits) {
-  if constexpr (opframe::is_floating<T>) {
-    const Key<T> magnitude = bits & TOP<Bits<T>>;
-    return magnitude > INFINITY_BITS<T> ? TOP<Key<T>> : bits < 0 ? -magnitude : magnitude;
-  } else {
-    return bits;
-  }
+  if constexpr (opframe::is_same<T, bool>) return bits == PADDING<T> ? MAX_KEY<T> : bits != 0;
+  else return opframe::to_key(opframe::bit_cast<T>(opframe::bits_t<T>(bits)));
 }
 
 // One row of an x shaped (outer, length, inner). Rows are numbered as the outputs are.
@@ -47,16 +39,15 @@ struct Row {
   // The value at `position`, whose key is known. Only a zero or a NaN has to be read again.
   __device__ T value(Key<T> key, int64_t position) const {
     if constexpr (opframe::is_floating<T>) {
-      if (key == 0 || key == TOP<Key<T>>) return (*this)[position];
-      if (key < 0) key = -key | ~TOP<Bits<T>>;
+      if (key == key_of<T>(0) || key == MAX_KEY<T>) return (*this)[position];
     }
-    return opframe::bit_cast<T>(Bits<T>(key));
+    return opframe::from_key<T>(key);
   }
 
   // The bits at start, start + STEP, ...; those at or past start + left are padding.
   template <int STEP, int N>
   __device__ void load(Key<T> (&bits)[N], int64_t start, int left) const {
-    const Bits<T>* source = reinterpret_cast<const Bits<T>*>(first);
+    const auto* source = reinterpret_cast<const opframe::bits_t<T>*>(first);
     if (stride == 1 && left > (N - 1) * STEP) {  // the usual case: no test or sum for each load
 #pragma unroll
       for (int i = 0; i < N; ++i) bits[i] = source[start + i * STEP];
@@ -64,7 +55,7 @@ struct Row {
       source += start * stride;
 #pragma unroll
       for (int i = 0; i < N; ++i, source += STEP * stride) {
-        bits[i] = i * STEP < left ? *source : TOP<Bits<T>>;
+        bits[i] = i * STEP < left ? *source : PADDING<T>;
       }
     }
   }
@@ -96,26 +87,21 @@ struct Abreast {
     return WIDTH == 1 ? holds : __any_sync(ALL_LANES, holds);
   }
 
-  // The largest value among the warp's lanes that have this row, in all of them.
+  // Reductions over the warp's lanes that have this row, in all of them.
   template <typename Int>
   __device__ static Int largest(Int value) {
-#if __CUDA_ARCH__ >= 800
-    if constexpr (sizeof(Int) == 4 && WIDTH == 1) return __reduce_max_sync(ALL_LANES, value);
-#endif
-#pragma unroll
-    for (int distance = 16; distance >= WIDTH; distance /= 2) {
-      value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
-    }
-    return value;
+    return WIDTH == 1 ? opframe::warp_max(value) : reduce(value, [](Int a, Int b) { return max(a, b); });
   }
 
   __device__ static uint32_t sum(uint32_t value) {
-#if __CUDA_ARCH__ >= 800
-    if constexpr (WIDTH == 1) return __reduce_add_sync(ALL_LANES, value);
-#endif
+    return WIDTH == 1 ? opframe::warp_sum(value) : reduce(value, [](auto a, auto b) { return a + b; });
+  }
+
+  template <typename Int, typename Join>
+  __device__ static Int reduce(Int value, Join join) {
 #pragma unroll
     for (int distance = 16; distance >= WIDTH; distance /= 2) {
-      value += __shfl_xor_sync(ALL_LANES, value, distance);
+      value = join(value, __shfl_xor_sync(ALL_LANES, value, distance));
     }
     return value;
   }

@@ -22,7 +22,7 @@ def mode(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     yield call((size(40_000),), 0)
     yield call((), -1)
     yield call((0, size(5)), -1)
-    if dtype.kind != "i":
+    if dtype.kind not in "biu":
         values = np.array([np.nan, np.nan, -np.inf, -0.0, 0.0, 1.5, np.inf], dtype)
         yield {"x": rng.choice(values, (size(20), size(50)))}
 
@@ -35,7 +35,7 @@ def mode_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, A
         yield {
             "x": np.zeros(shape, dtype),
             "indices": rng.integers(0, split_shape(shape, axis)[1], reduced),
-            "out_grad": np.asarray(rng.normal(0, 100, reduced)).astype(dtype),
+            "out_grad": np.asarray(rng.integers(-99, 99, reduced)).astype(dtype),
             "axis": axis,
             "keepdim": keepdim,
         }

@@ -110,28 +110,28 @@ __device__ __forceinline__ int position_of_mode(const Key<T> (&bits)[N], int lan
   sort_in_thread<0, N % 3 ? N : N / 3 * 4>(sorted);
   merge_lanes<LANES>(sorted, lane);
 
-  auto best = Tally<Key<T>, int>::none();
+  auto best = Tally<T, int>::none();
   int run = run_before<LANES>(sorted, lane);
 #pragma unroll
   for (int i = 0; i < N; ++i) {
     run = i == 0 || sorted[i] == sorted[i - 1] ? run + 1 : 1;
-    const bool counts = opframe::is_floating<T> ? sorted[i] != TOP<Key<T>> : i < length - lane * N;
+    const bool counts = opframe::is_floating<T> ? sorted[i] != MAX_KEY<T> : i < length - lane * N;
     if (counts && run > best.count) best = {run, sorted[i]};
   }
-  const Key<T> mode = best.best_of_lanes(LANES).key;
-  return lanes_max(last_position<LANES>(keys, mode, lane, length - lane), LANES);
+  const Key<T> mode = best.template best_of_lanes<LANES>().key;
+  return opframe::warp_max<LANES>(last_position<T, LANES>(keys, mode, lane, length - lane));
 }
 
 // Most int64 data is small numbers, and 32-bit keys sort three times as fast. True if all of the
 // warp's values fit in `narrow`.
 template <int LANES, int N>
-__device__ __forceinline__ bool narrow_to_32_bits(int32_t (&narrow)[N], const int64_t (&wide)[N],
+__device__ __forceinline__ bool narrow_to_32_bits(uint32_t (&narrow)[N], const uint64_t (&wide)[N],
                                                   int left) {
   bool fits = true;
 #pragma unroll
   for (int i = 0; i < N; ++i) {
-    narrow[i] = i * LANES < left ? int32_t(wide[i]) : TOP<int32_t>;
-    fits &= i * LANES >= left || int32_t(wide[i]) == wide[i];
+    narrow[i] = i * LANES < left ? uint32_t(wide[i]) : PADDING<int32_t>;
+    fits &= i * LANES >= left || int32_t(wide[i]) == int64_t(wide[i]);
   }
   return __all_sync(ALL_LANES, fits);
 }
@@ -148,7 +148,7 @@ __global__ void short_rows(const T* __restrict__ x, T* out, int64_t* indices, in
 
   const int position = [&] {
     if constexpr (opframe::is_same<T, int64_t>) {
-      if (int32_t narrow[ITEMS]; narrow_to_32_bits<LANES>(narrow, bits, length - lane)) {
+      if (uint32_t narrow[ITEMS]; narrow_to_32_bits<LANES>(narrow, bits, length - lane)) {
         return position_of_mode<int32_t, LANES>(narrow, lane, length);
       }
     }

@@ -4,27 +4,14 @@
 
 #include "rows.cuh"
 
-// The largest value among each `lanes` neighbouring lanes (a power of two), in all of them.
-template <typename Int>
-__device__ __forceinline__ Int lanes_max(Int value, int lanes) {
-#if __CUDA_ARCH__ >= 800
-  if constexpr (sizeof(Int) == 4) {
-    if (lanes == 32) return __reduce_max_sync(ALL_LANES, value);
-  }
-#endif
-  for (int distance = lanes / 2; distance > 0; distance /= 2) {
-    value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
-  }
-  return value;
-}
-
-template <typename K, typename Count>
+template <typename T, typename Count>
 struct Tally {
+  using K = Key<T>;
   Count count;
   K key;
 
   // Loses to anything counted. It stands for a row of NaN, whose key it has.
-  __device__ static Tally none() { return {0, TOP<K>}; }
+  __device__ static Tally none() { return {0, MAX_KEY<T>}; }
 
   template <int N>
   __device__ static Tally of(const Count (&counts)[N], const K (&keys)[N]) {
@@ -45,16 +32,17 @@ struct Tally {
     }
   }
 
-  __device__ Tally best_of_lanes(int lanes) const {
-    const Count most = lanes_max(count, lanes);
-    return {most, ~lanes_max(~(count == most ? key : TOP<K>), lanes)};
+  template <int LANES>
+  __device__ Tally best_of_lanes() const {
+    const Count most = opframe::warp_max<LANES>(count);
+    return {most, opframe::warp_min<LANES>(count == most ? key : MAX_KEY<T>)};
   }
 
   // The best among the warp's lanes that have this thread's row.
   template <int WIDTH>
   __device__ Tally best_of_warp() const {
     const Count most = Abreast<WIDTH>::largest(count);
-    return {most, ~Abreast<WIDTH>::largest(~(count == most ? key : TOP<K>))};
+    return {most, ~Abreast<WIDTH>::largest(~(count == most ? key : MAX_KEY<T>))};
   }
 
   // The same over the block. Every thread must call this, once in a kernel.
@@ -74,10 +62,10 @@ struct Tally {
 };
 
 // The last position of `key` among keys loaded as by Row::load; -1 if it is not there.
-template <int STEP, typename K, int N>
-__device__ __forceinline__ int last_position(const K (&keys)[N], K key, int start, int left) {
+template <typename T, int STEP, int N>
+__device__ __forceinline__ int last_position(const Key<T> (&keys)[N], Key<T> key, int start, int left) {
   int last = -1;
-  if (key != TOP<K>) {  // padding cannot match
+  if (key != MAX_KEY<T>) {  // padding cannot match
 #pragma unroll
     for (int i = 0; i < N; ++i) last = keys[i] == key ? i : last;
   } else {

@@ -3,11 +3,11 @@ import numpy as np
 import opframe
 
 from ..common.counting import add_counts
-from ..common.dtypes import IDS, INT32_MAX
+from ..common.dtypes import COUNTABLE, INT32_MAX
 from .meta import OVERFLOW
 
 
-@opframe.register_kernel("number_count", backend="cpu", dtypes=IDS)
+@opframe.register_kernel("number_count", backend="cpu", dtypes=COUNTABLE)
 def number_count(
     ctx: opframe.CPUContext, numbers: opframe.Tensor, upper_range: int
 ) -> opframe.Tensor:

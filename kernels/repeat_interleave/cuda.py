@@ -1,8 +1,7 @@
-"""The CUDA kernel of repeat_interleave_grad."""
+"""The GPU's step of repeat_interleave_grad."""
 
 import opframe
 
-from ..common.axis import split
 from ..common.cursor import COORDINATES, THREADS, blocks_for, coordinates
 from ..common.dtypes import FLOATS
 from ..common.segments.cuda import reduce_segments
@@ -13,19 +12,19 @@ ADD_COPIES = opframe.CudaKernel("repeat_interleave_grad.cu", "add_copies", FLOAT
 MAX_SERIAL_REPEATS = 8
 
 
-@opframe.register_kernel("repeat_interleave_grad", backend="cuda", dtypes=FLOATS, replay=True)
-def repeat_interleave_grad(
+def add_copies(
     ctx: opframe.CUDAContext,
-    x: opframe.Tensor,
     out_grad: opframe.Tensor,
-    repeats: int,
-    axis: int | None,
-) -> opframe.Tensor:
-    x_grad = ctx.output()
-    outer, length, inner = split(x.shape, axis)
-    if x.size and repeats <= MAX_SERIAL_REPEATS:
-        kernel, blocks = ADD_COPIES[x.dtype, coordinates(out_grad.size)], blocks_for(ctx, x_grad)
-        ctx.launch(kernel, blocks, THREADS, out_grad, x_grad, x.size, repeats, inner)
-    elif x.size:
-        reduce_segments(ctx, out_grad, None, x_grad, (outer * length, repeats, inner), 1, SUM)
-    return x_grad
+    x_grad: opframe.Tensor,
+    shape: tuple[int, int, int],
+) -> None:
+    """Sum `out_grad`, which has this shape and is not empty, along its middle axis."""
+    _, repeats, inner = shape
+    if repeats <= MAX_SERIAL_REPEATS:
+        kernel, blocks = (
+            ADD_COPIES[x_grad.dtype, coordinates(out_grad.size)],
+            blocks_for(ctx, x_grad),
+        )
+        ctx.launch(kernel, blocks, THREADS, out_grad, x_grad, x_grad.size, repeats, inner)
+    else:
+        reduce_segments(ctx, out_grad, None, x_grad, shape, 1, SUM)

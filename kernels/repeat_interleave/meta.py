@@ -3,8 +3,6 @@ import opframe
 from ..common.axis import split, with_length
 from ..common.gradient import check_like
 
-DTYPES = ["bool", "uint8", "float16", "bfloat16", "float32", "float64", "int32", "int64"]
-
 
 def repeat_interleave(
     x: opframe.TensorMeta, repeats: int, axis: int | None, output_size: int | None

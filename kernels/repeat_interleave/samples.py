@@ -14,7 +14,7 @@ def repeat_interleave(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dic
         ((0, a), 0),
     ]:
         x = rng.integers(0, 2 if dtype.kind == "b" else 200, shape).astype(dtype)
-        yield {"x": x, "repeats": int(rng.integers(1, 6)), "axis": axis}
+        yield {"x": x, "repeats": int(rng.integers(0 if axis == -1 else 1, 6)), "axis": axis}
 
 
 def repeat_interleave_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
@@ -27,4 +27,6 @@ def with_gradients(
     for call in calls:
         out = np.repeat(call["x"], call["repeats"], call["axis"])
         call.pop("output_size", None)
-        yield call | {"out_grad": rng.integers(-99, 99, out.shape).astype(out.dtype)}
+        real, imag = rng.integers(-99, 99, (2, *out.shape))
+        out_grad = real + 1j * imag if out.dtype.kind == "c" else real
+        yield call | {"out_grad": out_grad.astype(out.dtype)}

@@ -6,9 +6,9 @@ import opframe
 from opframe.half import load, store
 
 from ..common.loops import loop, subroutine
-from ..common.take.cpu import GRAIN, as_bits, take, take_rows
+from ..common.take.cpu import GRAIN, as_bits, in_words, take, take_rows
 from ..common.uneven import parallel_pieces
-from .meta import NEGATIVE, TOO_MANY, WRONG_TOTAL, checked_total
+from .meta import TOO_MANY, checked_total, signed
 
 # Only each tile's place in the output is stored. A thread walks from there to its own.
 TILE = 4096
@@ -19,19 +19,26 @@ MAX_LISTED_ROWS = 1 << 22
 
 
 def add_up(
-    ctx: opframe.CPUContext, repeats: opframe.Tensor, rows: int | None
+    ctx: opframe.CPUContext, repeats: opframe.Tensor, rows: int | None, mismatch: str
 ) -> tuple[np.ndarray, int]:
-    """Where each tile of `repeats` starts in the output, and its rows: the total if not given."""
-    counts = repeats.data.reshape(-1)
+    """Where each tile of `repeats` starts in the output, and its rows: the total if not given.
+
+    `mismatch` is what to say if they are given, and wrong.
+    """
+    counts = flat_counts(repeats)
     tiles = -(-counts.size // TILE)
     offsets = np.zeros(tiles + 1, np.int64)
     lowest = min(ctx.parallel_for(add_up_tiles, tiles, counts, offsets[1:], grain=GRAIN // TILE))
     if lowest < 0:
-        ctx.report(NEGATIVE, lowest)
+        ctx.report(signed(repeats.dtype)[1], lowest)
     total = accumulate(offsets)
     if rows is not None and total != rows:
-        ctx.report(WRONG_TOTAL, total, rows)
+        ctx.report(mismatch, total, rows)
     return offsets, checked_total(total if rows is None else rows)
+
+
+def flat_counts(repeats: opframe.Tensor) -> np.ndarray:
+    return repeats.data.reshape(-1).view(signed(repeats.dtype)[0])
 
 
 def expand(
@@ -46,7 +53,7 @@ def expand(
 
     The first `skipped` of them are left out.
     """
-    arrays = None if x is None else as_bits(x), repeats.data.reshape(-1), offsets, as_bits(out)
+    arrays = None if x is None else as_bits(x), flat_counts(repeats), offsets, as_bits(out)
     parallel_pieces(ctx, expand_pieces, out.size, *arrays, skipped, grain=GRAIN)
 
 
@@ -60,17 +67,17 @@ def repeat_slices(
     inner: int,
 ) -> None:
     """List the slice of `x` that each of the output's `rows` repeats, and gather those."""
-    length, grain = repeats.size, -(-GRAIN // inner)
+    length, grain, width = repeats.size, -(-GRAIN // inner), in_words(x, inner)
     for first in range(0, rows, MAX_LISTED_ROWS):
         listed = min(rows - first, MAX_LISTED_ROWS)
         sources = ctx.empty(listed, "int64")
         expand(ctx, None, repeats, offsets, sources, first)
         if listed == rows:
             return take(ctx, x, sources, out, length, rows, inner)
-        matrices = as_bits(x).reshape(-1, length * inner), as_bits(out).reshape(-1, rows * inner)
+        matrices = as_bits(x).reshape(-1, length * width), as_bits(out).reshape(-1, rows * width)
         for source, target in zip(*matrices, strict=True):
-            arrays = source, sources.data, target[first * inner :]
-            ctx.parallel_for(take_rows, listed, *arrays, length, listed, inner, grain=grain)
+            arrays = source, sources.data, target[first * width :]
+            ctx.parallel_for(take_rows, listed, *arrays, length, listed, width, grain=grain)
         del sources, arrays  # before the next are allocated
 
 

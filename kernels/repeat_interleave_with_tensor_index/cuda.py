@@ -2,15 +2,16 @@
 
 import opframe
 
-from ..common.dtypes import IDS
 from ..common.mailbox import box_verdict, report_from_box
 from ..common.take.cuda import take
-from .meta import NEGATIVE, WRONG_TOTAL, checked_total
+from .meta import checked_total, signed
 
 BITS = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64"}
-ADD_UP_TILES = opframe.CudaKernel("offsets.cu", "add_up_tiles", IDS)
-SCAN_TILES = opframe.CudaKernel("offsets.cu", "scan_tiles", IDS)
-EXPAND = opframe.CudaKernel("expand.cu", "expand", tuple(BITS.values()), IDS)
+# Counts are of any integer type.
+COUNTS = ("int64", "uint8")
+ADD_UP_TILES = opframe.CudaKernel("offsets.cu", "add_up_tiles", COUNTS)
+SCAN_TILES = opframe.CudaKernel("offsets.cu", "scan_tiles", COUNTS)
+EXPAND = opframe.CudaKernel("expand.cu", "expand", tuple(BITS.values()), COUNTS)
 
 # As in tile.cuh.
 THREADS = 256
@@ -24,26 +25,30 @@ MAX_SHARE = 1 << 30
 
 
 def add_up(
-    ctx: opframe.CUDAContext, repeats: opframe.Tensor, rows: int | None
+    ctx: opframe.CUDAContext, repeats: opframe.Tensor, rows: int | None, mismatch: str
 ) -> tuple[opframe.Tensor, int]:
-    """Where each tile of `repeats` starts in the output, and its rows: read back if not given."""
+    """Where each tile of `repeats` starts in the output, and its rows: read back if not given.
+
+    `mismatch` is what to say if they are given, and wrong.
+    """
+    dtype, message = signed(repeats.dtype)
     if rows is None:
         box = ctx.mailbox("pass output_size")
         total, negative, wrong_total = box.ptr, box_verdict(box), None
     else:
-        total, negative, wrong_total = None, ctx.verdict(NEGATIVE), ctx.verdict(WRONG_TOTAL)
+        total, negative, wrong_total = None, ctx.verdict(message), ctx.verdict(mismatch)
     length, tiles = repeats.size, -(-repeats.size // TILE)
     offsets = ctx.empty(tiles + 1, "int64")
     lone = tiles <= MAX_LONE_TILES
     if not lone:
-        kernel, blocks = ADD_UP_TILES[repeats.dtype], ctx.blocks(tiles, THREADS // 32, per_sm=32)
+        kernel, blocks = ADD_UP_TILES[dtype], ctx.blocks(tiles, THREADS // 32, per_sm=32)
         ctx.launch(kernel, blocks, THREADS, repeats, length, offsets, negative)
     arguments = repeats if lone else None, length, offsets, negative, total, rows or 0, wrong_total
-    ctx.launch(SCAN_TILES[repeats.dtype], 1, SCAN_THREADS, *arguments)
+    ctx.launch(SCAN_TILES[dtype], 1, SCAN_THREADS, *arguments)
     if rows is None:
         ctx.synchronize()  # A sync, for the size of the output.
         rows = box.words[0]
-        report_from_box(ctx, box, NEGATIVE)
+        report_from_box(ctx, box, message)
     return offsets, checked_total(rows)
 
 
@@ -55,7 +60,7 @@ def expand(
     out: opframe.Tensor,
 ) -> None:
     """Fill `out` with the repeated elements of `x`, or with no `x` with their positions."""
-    kernel = EXPAND[BITS[out.dtype.itemsize], repeats.dtype]
+    kernel = EXPAND[BITS[out.dtype.itemsize], signed(repeats.dtype)[0]]
     blocks = ctx.blocks(out.size + repeats.size, TILE, per_sm=12) + out.size // MAX_SHARE
     ctx.launch(kernel, blocks, THREADS, x, repeats, repeats.size, offsets, out, out.size)
 

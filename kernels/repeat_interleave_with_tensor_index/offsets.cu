@@ -15,13 +15,13 @@ __device__ void add_up(const Count* __restrict__ repeats, int64_t length, int64_
 #pragma unroll 16
     for (int i = lane; i < TILE; i += 32) {
       const Count count = i < size ? repeats[tile * TILE + i] : 0;
-      lowest = min(lowest, count);
+      lowest = count < lowest ? count : lowest;
       sum += clamped(count);
     }
     sum = warp_sum(sum);
     if (lane == 0) sums[tile] = clamped(sum);
   }
-  if (lowest < 0) opframe::report(negative, lowest);
+  if (lowest) opframe::report(negative, lowest);
 }
 
 template <typename Count>

@@ -13,6 +13,7 @@ def repeat_interleave_with_tensor_index(
     for number, call in enumerate(repeat_interleave(dtype, rng)):
         repeats = rng.integers(0, call["repeats"] + 1, split(call["x"].shape, call["axis"])[1])
         yield call | {"repeats": repeats, "output_size": int(repeats.sum()) if number % 2 else None}
+    yield call | {"x": rng.integers(0, 9, (3, 4)).astype(dtype), "repeats": rng.integers(0, 4, 1)}
 
 
 def repeat_interleave_with_tensor_index_grad(

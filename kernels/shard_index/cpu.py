@@ -5,7 +5,8 @@ import numpy as np
 import opframe
 
 from ..common import simd
-from ..common.dtypes import IDS
+from ..common.dtypes import INTEGERS
+from ..common.ids import ID_LIMITS, naming
 from ..common.loops import loop
 from .meta import OUT_OF_RANGE
 
@@ -13,7 +14,7 @@ from .meta import OUT_OF_RANGE
 GRAIN = 1 << 17
 
 
-@opframe.register_kernel("shard_index", backend="cpu", dtypes=IDS)
+@opframe.register_kernel("shard_index", backend="cpu", dtypes=INTEGERS)
 def shard_index(
     ctx: opframe.CPUContext,
     input: opframe.Tensor,
@@ -22,11 +23,16 @@ def shard_index(
     shard_id: int,
     ignore_value: int,
 ) -> opframe.Tensor:
-    out = ctx.output()
-    arguments = input.data.ravel(), out.data.ravel(), index_num, nshards, shard_id, ignore_value
+    out, x = ctx.output(), input.data.ravel()
+    # Inclusive bounds, which the dtype can hold. The attributes may reach past it, but no id does.
+    size, highest = -(-index_num // nshards), min(index_num, ID_LIMITS[x.dtype]) - 1
+    first, last = shard_id * size, min(shard_id * size + size - 1, highest)
+    if first > highest:
+        first, last = 0, -1
+    arguments = x, out.data.ravel(), first, last, highest, ignore_value
     for bad in ctx.parallel_for(shard_range, input.size, *arguments, grain=GRAIN):
         if bad:
-            ctx.report(OUT_OF_RANGE, bad, index_num)
+            ctx.report(naming(OUT_OF_RANGE, x.dtype), bad, index_num)
     return out
 
 
@@ -36,32 +42,25 @@ def shard_range(
     stop: int,
     x: np.ndarray,
     out: np.ndarray,
-    index_num: int,
-    nshards: int,
-    shard_id: int,
+    first: int,
+    last: int,
+    highest: int,
     ignore_value: int,
 ) -> int:
-    """Give a value outside [0, index_num), or 0 if there is none. `out` may be `x`."""
-    # Inclusive bounds that the dtype can hold, found without overflow.
-    highest = min(index_num - 1, (1 << 8 * simd.itemsize(x) - 1) - 1)
-    extent = (index_num - 1) // nshards
-    first, last = 0, -1
-    if not shard_id or shard_id <= highest // (extent + 1):
-        first = shard_id * (extent + 1)
-        last = first + min(extent, highest - first)
-    lanes, bad, i = simd.lanes(x), 0, start
+    """Give a value outside [0, highest], or 0 if there is none. `out` may be `x`."""
+    lanes, bad, i = simd.lanes(out), 0, start
     while i < stop:
         while i + lanes <= stop:
-            values = simd.load(x, i)
+            values = simd.load_as(out, x, i)
             if simd.bitmask(simd.unsigned(values) > highest):
                 break
             local = values - first
-            ours = simd.unsigned(local) < last - first + 1
-            simd.store(out, i, simd.where(ours, local, ignore_value))
+            ours = simd.where(simd.unsigned(local) <= last - first, local, ignore_value)
+            simd.store(out, i, ours if last >= 0 else simd.full(out, ignore_value))
             i += lanes
         # The tail, or a vector that holds a bad value.
         for j in range(i, min(i + lanes, stop)):
-            value = x[j]
+            value = np.int64(x[j])
             if not bad and not 0 <= value <= highest:
                 bad = value
             out[j] = value - first if first <= value <= last else ignore_value

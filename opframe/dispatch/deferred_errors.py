@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import os
+import string
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,8 +12,15 @@ from ..core.backend import BACKENDS
 from ..core.errors import DataError
 
 
+class _Formatter(string.Formatter):
+    """`str.format`, in which `{0:u}` shows a verdict's int64 as the uint64 that it holds."""
+
+    def format_field(self, value: Any, spec: str) -> str:
+        return str(int(value) % 2**64) if spec == "u" else format(value, spec)
+
+
 def data_error(op_name: str, message: str, values: Sequence[Any]) -> DataError:
-    return DataError(f"{op_name}: {message.format(*values)}")
+    return DataError(f"{op_name}: {_Formatter().format(message, *values)}")
 
 
 class PendingErrors:

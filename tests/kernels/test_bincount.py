@@ -279,8 +279,8 @@ def test_no_value_fits_a_length_of_zero(backend):
         ({"minlength": 2, "length": 3}, ValueError, "length or minlength, not both"),
         ({"x": np.ones((2, 2), "int64")}, ValueError, r"x must be 1-D, got shape \(2, 2\)"),
         ({"weights": np.ones(3)}, ValueError, r"weights must have the shape of x, \(2,\)"),
-        ({"weights": np.ones(2, "int8")}, TypeError, "weights must have one of .* got int8"),
-        ({"x": np.ones(2)}, TypeError, "float64 .*; it has int32, int64"),
+        ({"weights": np.ones(2, "c8")}, TypeError, "weights must have one of .* got complex64"),
+        ({"x": np.ones(2)}, TypeError, "float64 .*; it has .*int32"),
     ],
 )
 def test_bad_arguments(backend, arguments, error, message):

@@ -48,6 +48,20 @@ def normal(size, dtype):
         ([LOW, -1, 0, HIGH], "int64", {}, [1, 1, 1, 1]),
         ([LOW, HIGH], "int64", {}, [2]),
         ([LOW, LOW], "int64", {}, [0, 2, 0]),
+        ([True, False, True], "bool", {}, [1, 2]),
+        ([0, 1, 1, 2, 3], "uint8", {"min": 0.5, "max": 3.5}, [2, 1, 1]),
+        ([0, 127, 128, 255], "uint8", {"min": 0, "max": 256}, [2, 2]),
+        ([-128, -1, 0, 127], "int8", {}, [2, 2]),
+        ([0, 1], "int16", {"min": 1e-9, "max": 1 - 1e-9}, [0]),
+        ([0, 2**31 - 1, 2**31, 2**32 - 1], "uint32", {"min": 0, "max": 2**32}, [2, 2]),
+        ([0, 2**63 - 1, 2**63, 2**64 - 1], "uint64", {}, [2, 2]),
+        ([0, 2**63 - 1, 2**63, 2**64 - 1], "uint64", {"min": 0, "max": 2.0**64}, [2, 2]),
+        ([2**62 - 1, 2**62, 2**63 + 1], "uint64", {"min": 0, "max": 2.0**63}, [1, 1]),
+        ([0, 4, 2**64 - 3], "uint64", {"min": -5, "max": 5}, [0, 2]),
+        ([0, 2**64 - 3], "uint64", {"min": -5, "max": -0.5}, [0]),
+        ([-65504, 0, 65504, NAN], "float16", {}, [1, 2]),
+        ([1, 65504], "float16", {"min": 0, "max": 1e5}, [1, 1]),
+        ([128, 129], "bfloat16", {"min": 0, "max": 257}, [1, 1]),
     ],
 )
 def test_examples(backend, x, dtype, attrs, expected):
@@ -60,6 +74,14 @@ def test_examples(backend, x, dtype, attrs, expected):
 def test_whole_numbers_fill_unit_bins_evenly(backend, dtype, bins):
     out = backend.run("histogram", np.arange(bins).astype(dtype), None, bins, 0, bins)
     assert_same(out, np.ones(bins, "int64"))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "int16"])
+def test_every_value_of_a_narrow_type(backend, dtype):
+    x = np.arange(2**16, dtype="uint16").view(dtype)
+    with np.errstate(invalid="ignore"):
+        backend.check("histogram", x, bins=791, min=-30.1, max=49)
+        backend.check("histogram", x, np.ones(x.size, dtype), bins=100, min=0, max=1)
 
 
 RANGES = [(0, 1), (-0.1, 0.1), (-30.1, 49), (1e-30, 7), (1e6, 1e6 + 3), (-3e38, 2e38), (0, 1e-41)]

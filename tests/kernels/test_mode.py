@@ -15,9 +15,12 @@ NAN = np.nan
 
 
 def extremes(dtype):
-    if np.dtype(dtype).kind == "i":
-        info = np.iinfo(dtype)
-        return np.array([info.min, info.min + 1, -1, 0, 1, info.max - 1, info.max], dtype)
+    if np.dtype(dtype).kind == "b":
+        return np.uint8([0, 0, 1, 255]).view(dtype)  # Any byte but 0 is true.
+    if np.dtype(dtype).kind in "iu":
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        middle = (low + high) // 2
+        return np.array([low, low + 1, middle, middle + 1, middle + 2, high - 1, high], dtype)
     info = ml_dtypes.finfo(dtype)
     tiny = info.smallest_subnormal
     return np.array([-np.inf, info.min, -tiny, -0.0, 0.0, tiny, info.max, np.inf, NAN], dtype)
@@ -45,6 +48,14 @@ def test_a_constant_row_gives_its_last_position(backend, length):
     out, indices = backend.run("mode", np.full((2, length), 7, np.int32))
     assert out.tolist() == [7, 7]
     assert indices.tolist() == [length - 1] * 2
+
+
+@pytest.mark.parametrize("length", [127, 128, *LENGTHS])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "uint16", "uint64"])
+def test_narrow_and_unsigned_types_keep_their_order(backend, dtype, length):
+    values = extremes(dtype)
+    rows = [np.resize(values[first:], length) for first in range(len(values))]
+    backend.check("mode", np.array([*rows, np.random.default_rng(0).choice(values, length)]))
 
 
 @pytest.mark.parametrize("keepdim", [False, True])

@@ -52,7 +52,7 @@ def test_the_thresholds_tested_are_those_in_use():
     assert {dispatch.MAX_SHORT_ROW, dispatch.MAX_SHORT_COLUMN, *long} <= set(THRESHOLDS)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", [*DTYPES, np.int16, np.int8])
 def test_long_rows_overflow_their_tables(cuda, dtype):
     check_both_axes(cuda, varied_rows(100_003, dtype))
 

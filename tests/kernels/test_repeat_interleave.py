@@ -26,6 +26,12 @@ def skewed_counts(kind, length):
         (X, np.array([0, 3]), -1, [[2, 2, 2], [4, 4, 4]]),
         (X, np.int32([1, 0, 0, 2]), None, [1, 4, 4]),
         (X, np.array([0, 0]), 1, np.zeros((2, 0), int)),
+        (X, 0, None, np.zeros(0, int)),
+        (X, 0, 1, np.zeros((2, 0), int)),
+        (X, np.array([2]), 0, [[1, 2], [1, 2], [3, 4], [3, 4]]),
+        (X, np.uint8([2]), None, [1, 1, 2, 2, 3, 3, 4, 4]),
+        (X, np.array([0]), 1, np.zeros((2, 0), int)),
+        (X[:0], np.array([2]), 0, np.zeros((0, 2), int)),
         (np.array(5), 2, None, [5, 5]),
         (X[:0], 3, 1, np.zeros((0, 6), int)),
         (X[:0], np.array([1, 2]), 1, np.zeros((0, 3), int)),
@@ -36,7 +42,7 @@ def test_examples(backend, x, repeats, axis, expected):
     assert_same(backend.run("repeat_interleave", x, repeats, axis), np.array(expected))
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64", "complex128"])
 @pytest.mark.parametrize("shape", [(3001, 1), (50, 3), (9, 4), (3, 1000, 48)])
 def test_rows_of_any_width(backend, dtype, shape):
     x = np.random.default_rng(0).integers(0, 250, shape).astype(dtype)
@@ -63,7 +69,19 @@ def test_any_order_of_the_counts(backend, arrange, shape):
     backend.check(BY_TENSOR + "_grad", x, counts, out, axis)
 
 
-@pytest.mark.parametrize("repeats", [1, 3, 2500])
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "uint32"])
+def test_counts_add_up_past_what_their_type_holds(backend, dtype):
+    backend.check(BY_TENSOR, np.arange(5000), np.resize(np.array([127, 0, 90], dtype), 5000))
+
+
+@pytest.mark.parametrize("count", [0, 3, 20])
+def test_one_count_for_all_slices_forward_and_backward(backend, count):
+    x, counts = np.arange(24, dtype="float32").reshape(2, 3, 4), np.array([count])
+    out = backend.check(BY_TENSOR, x, counts, 1, output_size=3 * count)
+    assert_same(backend.run(BY_TENSOR + "_grad", x, counts, out, 1), x * count)
+
+
+@pytest.mark.parametrize("repeats", [0, 1, 3, 2500])
 @pytest.mark.parametrize("axis", [None, 0, 1])
 def test_the_gradient_sums_the_copies(backend, repeats, axis):
     x = np.zeros((5, 3, 4), "float32")
@@ -77,11 +95,17 @@ def test_the_gradient_sums_the_copies(backend, repeats, axis):
 @pytest.mark.parametrize(
     ("repeats", "attrs", "error", "message"),
     [
-        (0, {}, ValueError, "repeats must be greater"),
+        (-1, {}, ValueError, "repeats must be greater"),
         (2, {"axis": 2}, ValueError, r"axis must be None or in \[-2, 2\)"),
         (2, {"output_size": 7}, ValueError, "output_size must be None or 8, got 7"),
         (2**62, {}, MemoryError, "needs"),
-        (np.array([2]), {"axis": 0}, ValueError, r"repeats must have shape \(2,\)"),
+        (np.array([2, 1, 1]), {"axis": 0}, ValueError, r"must have shape \(2,\) or \(1,\)"),
+        (np.array([-2]), {}, opframe.DataError, "holds -2"),
+        (np.array([2]), {"output_size": 7}, ValueError, "all 4 slices, .* multiple .* got 7"),
+        (np.array([2]), {"output_size": 12}, opframe.DataError, "holds 2, but the output has 3"),
+        (np.array([2**39]), {}, MemoryError, "fits in no memory"),
+        (np.uint64([1, 2**64 - 1]), {"axis": 0}, opframe.DataError, f"holds {2**64 - 1}, which"),
+        (np.int8([1, -7]), {"axis": 0}, opframe.DataError, "holds -7"),
         (np.array([1.0, 2.0]), {"axis": 0}, TypeError, "int32, int64"),
         (np.array([1, -7]), {"axis": 0}, opframe.DataError, "holds -7"),
         (np.array([1, 2]), {"axis": 0, "output_size": 4}, opframe.DataError, "adds up to 3"),

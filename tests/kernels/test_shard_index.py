@@ -18,6 +18,23 @@ def test_ids_become_local_or_ignored(backend, dtype):
     assert shard([0, 2**31 - 1], 2**63 - 1, 2**63 - 2, 2**63 - 3, 9) == [9, 9]
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint32", "uint64"])
+def test_ids_up_to_the_last_of_their_type(backend, dtype):
+    last = min(np.iinfo(dtype).max, 2**63 - 2)
+    ids = np.resize(np.array([0, last // 2, last // 2 + 1, last], dtype), 1001)
+    for attrs in [(last + 1, 2, 1), (last + 1, 1, 0, 7), (last + 1, 2, 1, 7), (2**63 - 1, 9, 8, 7)]:
+        backend.check("shard_index", ids, *attrs)
+    with pytest.raises(opframe.DataError, match=f"got {np.iinfo(dtype).max}$"):
+        backend.run("shard_index", np.full(300, np.iinfo(dtype).max, dtype), 20, 2, 0)
+
+
+def test_unsigned_ids_widen_only_to_hold_a_negative_ignore_value(backend):
+    assert_same(backend.run("shard_index", np.uint8([16, 1]), 20, 2, 0), np.int64([-1, 1]))
+    assert_same(backend.run("shard_index", np.uint8([16, 1]), 20, 2, 0, 255), np.uint8([255, 1]))
+    with pytest.raises(ValueError, match=r"ignore_value must fit uint8, .* got 256"):
+        backend.run("shard_index", np.uint8([16, 1]), 20, 2, 0, 256)
+
+
 @given(
     seed=st.integers(0, 2**32),
     shape=st.sampled_from([(), (0, 1), (3, 1), (2, 3, 171), (2048,), (300_007,)]),

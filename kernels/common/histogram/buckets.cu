@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(GROUP_THREADS, 2)
     group_by_bucket(const T* x, const W* weights, int64_t n, int64_t bins, Reply reply,
                     opframe::Verdict* verdict, uint32_t first_bin, uint32_t span, uint32_t width,
                     int buckets, uint16_t* keys, W* moved, uint16_t* starts, uint64_t* loads) {
-  using Id = opframe::bits_t<T>;
+  using Id = IdOf<T>;
   constexpr int TILE = GROUP_THREADS * ITEMS;
   constexpr uint32_t LEFT_OUT = ~0u;
   __shared__ uint32_t counts[MAX_BUCKETS];
@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(GROUP_THREADS, 2)
     uint32_t ids[ITEMS], ranks[ITEMS];
     Id loaded[ITEMS], top = 0;
 #pragma unroll
-    for (int k = 0; k < ITEMS; ++k) loaded[k] = k * GROUP_THREADS < left ? tile_x[k * GROUP_THREADS] : 0;
+    for (int k = 0; k < ITEMS; ++k) loaded[k] = k * GROUP_THREADS < left ? id_of(tile_x[k * GROUP_THREADS]) : 0;
     mine[0] = mine[1] = 0;
     __syncthreads();
 #pragma unroll

@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(1024)
     count_through_cache(const T* x, const W* weights, int64_t n, const Exponents* exponents,
                         Total<SUM>* table, int64_t bins, Reply reply,
                         opframe::Verdict* verdict, int slots_log2) {
-  using Id = opframe::bits_t<T>;
+  using Id = IdOf<T>;
   const Id limit = past_bins<Id>(bins);
 
   const uint32_t slots = 1 << slots_log2;
@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(1024)
   for (uint32_t i = threadIdx.x; i < slots; i += blockDim.x) partial[i] = {}, owner[i] = NO_ID<Id>;
   __syncthreads();
   for (uint32_t i = threadIdx.x; i < slots / 2; i += blockDim.x) {
-    const Id id = x[sample_position(blockIdx.x * slots + i, n)];
+    const Id id = id_of(x[sample_position(blockIdx.x * slots + i, n)]);
     if (id < limit) atomicCAS(owner + slot_of(id), NO_ID<Id>, id);
   }
   __syncthreads();

@@ -1,6 +1,7 @@
 // Sums that do not depend on their order: weights become 128-bit integers. Integer weights fit as
 // they are. Floats are counted in a unit, a power of two that `Scale` picks from the data.
 #pragma once
+#include "../ids.cuh"
 
 struct alignas(16) Wide {
   uint64_t low, high;  // Two's complement.
@@ -83,7 +84,8 @@ template <class W> __device__ __forceinline__ Wide to_wide(W weight, const Scale
     const uint64_t low = uint64_t(value) << within, high = value >> 1 >> (63 - within);
     return {shift < 64 ? low : 0, shift < 64 ? high : low};
   } else {
-    return {uint64_t(int64_t(weight)), uint64_t(int64_t(weight) >> 63)};
+    const auto number = number_of(weight);
+    return {uint64_t(number), number >= 0 ? 0 : ~0ull};
   }
 }
 

@@ -3,20 +3,9 @@
 // positions of the ids past them are listed, so that a few need not cost a second pass.
 #pragma once
 
-// The largest `value` of the block, in every thread.
-template <class Id> __device__ Id block_max(Id value) {
-  __shared__ Id of_warp[32];
-  auto warp_max = [&] {
-    for (int step = 16; step; step /= 2) value = max(value, __shfl_xor_sync(~0u, value, step));
-  };
-  warp_max();
-  __syncthreads();  // An earlier call has read `of_warp`.
-  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = value;
-  __syncthreads();
-  value = of_warp[threadIdx.x % 32 % (blockDim.x / 32)];
-  warp_max();
-  return value;
-}
+#include <opframe/block.cuh>
+
+#include "../ids.cuh"
 
 // What the blocks gather. It lies after the table, and is zeroed with it.
 struct Summary {
@@ -51,7 +40,7 @@ struct Reply {
 
 // One thread's view of the ids that it has met.
 template <class T> struct Largest {
-  using Id = opframe::bits_t<T>;
+  using Id = IdOf<T>;
   const T* x;
   const int64_t bins;
   const Reply reply;
@@ -59,7 +48,7 @@ template <class T> struct Largest {
   bool zeroed = true;  // Whether the table and the summary are known to have been zeroed.
 
   __device__ Largest(const T* x, int64_t bins, const Reply& reply)
-      : x(x), bins(bins), reply(reply), value(x[0]) {
+      : x(x), bins(bins), reply(reply), value(id_of(x[0])) {
     const bool lists = reply.list_size && !blockIdx.y;
     last_unlisted = lists ? Id(min(uint64_t(bins - 1), uint64_t(~Id(0)))) : ~Id(0);
   }
@@ -83,7 +72,7 @@ template <class T> struct Largest {
     await_zeros();
 #pragma unroll 1
     for (int64_t i = first; i < stop; i += step) {
-      if (Id(x[i]) <= last_unlisted) continue;
+      if (id_of(x[i]) <= last_unlisted) continue;
       const uint64_t place = atomicAdd(&reply.summary->outliers, uint64_t(1));
       if (place < reply.list_size) reply.summary->positions()[place] = i;
       else last_unlisted = ~Id(0);
@@ -95,9 +84,9 @@ template <class T> struct Largest {
   // waiting, `value` becomes the block's largest.
   __device__ void publish(opframe::Verdict* verdict, Id known = 0) {
     if (blockIdx.y) return;
-    if (verdict && (T(value) < 0 || T(value) >= bins)) opframe::report(verdict, T(value), bins);
+    check_id(value, bins, verdict);
     if (!reply.answer) return;
-    const Id largest = value = block_max(value);
+    const Id largest = value = opframe::block_max(value);
     if (threadIdx.x) return;
     // The upper half of `arrived` counts the blocks that passed `known`. If none did, no fence is due.
     Summary& summary = *reply.summary;
@@ -106,7 +95,7 @@ template <class T> struct Largest {
     const uint64_t arrived = atomicAdd(&summary.arrived, ticket) + ticket;
     if (uint32_t(arrived) < gridDim.x) return;
     if (arrived >> 32) __threadfence(), known = atomicMax(&summary.largest, uint64_t(0));
-    const uint64_t outliers = T(known) >= bins ? atomicAdd(&summary.outliers, uint64_t(0)) : 0;
-    reply.send(T(known), bins, outliers <= reply.list_size ? outliers : 0);
+    const uint64_t outliers = as_signed(known) >= bins ? atomicAdd(&summary.outliers, uint64_t(0)) : 0;
+    reply.send(as_signed(known), bins, outliers <= reply.list_size ? outliers : 0);
   }
 };

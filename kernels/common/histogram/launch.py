@@ -9,7 +9,6 @@ import opframe
 from opframe import CUDAContext, Tensor
 
 from ..cluster import cluster_blocks
-from ..dtypes import IDS
 
 # How a bin is accumulated: `enum Sum` in terms.cuh.
 COUNT32, COUNT64, FLOAT, EXACT = SUMS = range(4)
@@ -26,11 +25,14 @@ BANKS = 32
 # Elements per thread in a grouped tile: as many as its registers and 48 KiB of shared memory hold.
 COUNTED_ITEMS, WEIGHTED_ITEMS, WIDE_WEIGHTED_ITEMS = 16, 12, 8
 
-WEIGHTS = (BYTE, BYTE, "float16", "int32", "bfloat16", "int64", "float32", "float64")
+# The kernels take ids of any integer type or bool, and any real weights. These show each width.
+IDS = ("int32", "int64", "uint8", "int16", "uint32", "bool", "int32", "int64")
+WEIGHTS = (BYTE, BYTE, "float16", "int8", "bfloat16", "uint64", "float32", "float64")
 WEIGHT_SUMS = (COUNT32, COUNT64, FLOAT, EXACT, FLOAT, EXACT, EXACT, FLOAT)
 WINDOW = opframe.CudaKernel("window.cu", "count_in_window", IDS, WEIGHTS, WEIGHT_SUMS)
-BLOCK = opframe.CudaKernel("window.cu", "count_in_block", IDS, WEIGHTS[:4], WEIGHT_SUMS[:4])
-CLUSTER = opframe.CudaKernel("window.cu", "count_in_cluster", IDS, WEIGHTS[:4], WEIGHT_SUMS[:4])
+BLOCK = opframe.CudaKernel("window.cu", "count_in_block", IDS[:4], WEIGHTS[:4], WEIGHT_SUMS[:4])
+CLUSTER = opframe.CudaKernel("window.cu", "count_in_cluster", IDS[:4], WEIGHTS[:4], WEIGHT_SUMS[:4])
+BYTES = opframe.CudaKernel("bytes.cu", "count_bytes", ("int8", "bool"))
 CACHED = opframe.CudaKernel("cached.cu", "count_through_cache", IDS, WEIGHTS, WEIGHT_SUMS)
 GROUP = opframe.CudaKernel(
     "buckets.cu",
@@ -95,8 +97,8 @@ def count(
     """Fill `table` with the sums of `weights`, or the counts, of the ids in [0, bins).
 
     x is not empty. `verdict` hears of any other id. With a `reply`, the host is sent the largest
-    id, and the table is from `new_table`. With `guess`, `bins` is `window_bins`, and a large x is
-    sampled first: a larger id is then sent, and nothing counted. Scratch is at most
+    id, and the table is from `new_table`. With `guess`, `bins` is up to `window_bins`, and a large
+    x is sampled first: a larger id is then sent, and nothing counted. Scratch is at most
     `scratch_bytes`, or the input's size.
     """
     n = x.size
@@ -116,6 +118,12 @@ def count(
         ctx.zero(table)
     blocks = ctx.blocks(n, ELEMENTS_PER_BLOCK, 1)
     fewest = (n >> 31) + 1  # A block's own counts have 32 bits.
+    if weights is None and x.dtype.itemsize == 1:
+        ctx.launch(
+            BYTES[x.dtype], max(blocks, fewest), THREADS, x, n, table, bins, reply, verdict, guess
+        )
+        return
+
     windows = -(-bins // room) or 1
     if windows == 1 or (windows <= MAX_WINDOWS and n > bins * blocks):
         window = -(-bins // windows)
@@ -144,7 +152,7 @@ def count(
         return
 
     blocks = max(fewest, ctx.blocks(n, THREADS, per_sm=1))
-    slot_bytes = PARTIAL_BYTES[how] + x.dtype.itemsize
+    slot_bytes = PARTIAL_BYTES[how] + (8 if x.dtype.itemsize == 8 or x.dtype == "uint32" else 4)
     slots = min(room * PARTIAL_BYTES[how] // slot_bytes, max(n // blocks // 16, 32))
     slots_log2 = min(slots.bit_length() - 1, MAX_CACHE_SLOTS_LOG2)
     ctx.launch(

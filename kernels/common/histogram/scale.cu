@@ -1,5 +1,7 @@
 // Finds the exponents from which `Scale` picks the unit of deterministic sums: those of all the
 // weights and, only if they are too far apart for one unit, the top one of each bin.
+#include <opframe/warp.cuh>
+
 #include "../stream.cuh"
 #include "exact.cuh"
 
@@ -17,10 +19,7 @@ template <class W> __global__ void find_range(const W* weights, int64_t n, Expon
   constexpr int UNUSED_BITS = sizeof(Float) == 4 ? MANTISSA_BITS - 24 : 0;
   uint32_t top = exponent(largest);
   uint32_t depth = largest ? NOT_FINITE + MANTISSA_BITS - UNUSED_BITS - exponent(below_smallest + 1) : 0;
-  for (int step = 16; step; step /= 2) {
-    top = max(top, __shfl_xor_sync(~0u, top, step));
-    depth = max(depth, __shfl_xor_sync(~0u, depth, step));
-  }
+  top = opframe::warp_max(top), depth = opframe::warp_max(depth);
   if (threadIdx.x % 32) return;
   atomicMax(&found->top, top);
   atomicMax(&found->depth, depth);
@@ -32,8 +31,9 @@ __global__ void find_bin_tops(const T* x, const W* weights, int64_t n, const Exp
                               Exponents* found, int64_t bins) {
   if (range != found && !opframe::thread_index()) found->top = range->top, found->depth = range->depth;
   if (!Scale(range, n, bins).spread) return;
-  for_each_value(x, n, [&](T bin, int64_t i) {
-    if (bin < 0 || bin >= bins) return;
+  for_each_value(x, n, [&](T id, int64_t i) {
+    const uint64_t bin = as_signed(id_of(id));
+    if (bin >= bins) return;
     const double weight = opframe::accumulator_t<W>(weights[i]);
     const uint32_t exponent = exponent_of(weight);
     // Both updates only ever raise a top, so a stale look at it costs one atomic too many.

@@ -3,11 +3,11 @@
 import opframe
 from opframe import CUDAContext, Tensor
 
-from ..dtypes import FLOATS, IDS
-from .launch import COUNT64, EXACT, FLOAT, count, finish, new_table
+from ..dtypes import FLOATS
+from .launch import COUNT64, EXACT, FLOAT, IDS, count, finish, new_table
 
 FIND_RANGE = opframe.CudaKernel("scale.cu", "find_range", FLOATS)
-FIND_BIN_TOPS = opframe.CudaKernel("scale.cu", "find_bin_tops", IDS, FLOATS)
+FIND_BIN_TOPS = opframe.CudaKernel("scale.cu", "find_bin_tops", IDS[:4], FLOATS)
 
 
 def count_into(
@@ -31,6 +31,10 @@ def count_into(
     return out
 
 
+def is_exact_float(weights: Tensor | None, how: int) -> bool:
+    return how == EXACT and weights is not None and weights.dtype.kind not in "biu"
+
+
 def find_exponents(
     ctx: CUDAContext,
     x: Tensor,
@@ -40,7 +44,7 @@ def find_exponents(
     earlier: Tensor | None = None,
 ) -> Tensor | None:
     """What exact sums of floats need to know. An `earlier` result saves a pass over the weights."""
-    if weights is None or how != EXACT or weights.dtype.kind == "i":
+    if weights is None or not is_exact_float(weights, how):
         return None
     exponents = ctx.zeros(2 + bins, "uint32")
     blocks = ctx.blocks(x.size, 4096, per_sm=4)

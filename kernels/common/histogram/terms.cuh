@@ -23,14 +23,6 @@ template <class Bin> __device__ __forceinline__ void shared_add(Bin* bin, Bin te
   atomicAdd(bin, term);
 }
 
-// An id that is no bin.
-template <class Id> constexpr Id NO_ID = ~Id(0);
-
-// `id` in the type Id, or NO_ID if that cannot hold it.
-template <class Id, class T> __device__ __forceinline__ Id narrow(T id) {
-  return Id(id) == opframe::bits_t<T>(id) ? Id(id) : NO_ID<Id>;
-}
-
 // Sums a run of one id in a register, because 64-bit atomics on one address take turns.
 template <int SUM, class Id> struct Run {
   Id id = NO_ID<Id>;
@@ -41,7 +33,7 @@ template <int SUM, class Id> struct Run {
   template <class W, class Add>
   __device__ __forceinline__ void extend(Id next, W weight, const Scale& scale, Add add, bool carefully) {
     Partial<SUM> term;
-    if constexpr (SUM == FLOAT) term = double(opframe::accumulator_t<W>(weight));
+    if constexpr (SUM == FLOAT) term = double(number_of(weight));
     else term = to_wide(weight, scale, next);
     if (carefully) add(next == id ? NO_ID<Id> : id, sum, true);
     if (next == id) term = term + sum;
@@ -58,17 +50,17 @@ __device__ __forceinline__ void for_each_id(const T* x, int64_t n, Largest<T>& l
   for_each_pack<N>(
       n, unaligned_head(x, n), blockIdx.x, gridDim.x, [&](int64_t i) { return load_pack<N>(x + i, true); },
       [&](const opframe::Pack<T, N>& ids, int64_t i) {
-        opframe::bits_t<T> top = 0;
+        IdOf<T> top = 0;
 #pragma unroll
         for (int j = 0; j < N; ++j) {
           add(narrow<Id>(ids.v[j]), 1u, false);
-          top = max(top, opframe::bits_t<T>(ids.v[j]));
+          top = max(top, id_of(ids.v[j]));
         }
         if (largest.meet(top)) largest.list(i, i + N);
       },
       [&](int64_t i) {
         add(narrow<Id>(x[i]), 1u, false);
-        if (largest.meet(x[i])) largest.list(i, i + 1);
+        if (largest.meet(id_of(x[i]))) largest.list(i, i + 1);
       });
 }
 
@@ -83,7 +75,8 @@ constexpr int GLIMPSES = 4;
 template <int SUM, class Id, class T, class W, class NeedsCare, class Add>
 __device__ __forceinline__ void for_each_run(const T* x, const W* weights, int64_t n, const Scale& scale,
                                              Largest<T>& largest, NeedsCare needs_care, Add add) {
-  constexpr int N = 16 / sizeof(T), PACKS = sizeof(W) * N > 8 ? 2 : 4, ROW = 32 * N, CHUNK = PACKS * ROW;
+  constexpr int N = sizeof(T) == 8 ? 2 : 4, PACKS = sizeof(W) * N > 8 ? 2 : 4;
+  constexpr int ROW = 32 * N, CHUNK = PACKS * ROW;
   const int64_t head = unaligned_head(x, n), chunks = (n - head) / CHUNK;
   const bool aligned = pack_aligned<N>(weights + head);
   const uint32_t warp = threadIdx.x / 32, warps = blockDim.x / 32, lane = threadIdx.x % 32;
@@ -101,11 +94,11 @@ __device__ __forceinline__ void for_each_run(const T* x, const W* weights, int64
     for (int u = 0; u < PACKS; ++u) loaded[u] = load_pack<N>(x + first + u * ROW, true);
 
     Id ids[PACKS * N];
-    opframe::bits_t<T> top = 0;
+    IdOf<T> top = 0;
 #pragma unroll
     for (int k = 0; k < PACKS * N; ++k) {
       ids[k] = narrow<Id>(loaded[k / N].v[k % N]);
-      top = max(top, opframe::bits_t<T>(loaded[k / N].v[k % N]));
+      top = max(top, id_of(loaded[k / N].v[k % N]));
     }
     if (largest.meet(top)) {
 #pragma unroll 1
@@ -127,7 +120,7 @@ __device__ __forceinline__ void for_each_run(const T* x, const W* weights, int64
   for (int k = threadIdx.x; k - int(lane) < rest; k += blockDim.x) {
     const int64_t i = min(k < head ? k : k + chunks * CHUNK, n - 1);
     run.extend(k < rest ? narrow<Id>(x[i]) : NO_ID<Id>, weights[i], scale, add, SUM == FLOAT);
-    if (k < rest && largest.meet(x[i])) largest.list(i, i + 1);
+    if (k < rest && largest.meet(id_of(x[i]))) largest.list(i, i + 1);
   }
   add(run.id, run.sum, SUM == FLOAT);
 }

@@ -3,13 +3,7 @@
 // read the same data at about the same time, so all but one find it in the L2 cache.
 #include "../cluster.cuh"
 #include "window.cuh"
-
-// Zeroes the table and the summary, if any, as thread `index` of `threads`.
-template <class Bin>
-__device__ void zero_table(Bin* table, int64_t bins, Summary* summary, int index, int threads) {
-  for (int bin = index; bin < bins; bin += threads) table[bin] = {};
-  if (summary && index == 0) summary->largest = summary->arrived = summary->outliers = 0;
-}
+#include "zeroing.cuh"
 
 // Adds this block's share of x to the window, and calls missed(id, term) for the ids outside it.
 template <int SUM, class T, class W, class Missed>
@@ -30,33 +24,26 @@ __global__ void __launch_bounds__(1024)
     count_in_window(const T* x, const W* weights, int64_t n, const Exponents* exponents,
                     Total<SUM>* table, int64_t bins, Reply reply, opframe::Verdict* verdict,
                     uint32_t width, uint32_t room, bool guess) {
-  using Id = opframe::bits_t<T>;
   Largest<T> largest(x, bins, reply);
-  Id sampled = 0;
-  uint64_t claimed = reply.key;
+  IdOf<T> sampled = 0;
   if (guess) {
-    sampled = x[sample_position(reply.key + threadIdx.x, n)];
-    if (threadIdx.x == 0) claimed = atomicExch(&reply.summary->claimed, uint64_t(reply.key));
+    sampled = id_of(x[sample_position(reply.key + threadIdx.x, n)]);
     // The memory would otherwise be idle until the sample is in.
     if constexpr (!is_weighted<SUM>) prefetch_start(x, n);
   }
+  const FirstBlockZeroes zeroing(reply, guess);
   const uint32_t first = blockIdx.y * width;
   width = min(width, uint32_t(bins - first));
   Window<SUM> window;
   if constexpr (!is_weighted<SUM>) window.open(first, width, room, 0);
   if (guess) {
-    sampled = block_max(sampled);
+    sampled = opframe::block_max(sampled);
     if (sampled >= bins) {
-      if (!opframe::thread_index()) reply.send(T(sampled), bins, 0);
+      if (!opframe::thread_index()) reply.send(as_signed(sampled), bins, 0);
       return;
     }
     width = min(width, uint32_t(sampled + sampled / 8 + 1));
-    largest.zeroed = false;
-    if (__syncthreads_or(claimed != reply.key)) {
-      zero_table(table, bins, reply.summary, threadIdx.x, blockDim.x);
-      __syncthreads();  // The fence covers the whole block's zeros.
-      if (threadIdx.x == 0) __threadfence(), reply.summary->zeroed.write(0, reply.key);
-    }
+    zeroing.run(table, largest);
   }
   if constexpr (is_weighted<SUM>)
     window.open(first, width, SUM == FLOAT ? room - room / BUSY_SHARE : room, n / gridDim.x);
@@ -108,7 +95,7 @@ __global__ void __launch_bounds__(1024)
   __syncthreads();
   fill(window, x, weights, n, Scale(exponents, n, bins), largest, [](auto, auto) {});
   largest.publish(verdict);
-  const T top = block_max(largest.value);  // It also synchronizes.
+  const int64_t top = as_signed(opframe::block_max(largest.value));  // It also synchronizes.
   if (reply.answer && threadIdx.x == 0) reply.send(top, bins, 0);
   window.close([&](uint32_t bin, Partial<SUM> sum) { table[bin] = sum; });
 }

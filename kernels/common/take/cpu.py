@@ -13,7 +13,12 @@ GRAIN = 1 << 17
 
 def as_bits(tensor: opframe.Tensor) -> np.ndarray:
     """The elements as flat unsigned integers, so that one loop serves all dtypes of a width."""
-    return tensor.data.reshape(-1).view(f"u{tensor.dtype.itemsize}")
+    return tensor.data.reshape(-1).view(f"u{min(tensor.dtype.itemsize, 8)}")
+
+
+def in_words(tensor: opframe.Tensor, elements: int) -> int:
+    """How many of those so many elements are: a complex128 is two."""
+    return elements * -(-tensor.dtype.itemsize // 8)
 
 
 def take(
@@ -32,7 +37,8 @@ def take(
     if out.size:
         arrays = as_bits(x), None if index is None else index.data, as_bits(out)
         grain = -(-GRAIN // inner)
-        ctx.parallel_for(take_rows, out.size // inner, *arrays, length, rows, inner, grain=grain)
+        sizes = length, rows, in_words(x, inner)
+        ctx.parallel_for(take_rows, out.size // inner, *arrays, *sizes, grain=grain)
 
 
 @loop

@@ -168,14 +168,18 @@ def compare_slopes(
 
 
 def differentiable_inputs(call: Call) -> list[str]:
-    """The inputs of this call that hold floats, and that the backward op has an output for."""
+    """The inputs of this call that hold floats, and that the backward op has an output for.
+
+    A float8 has no arithmetic, and so no gradient.
+    """
     if call.op.entry.backward is None:
         return []
     offered = linked(call.op, call.op.entry.backward).output_names
     return [
         name
         for name, value in call.inputs.items()
-        if f"{name}_grad" in offered and any(is_inexact(x.dtype) for x in arrays_of(value))
+        if f"{name}_grad" in offered
+        and any(is_inexact(x.dtype) and x.itemsize > 1 for x in arrays_of(value))
     ]
 
 
