@@ -1,40 +1,8 @@
 // Short rows: sort each in the registers of one to 32 neighbouring lanes, and take the first
 // longest run. The time does not depend on the values, and there is no shared memory. Neighbouring
 // threads take neighbouring rows, so an axis that is not the last is read coalesced as it lies.
+#include "../common/sort/thread.cuh"
 #include "tally.cuh"
-
-template <typename K>
-__device__ __forceinline__ void order(K& low, K& high) {
-  const bool swap = high < low;
-  const K least = swap ? high : low;
-  high = swap ? low : high;
-  low = least;
-}
-
-// Batcher's odd-even merge of the sorted halves of keys[FIRST:FIRST + SIZE:STEP]. SIZE is a power
-// of two; keys past N would be the largest and never move, so their comparisons are left out.
-template <int FIRST, int SIZE, int STEP, typename K, int N>
-__device__ __forceinline__ void merge_halves(K (&keys)[N]) {
-  if constexpr (2 * STEP < SIZE) {
-    merge_halves<FIRST, SIZE, 2 * STEP>(keys);
-    merge_halves<FIRST + STEP, SIZE, 2 * STEP>(keys);
-#pragma unroll
-    for (int i = FIRST + STEP; i + STEP < FIRST + SIZE; i += 2 * STEP) {
-      if (i + STEP < N) order(keys[i], keys[i + STEP]);
-    }
-  } else if constexpr (FIRST + STEP < N) {
-    order(keys[FIRST], keys[FIRST + STEP]);
-  }
-}
-
-template <int FIRST, int SIZE, typename K, int N>
-__device__ __forceinline__ void sort_in_thread(K (&keys)[N]) {
-  if constexpr (SIZE > 1) {
-    sort_in_thread<FIRST, SIZE / 2>(keys);
-    sort_in_thread<FIRST + SIZE / 2, SIZE / 2>(keys);
-    merge_halves<FIRST, SIZE, 1>(keys);
-  }
-}
 
 // Sorts each SIZE keys, which rise and then fall, or are such a sequence rotated.
 template <int SIZE, typename K, int N>

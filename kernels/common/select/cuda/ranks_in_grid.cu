@@ -1,0 +1,329 @@
+// The values at given ranks of rows that are too long for a block. A sample gives each rank a window
+// of keys. The row's blocks then count the keys below it and, in equal bins, those inside, and the
+// rank's bin becomes the window. Once few keys are inside, a last pass collects them for one block
+// to select from. That is two passes over most rows. A misleading sample costs only more passes.
+#include "held.cuh"
+#include "wanted.cuh"
+
+// As in ranks_in_grid.py.
+constexpr int THREADS = 512, BINS = 2048, MAX_TARGETS = 8, SEARCH_BYTES = 1024;
+template <class T> constexpr int TILE_QUADS = sizeof(T) == 8 ? 2 : 4;  // for each thread
+
+using Block = Team<WHOLE_BLOCK>;
+
+// What the next pass does for a rank. It is `LOCATE`d if its window is one key wide.
+enum Step : int { COUNT, COLLECT, LOCATE, REST };
+
+template <class K> struct Target {
+  Window<K, uint64_t> window;
+  Place place;
+  Step step;
+  // What passes gather.
+  uint32_t collected;
+  uint64_t below;            // in the first: keys below the window
+  K above_low, below_high;   // in later counts: how far the keys inside stay from its ends
+  K gap;                     // in the last: from just past the window to the next key,
+  uint64_t first;            // and the first position inside
+};
+
+template <class K> struct Search {
+  uint32_t tickets, spans_done, passes_done;
+  uint64_t lasts;
+  Target<K> targets[MAX_TARGETS];
+};
+static_assert(sizeof(Search<uint64_t>) <= SEARCH_BYTES, "ranks_in_grid.py allocates that much");
+
+// As ranks_in_grid.py packs it. There is a search for each row, and the rest for each target.
+template <class K> struct Scratch {
+  char* searches;
+  uint64_t* bins;
+  uint64_t* positions;
+  K* keys;
+  int64_t capacity;  // of `positions` and `keys`
+
+  __device__ Search<K>& search(int64_t row) const { return *reinterpret_cast<Search<K>*>(searches + row * SEARCH_BYTES); }
+};
+
+__device__ __forceinline__ uint32_t scrambled(uint32_t number) {
+  number = (number + 1) * 0x9e3779b1u;
+  number = (number ^ number >> 15) * 0x85ebca6bu;
+  return (number ^ number >> 13) * 0xc2b2ae35u;
+}
+
+// A block for each target. It takes one sample from each of `samples` equal parts of the row, at a
+// scrambled place so that no period is in step with them.
+template <class T>
+__global__ void __launch_bounds__(THREADS)
+    bracket_ranks(const T* __restrict__ x, int64_t length, int samples, Scratch<Key<T>> scratch,
+                  Wanted<T> wanted) {
+  using K = Key<T>;
+  const int64_t row = blockIdx.x / uint32_t(wanted.count);
+  const int i = blockIdx.x % uint32_t(wanted.count);
+  const Order<T> order = wanted.order();
+  const uint32_t part = length / samples;
+  Held<K, WHOLE_BLOCK> held(0, order.last);
+  held.template fill<2>(samples / QUAD, [&](int q, Quad<K>(&batch)[2]) {
+    T values[2 * QUAD];
+#pragma unroll
+    for (int j = 0; j < 2 * QUAD; ++j) {
+      const uint32_t sample = min((q + j / QUAD * THREADS) * QUAD + j % QUAD, samples - 1);
+      const uint32_t place = uint64_t(scrambled(sample + uint32_t(row) * samples)) * part >> 32;
+      values[j] = x[row * length + int64_t(sample) * part + place];
+    }
+#pragma unroll
+    for (int j = 0; j < 2 * QUAD; ++j) batch[j / QUAD].v[j % QUAD] = order.key(values[j]);
+  });
+  for (int bin = threadIdx.x; bin < BINS; bin += THREADS) scratch.bins[int64_t(blockIdx.x) * BINS + bin] = 0;
+
+  // The window spans four standard deviations each way. It never has the last key.
+  const int others = samples - Block::sum(held.lasts);
+  const float q = wanted.k >= 0 ? float(wanted.k) / float(length) : float(wanted.q[i]);
+  const float n = wanted.counts_nans() ? others : samples, margin = 4 * sqrtf(n * q * (1 - q)) + 3;
+  const int ranks[2] = {int(n * q - margin), int(n * q + margin)};
+  const auto range = held.range();
+  K low = 0, high = order.last - 1;
+#pragma unroll 1
+  for (int end = 0; end < 2 && others; ++end) {
+    const int rank = max(min(end ? ranks[1] : ranks[0], others - 1), 0);
+    const auto window = held.select(range, rank, [](const auto& window) { return window.inside <= 4; });
+    (end ? high : low) = end ? window.high : window.low;
+  }
+  // The row's own ends lie beyond the sample's.
+  const K span = high - low;
+  if (ranks[0] <= 0) low -= min(span, low);
+  if (ranks[1] >= others - 1) high += min(span, K(order.last - 1 - high));
+
+  if (threadIdx.x) return;
+  Search<K>& search = scratch.search(row);
+  search.targets[i] = {{low, high, 0, 0}, {}, COUNT, 0, 0, 0, 0, K(-1), uint64_t(-1)};
+  if (i == 0) search.tickets = search.spans_done = search.passes_done = 0, search.lasts = 0;
+}
+
+template <class V> __device__ __forceinline__ void lower_in_block(V* least, V value) {
+  value = opframe::warp_min(value);
+  if (threadIdx.x % 32 == 0) atomicMin(least, value);
+}
+
+// A thread's keys of a tile.
+template <class T> struct Tile {
+  using K = Key<T>;
+  static constexpr int SLOTS = THREADS * TILE_QUADS<T> * QUAD;
+  Quad<K> quads[TILE_QUADS<T>];
+  int64_t start;  // the position of slot 0
+
+  template <class Visit> __device__ __forceinline__ void each(Visit visit) const {
+#pragma unroll
+    for (int j = 0; j < TILE_QUADS<T> * QUAD; ++j) {
+      visit(quads[j / QUAD].v[j % QUAD], (j / QUAD * THREADS + threadIdx.x) * QUAD + j % QUAD);
+    }
+  }
+
+  // The least key that is `from` or more, less `from`.
+  __device__ __forceinline__ K distance_up(K from) const {
+    K least = -1;
+    each([&](K key, uint32_t) { least = min(least, K(key - from)); });
+    return least;
+  }
+
+  __device__ __forceinline__ void count(Target<K>& target, uint32_t* bins, bool first_pass) const {
+    const K low = target.window.low, high = target.window.high;
+    const int shift = target.window.shift(BINS);
+    each([&](K key, uint32_t) {
+      if (K(key - low) <= K(high - low)) atomicAdd(bins + uint32_t(K(key - low) >> shift), 1u);
+    });
+    if (first_pass) {
+      uint32_t below = 0;
+      each([&](K key, uint32_t) { below += key < low; });
+      below = opframe::warp_sum(below);
+      if (threadIdx.x % 32 == 0) atomicAdd(&target.collected, below);
+    } else {
+      K below_high = -1;
+      each([&](K key, uint32_t) { below_high = min(below_high, K(high - key)); });
+      lower_in_block(&target.below_high, below_high);
+      lower_in_block(&target.above_low, distance_up(low));
+    }
+  }
+
+  __device__ __forceinline__ void locate(Target<K>& target) const {
+    const K low = target.window.low;
+    // A slot before the row has a position past every other.
+    const uint32_t lead = start < 0 ? -start : 0;
+    uint32_t first = -1;
+    each([&](K key, uint32_t slot) { first = min(first, key == low ? slot - lead : ~0u); });
+    first = opframe::warp_min(first);
+    if (threadIdx.x % 32 == 0 && first < SLOTS) atomicMin(&target.first, uint64_t(start + lead + first));
+  }
+
+  __device__ __forceinline__ void collect(const Target<K>& target, uint32_t* collected, K* keys,
+                                          uint64_t* positions) const {
+    const K low = target.window.low, span = target.window.high - low;
+    if (distance_up(low) > span) return;
+    uint32_t count = 0;
+    each([&](K key, uint32_t) { count += K(key - low) <= span; });
+    uint32_t at = atomicAdd(collected, count);
+    each([&](K key, uint32_t slot) {
+      if (K(key - low) <= span) keys[at] = key, positions[at++] = start + slot;
+    });
+  }
+};
+
+// Gives a target its next window and step, from a pass's counts. Every thread of a block calls.
+template <class T>
+__device__ __forceinline__ void advance(Target<Key<T>>& stored, uint64_t* bins, int i, bool first_pass,
+                                        uint64_t length, uint64_t lasts, uint64_t capacity,
+                                        const Wanted<T>& wanted) {
+  using K = Key<T>;
+  __shared__ Bin<uint64_t> found;
+  Target<K> target = stored;
+  auto& window = target.window;
+  if (first_pass) target.place = wanted.place(i, length, lasts), window.below = target.below;
+  const uint64_t rank = target.place.rank, others = length - lasts;
+  const uint64_t total = Block::find_bin<BINS / THREADS>(bins, rank - window.below, &found);
+  if (threadIdx.x) return;
+
+  const K last = wanted.order().last;
+  if (rank >= others) {
+    window = {last, last, others, lasts};
+  } else if (rank < window.below) {
+    window = {0, K(window.low - 1), 0, window.below};
+  } else if (rank >= window.below + total) {
+    window = {K(window.high + 1), K(last - 1), window.below + total, others - window.below - total};
+  } else {
+    const K least = window.low + target.above_low, greatest = window.high - target.below_high;
+    window.narrow_to(found, window.shift(BINS));
+    window.low = max(window.low, least), window.high = min(window.high, greatest);
+  }
+  const bool needs_next = wanted.interpolates() && target.place.t != 0 && rank + 1 == window.below + window.inside;
+  if (window.low == window.high) target.step = wanted.indices || needs_next ? LOCATE : REST;
+  else target.step = window.inside <= capacity ? COLLECT : COUNT;
+  target.above_low = target.below_high = -1;
+  stored = target;
+}
+
+// `spans` blocks for each row, which make all the passes. A block takes its work by ticket, so it
+// waits only for blocks that have started. The one that ends a pass prepares the next.
+template <class T>
+__global__ void __launch_bounds__(THREADS, 2)
+    narrow_ranks(const T* __restrict__ x, int64_t length, uint32_t spans, Scratch<Key<T>> scratch,
+                 Wanted<T> wanted) {
+  using K = Key<T>;
+  constexpr int SLOTS = Tile<T>::SLOTS;
+  __shared__ Target<K> targets[MAX_TARGETS];
+  __shared__ uint32_t ticket, ends_pass;
+  uint32_t* bins = opframe::shared<uint32_t>();
+  const int64_t number = blockIdx.x / spans, first_target = number * wanted.count;
+  const int count = wanted.count;
+  const Row<T, int64_t> row{x + number * length, length};
+  const Order<T> order = wanted.order();
+  const int tiles = (row.lead() + length + SLOTS - 1) / SLOTS;
+  Search<K>& search = scratch.search(number);
+  for (int bin = threadIdx.x; bin < count * BINS; bin += THREADS) bins[bin] = 0;
+
+  for (;;) {
+    if (threadIdx.x == 0) {
+      ticket = atomicAdd(&search.tickets, 1u);
+      while (*static_cast<volatile uint32_t*>(&search.passes_done) < ticket / spans) __nanosleep(50);
+      __threadfence();
+    }
+    __syncthreads();  // the last pass's results can be read
+    const uint32_t pass = ticket / spans, span = ticket % spans;
+    if (threadIdx.x < count) {
+      const Target<K>& stored = search.targets[threadIdx.x];
+      targets[threadIdx.x] = {stored.window, stored.place, stored.step, 0, 0, K(-1), K(-1), K(-1), uint64_t(-1)};
+    }
+    __syncthreads();  // the block has its own copy of the targets, in which it gathers
+    bool counts = false, rests = true;
+    for (int i = 0; i < count; ++i) counts |= targets[i].step == COUNT, rests &= targets[i].step == REST;
+    if (rests) return;
+
+    uint32_t lasts = 0;
+    for (int turn = span; turn < tiles; turn += spans) {
+      // Every other pass goes backwards, and starts with what the cache still has.
+      const int64_t first_quad = int64_t(pass % 2 ? tiles - 1 - turn : turn) * (SLOTS / QUAD);
+      Tile<T> tile;
+      tile.start = first_quad * QUAD - row.lead();
+      row.read(order, [&](int u) { return first_quad + u * THREADS + threadIdx.x; }, tile.quads);
+      if (pass == 0) tile.each([&](K key, uint32_t) { lasts += key == order.last; });
+      for (int i = 0; i < count; ++i) {
+        Target<K>& target = targets[i];
+        if (target.step == COUNT) {
+          tile.count(target, bins + i * BINS, pass == 0);
+        } else if (target.step != REST) {
+          const int64_t list = (first_target + i) * scratch.capacity;
+          if (wanted.interpolates()) lower_in_block(&target.gap, tile.distance_up(target.window.high + 1));
+          if (target.step == LOCATE) tile.locate(target);
+          else tile.collect(target, &search.targets[i].collected, scratch.keys + list, scratch.positions + list);
+        }
+      }
+    }
+    lasts = opframe::warp_sum(lasts);
+    if (threadIdx.x % 32 == 0 && lasts) atomicAdd(&search.lasts, uint64_t(lasts));
+    __syncthreads();  // the span is read
+
+    if (threadIdx.x < count) {
+      const Target<K>& own = targets[threadIdx.x];
+      Target<K>& stored = search.targets[threadIdx.x];
+      if (pass == 0) {
+        atomicAdd(&stored.below, uint64_t(own.collected));
+      } else if (own.step == COUNT) {
+        atomicMin(&stored.above_low, own.above_low), atomicMin(&stored.below_high, own.below_high);
+      } else {
+        atomicMin(&stored.gap, own.gap), atomicMin(&stored.first, own.first);
+      }
+    }
+    if (!counts) return;
+    for (int bin = threadIdx.x; bin < count * BINS; bin += THREADS) {
+      if (bins[bin]) atomicAdd(scratch.bins + first_target * BINS + bin, uint64_t(bins[bin]));
+      bins[bin] = 0;
+    }
+    __syncthreads();  // the block has added all that it gathered
+    if (threadIdx.x == 0) {
+      __threadfence();
+      ends_pass = atomicAdd(&search.spans_done, 1u) % spans == spans - 1;
+      __threadfence();
+    }
+    __syncthreads();
+    if (!ends_pass) continue;
+
+    const uint64_t row_lasts = search.lasts - (int64_t(tiles) * SLOTS - length);
+    for (int i = 0; i < count; ++i) {
+      if (targets[i].step == COUNT) {
+        advance(search.targets[i], scratch.bins + (first_target + i) * BINS, i, pass == 0, length,
+                row_lasts, scratch.capacity, wanted);
+      } else if (threadIdx.x == 0) {
+        search.targets[i].step = REST;
+      }
+    }
+    __syncthreads();  // the bins are clear
+    if (threadIdx.x == 0) {
+      __threadfence();
+      atomicAdd(&search.passes_done, 1u);
+    }
+  }
+}
+
+// A block for each target.
+template <class T>
+__global__ void __launch_bounds__(THREADS)
+    answer_ranks(const T* __restrict__ x, int64_t length, Scratch<Key<T>> scratch, Wanted<T> wanted) {
+  using K = Key<T>;
+  const int64_t row = blockIdx.x / uint32_t(wanted.count), list = blockIdx.x * scratch.capacity;
+  const int i = blockIdx.x % uint32_t(wanted.count);
+  const Target<K> target = scratch.search(row).targets[i];
+  const uint64_t rank = target.place.rank - target.window.below;
+  K key = target.window.low, next = key;
+  uint64_t position = target.first;
+  if (target.window.low < target.window.high) {
+    const Order<K> plain(0);
+    Held<K, WHOLE_BLOCK> held(0, plain.last);
+    held.load(Row<K>{scratch.keys + list, int(target.window.inside)}, plain);
+    const auto at = held.at_rank(held.range(), rank, 0, true);
+    key = at.key, next = at.next;
+    held.each([&](K other, uint32_t slot) {
+      if (other == key) position = min(position, scratch.positions[list + slot]);
+    });
+    position = Block::min(position);
+  }
+  if (rank + 1 == target.window.inside) next = target.window.high + 1 + target.gap;
+  if (threadIdx.x == 0) wanted.answer(i, row, target.place, key, next, position, x + row * length + position);
+}

@@ -1,0 +1,71 @@
+// A row as keys, the wanted end first. It is read in aligned quads of four elements, wherever it
+// starts: the slots of a quad that lie outside the row hold the last key.
+#pragma once
+
+#include <opframe/keys.cuh>
+
+constexpr int QUAD = 4;
+template <class T> using Key = opframe::key_t<T>;
+template <class K> using Quad = opframe::Pack<K, QUAD>;
+
+// `flip` is the bits to complement in each key: all of them for the largest first, and the sign for
+// a signed integer, which kernels know as the unsigned T of its width.
+template <class T> struct Order {
+  Key<T> flip, last;
+
+  __device__ explicit Order(uint64_t flip) : flip(flip), last(opframe::MAX_KEY<T>) {
+    if constexpr (opframe::is_floating<T>) {
+      if (flip) last = key(T(opframe::bit_cast<float>(0xff800000u)));  // -inf
+    }
+  }
+  __device__ Key<T> key(T value) const { return opframe::to_key(value) ^ flip; }
+  __device__ T value(Key<T> key) const { return opframe::from_key<T>(key ^ flip); }
+
+  // The element that has this key. Only a zero or a NaN has bits that its key does not tell.
+  __device__ T element(Key<T> key, const T* place) const {
+    const T found = value(key);
+    if constexpr (opframe::is_floating<T>) {
+      const opframe::accumulator_t<T> number = found;
+      if (!(number < 0 || number > 0)) return *place;
+    }
+    return found;
+  }
+};
+
+template <class T, class Index = int> struct Row {
+  const T* values;
+  Index length;
+
+  // How many slots of the first quad lie before the row.
+  __device__ int lead() const { return uint64_t(values) / sizeof(T) % QUAD; }
+  __device__ Index quads() const { return (lead() + length + QUAD - 1) / QUAD; }
+
+  // Reads quad number quad_at(u) into keys[u], with all the loads in flight at once.
+  template <int N, class QuadAt>
+  __device__ __forceinline__ void read(Order<T> order, QuadAt quad_at,
+                                       Quad<Key<T>> (&keys)[N]) const {
+    using Bits = opframe::bits_t<T>;
+    const Bits* bits = reinterpret_cast<const Bits*>(values);
+    const Bits filler = opframe::bit_cast<Bits>(order.value(order.last));
+    Quad<Bits> loaded[N];
+#pragma unroll
+    for (int u = 0; u < N; ++u) {
+      const Index first = quad_at(u) * QUAD - lead();
+      if (first >= 0 && first <= length - QUAD) {
+        loaded[u] = *reinterpret_cast<const Quad<Bits>*>(bits + first);
+        continue;
+      }
+      loaded[u] = {{filler, filler, filler, filler}};
+      if (first >= length) continue;
+#pragma unroll
+      for (int j = 0; j < QUAD; ++j) {
+        if (first + j >= 0 && first + j < length) loaded[u].v[j] = bits[first + j];
+      }
+    }
+#pragma unroll
+    for (int u = 0; u < N; ++u) {
+#pragma unroll
+      for (int j = 0; j < QUAD; ++j) keys[u].v[j] = order.key(opframe::bit_cast<T>(loaded[u].v[j]));
+    }
+  }
+};
