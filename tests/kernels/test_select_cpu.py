@@ -93,6 +93,14 @@ def test_every_length_of_short_row():
         assert_same(cpu.run("quantile", x, q, 1, False, "nearest").T, np.sort(x).astype(float))
 
 
+@pytest.mark.parametrize("length", [2, 3, 31, best.MAX_SHORT_BYTES // 4])
+def test_every_k_of_a_short_row(length):
+    x = f32(np.random.default_rng(0).integers(length, size=(19, length)))
+    expected = np.argsort(-x, kind="stable")
+    for k in range(1, length + 1):
+        assert_same(cpu.run("topk", x, k).indices, expected[:, :k])
+
+
 def test_the_least_integer_ends_the_search():
     cpu.check("topk", np.full(1000, -(2**63)), 3, largest=False)
     cpu.check("topk", np.full(1000, 2**31 - 1, np.int32), 3)

@@ -36,12 +36,13 @@ def test_kthvalue_gives_the_first_position_of_its_value(backend, row, k, expecte
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_results_hold_the_bits_found_at_their_indices(backend, dtype):
-    x = np.random.default_rng(0).choice(extremes(dtype), (9, 45))
+@pytest.mark.parametrize("length", [45, 333])
+def test_results_hold_the_bits_found_at_their_indices(backend, dtype, length):
+    x = np.random.default_rng(0).choice(extremes(dtype), (9, length))
     for largest in (True, False):
         out, indices = backend.check("topk", x, 30, largest=largest)
         assert_same(bits(out), bits(np.take_along_axis(x, indices, 1)))
-    for k in (1, 20, 45):
+    for k in (1, 20, length):
         out, indices = backend.check("kthvalue", x, k, keepdim=True)
         assert_same(bits(out), bits(np.take_along_axis(x, indices, 1)))
 

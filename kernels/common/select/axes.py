@@ -3,6 +3,7 @@
 A 0-d array counts as one row of one value.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -53,6 +54,7 @@ def number_dtype(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.float64 if dtype.kind in "biu" or dtype.itemsize == 8 else np.float32)
 
 
+@functools.lru_cache(256)
 def rows_of(shape: Shape, axis: Axis) -> tuple[Rows, tuple[int, ...] | None]:
     """The rows, and the order that the axes must first be put in if a row's are not adjacent.
 

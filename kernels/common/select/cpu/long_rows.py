@@ -20,6 +20,7 @@ from ... import simd
 from ...keys import SIGNED, key_of
 from ...loops import keep_small, loop
 from .. import GREATEST, Ranks
+from . import results
 from .partial_sort import SEED, partial_sort
 from .sharing import read_only
 from .sides import Sides, count_values, ranks_of, rules_of
@@ -51,6 +52,27 @@ def find_sides(
         found = found or sides_in(Sorted(in_pieces, bits, order), order, ranks)
         for array, values in zip(sides, found, strict=True):
             array[:, number] = values
+
+
+def write_elements(
+    in_pieces: InPieces,
+    rows: np.ndarray,
+    order: int,
+    keys: np.ndarray,
+    like: np.ndarray,
+    first: int,
+    out: np.ndarray,
+    indices: np.ndarray,
+) -> None:
+    """`results.write_elements`, with a thread for each piece of the rows."""
+
+    def search(start: int, stop: int) -> np.ndarray:
+        values, found = np.empty(keys.shape, out.dtype), np.empty_like(keys)
+        results.write_elements(start, stop, rows, order, keys, like, 0, values, found)
+        return found
+
+    found, columns = np.min(in_pieces(search, rows.shape[1]), 0), slice(first, first + len(rows))
+    indices[:, columns], out[:, columns] = found, rows[np.arange(len(rows)), found]
 
 
 def sides_in(row: "Narrowed | Sorted", order: int, ranks: Ranks) -> list[Any]:

@@ -40,12 +40,14 @@ def at_ranks(
     count, key_bytes = rows.outer * rows.inner, key_dtype(bits.itemsize).itemsize
     per_batch = max(1, BATCH_RESULTS // len(ranks.q))
     find_sides, scratch = medium_rows.find_sides, 2 * (rows.length + PADDING) * key_bytes
-    grain = rows.length
+    write = partial(write_elements, 0, rows.length)
     if rows.length * key_bytes <= MAX_SHORT_BYTES:
         find_sides = short_rows.find_sides
     elif rows.length > MAX_MEDIUM_ROW:
         grain = max(MIN_PIECE, rows.length // -(-ctx.threads // count))
-        find_sides = partial(long_rows.find_sides, partial(ctx.parallel_for, grain=grain))
+        in_pieces = partial(ctx.parallel_for, grain=grain)
+        find_sides = partial(long_rows.find_sides, in_pieces)
+        write = partial(long_rows.write_elements, in_pieces)
         scratch = long_rows.SCRATCH_PER_INPUT * rows.length * bits.itemsize
 
     def select(first: int, all_rows: np.ndarray) -> None:
@@ -58,7 +60,7 @@ def at_ranks(
                 write_numbers(*sides, *rules, row, out.data.reshape(-1, count))
                 continue
             found = as_bits(out.data).reshape(-1, count), indices.data.reshape(-1, count)
-            write_elements(partial(ctx.parallel_for, grain=grain), batch, order, sides, row, *found)
+            write(batch, order, sides.lower, np.empty(0, key_dtype(bits.itemsize)), row, *found)
             if fractions is not None:
                 t = np.fmax(sides.fractions, 0)
                 fractions.data.reshape(-1, count)[:, row : row + len(batch)] = t

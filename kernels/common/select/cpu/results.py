@@ -1,62 +1,40 @@
 """From the keys on either side of a rank to a number, or to an element and its position."""
 
-import functools
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+
+from opframe.half import load
 
 from ...keys import INFINITY, SIGNED, UNSIGNED
 from ...loops import inlined, keep_small, loop
 from .. import MIDPOINT
-from .sides import Sides
-from .vectors import find, key_dtype
+from .vectors import find
 
 FLOAT16, BFLOAT16 = INFINITY["float16"], INFINITY["bfloat16"]
 
 
+@loop
 def write_elements(
-    in_pieces: Callable[..., list[Any]],
+    start: int,
+    stop: int,
     rows: np.ndarray,
     order: int,
-    sides: Sides,
+    keys: np.ndarray,
+    like: np.ndarray,
     first: int,
     out: np.ndarray,
     indices: np.ndarray,
 ) -> None:
-    """Fill the columns from `first` with the first element of each row that has its lower key."""
-    length, like = rows.shape[1], np.empty(0, key_dtype(rows.itemsize))
-
-    def search(start: int, stop: int) -> np.ndarray:
-        found = np.empty_like(sides.lower)
-        find_keys(rows.reshape(-1), length, start, stop, order, sides.lower, like, found)
-        return found
-
-    found = functools.reduce(np.minimum, in_pieces(search, length))
-    columns = slice(first, first + len(rows))
-    indices[:, columns] = found
-    out[:, columns] = rows.take(found + np.arange(0, rows.size, length))
-
-
-@loop
-def find_keys(
-    bits: np.ndarray,
-    length: int,
-    start: int,
-    stop: int,
-    order: int,
-    keys: np.ndarray,
-    like: np.ndarray,
-    found: np.ndarray,
-) -> None:
-    """Each key's first position between `start` and `stop` of its row, or `length`."""
+    """Fill the columns from `first` with each key's first element between `start` and `stop` of its
+    row, and its position. Where there is none, the position is the row's length."""
     keep_small()
-    for row in range(keys.shape[1]):
-        origin = row * length
+    for row in range(len(rows)):
+        bits = rows[row]
         for j in range(len(keys)):
-            at = find(bits, origin + start, origin + stop, order, keys[j, row], like) - origin
-            found[j, row] = at if at < stop else length
+            at = find(bits, start, stop, order, keys[j, row], like)
+            indices[j, first + row] = at if at < stop else len(bits)
+            out[j, first + row] = load(bits, at if at < stop else 0)
 
 
 @loop

@@ -45,6 +45,9 @@ def for_rows(
             work(first, read_only(rows))
 
     outer, length, inner = x.shape
+    if x.size < GRAIN and inner == 1:
+        work(0, read_only(x[..., 0]))
+        return
     count, threads = outer * inner, scratch_limit(x) // scratch
     if length < GRAIN:
         threads = MAX_SCRATCH // (scratch + batch_bytes(length, inner))

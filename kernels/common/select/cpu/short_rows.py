@@ -4,22 +4,21 @@ import functools
 
 import numpy as np
 
-from opframe.half import load, store
+from opframe.half import load
 
 from ... import simd
 from ...keys import SIGNED, key_of
 from ...loops import keep_small, loop
 from .. import Ranks
 from .sides import Sides, count_values, ranks_of, rules_of
-from .vectors import key_dtype
+from .vectors import aligned_vectors, interleave, key_dtype
 
 
 def find_sides(rows: np.ndarray, order: int, ranks: Ranks, sides: Sides) -> None:
     length, dtype = rows.shape[1], key_dtype(rows.itemsize)
     lanes = simd.VECTOR_BYTES // dtype.itemsize
     arrays = np.array(ranks.q, np.float64), network(length, lanes)
-    keys = np.empty((length + 2) * lanes, dtype)
-    keys = keys[-keys.ctypes.data % simd.VECTOR_BYTES // dtype.itemsize :]
+    keys = aligned_vectors(length + 1, dtype)
     sort_rows(rows.reshape(-1), length, order, *arrays, *rules_of(ranks), keys, *sides)
 
 
@@ -58,11 +57,7 @@ def sort_rows(
     lanes, top, zeros = simd.lanes(keys), simd.greatest(bits), simd.full(keys, 0)
     size, rows = length * lanes, lower.shape[1]
     for first in range(0, rows, lanes):
-        taken = lanes if first + lanes <= rows else rows - first
-        for lane in range(taken):
-            start = (first + lane) * length
-            for i in range(length):
-                store(keys, i * lanes + lane, load(bits, start + i))
+        taken = interleave(bits, first * length, length, keys)
         tops = zeros
         for i in range(0, size, lanes):
             vector = key_of(simd.load(keys, i), order, simd.itemsize(bits))

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from opframe.half import load, store
+
 from ... import simd
-from ...keys import key_of
+from ...keys import BITS, key_of
 from ...loops import count_ones, inlined, trailing_zeros
 
 # The most keys in a vector. An array of keys has room for two vectors past its last.
@@ -14,7 +16,7 @@ PADDING = 2 * LANES
 
 
 def key_dtype(itemsize: int) -> np.dtype:
-    return np.dtype(np.int64 if itemsize == 8 else np.int32)
+    return BITS[8 if itemsize == 8 else 4]
 
 
 @inlined
@@ -44,3 +46,21 @@ def find(bits: np.ndarray, start: int, stop: int, order: int, key: int, like: np
         if found:
             return i + trailing_zeros(found)
     return stop
+
+
+def aligned_vectors(count: int, dtype: np.dtype) -> np.ndarray:
+    """Room for so many vectors, each of which is one cache line."""
+    memory = np.empty((count + 1) * simd.VECTOR_BYTES, np.uint8)
+    skipped = -memory.__array_interface__["data"][0] % simd.VECTOR_BYTES
+    return memory[skipped : skipped - simd.VECTOR_BYTES].view(dtype)
+
+
+@inlined
+def interleave(bits: np.ndarray, start: int, length: int, vectors: np.ndarray) -> int:
+    """Copy the rows from `bits[start]` into a lane each, and give how many there were."""
+    lane, lanes = 0, simd.lanes(vectors)
+    while lane < lanes and start < len(bits):
+        for i in range(length):
+            store(vectors, i * lanes + lane, load(bits, start + i))
+        lane, start = lane + 1, start + length
+    return lane
