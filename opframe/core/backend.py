@@ -74,8 +74,8 @@ class Backend:
         """
         return None
 
-    def compile_only(self, kernels: Iterable[Callable[..., Any]]) -> int:
-        """With no device, compile what these functions launch. Returns how many variants."""
+    def compile_only(self, op: Any, calls: Iterable[Any]) -> int:
+        """With no device, compile what some calls of an op launch. Returns how many variants."""
         raise NotImplementedError
 
     def diagnose(self) -> Iterable[tuple[str, Callable[[], Iterator[str]]]]:

@@ -6,8 +6,9 @@ from typing import Any
 
 from ..tools.check.checker import check_kernels
 from ..tools.check.guard import guarded
+from ..tools.check.samples import MustRaise
 
-__all__ = ["check_op", "guarded"]
+__all__ = ["MustRaise", "check_op", "guarded"]
 
 
 def check_op(
@@ -17,15 +18,17 @@ def check_op(
     dtypes: Iterable[Any] = (),
     seed: int = 0,
     tolerance: float | None = None,
+    stand_in: bool = False,
 ) -> None:
     """Test every kernel of an op, or those of some backends and dtypes.
 
     Raises `AssertionError` with each failing case, and warns of whatever could not be tested.
     `tolerance` is relative, for floats; 0 asks for the same bits, and None for a few roundings.
+    `stand_in` tests CUDA kernels as a machine with no GPU does.
     """
     __tracebackhide__ = True
     failures = []
-    for outcome in check_kernels(op, backends, dtypes, seed, tolerance):
+    for outcome in check_kernels(op, backends, dtypes, seed, tolerance, stand_in):
         if outcome.failure:
             options = ", ".join(f"{name}={value!r}" for name, value in outcome.options.items())
             failures.append(f"{outcome}\n  repeat: opframe.testing.check_op({op!r}, {options})")

@@ -19,7 +19,7 @@ from .describe import page, table
 from .port.command import port
 
 if TYPE_CHECKING:
-    from .check.checker import Outcome
+    from .check.outcome import Outcome
 
 app = typer.Typer(
     help="List, check and port opframe's ops, and run torch programs on them.",
@@ -95,6 +95,9 @@ def check(
     tolerance: Annotated[
         float | None, typer.Option(min=0, help="Relative, for floats; 0 asks for the same bits.")
     ] = None,
+    stand_in: Annotated[
+        bool, typer.Option("--stand-in", help="Test CUDA kernels as a machine with no GPU does.")
+    ] = False,
 ) -> None:
     """Test each kernel against its op's reference. Exits with 1 if any fails."""
     from .check.checker import check_kernels
@@ -107,7 +110,7 @@ def check(
         names = [n for n in names if wanted & {d for _, d in lookup.list_kernels(n)}] or names
     passed = failed = skipped = 0
     for name in names:
-        for outcome in check_kernels(name, backend or (), dtype or (), seed, tolerance):
+        for outcome in check_kernels(name, backend or (), dtype or (), seed, tolerance, stand_in):
             colour = "red" if outcome.failure else "yellow" if outcome.skipped else None
             typer.secho(str(outcome), fg=colour)
             if outcome.failure:
@@ -140,10 +143,9 @@ def command_to_repeat(outcome: "Outcome", sources: list[Path]) -> str:
     for source in sources:
         words += ["--ops", os.fspath(source)]
     for name, value in outcome.options.items():
-        words += [
-            f"--{name.removesuffix('s')}",
-            value[0] if isinstance(value, list) else str(value),
-        ]
+        words.append(f"--{name.removesuffix('s').replace('_', '-')}")
+        if value is not True:
+            words.append(value[0] if isinstance(value, list) else str(value))
     return shlex.join(words)
 
 

@@ -83,8 +83,8 @@ class CUDABackend(Backend):
         recording = record(op, plan, inputs)
         return recording and ReplayWriter(op, plan, recording).write()
 
-    def compile_only(self, kernels: Iterable[Callable[..., Any]]) -> int:
-        return compile_kernels(kernels)
+    def compile_only(self, op: Any, calls: Iterable[Any]) -> int:
+        return compile_kernels(op, calls)
 
     def diagnose(self) -> Iterable[tuple[str, Callable[[], Iterator[str]]]]:
         return ("nvrtc", try_nvrtc), ("cuda", try_gpus)

@@ -1,18 +1,25 @@
-"""What can be tested of a CUDA kernel without a GPU: that its `.cu` files compile."""
+"""What can be tested of a CUDA kernel without a GPU: that what it may launch compiles."""
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from types import MethodType, ModuleType
 from typing import Any
 
+from ...core.errors import CompileError
 from ...registry.folder import PerBackend
+from ...registry.op import Op
 from ..code_names import names_in
-from . import compiler
-from .kernel import CudaKernel
+from . import compiler, launcher, stand_in
+from .device import LEAST_SHARED_MEMORY
+from .kernel import CudaKernel, Variant
+from .packing import MISFITS, Packer
 
 # The oldest architecture that opframe supports, which has the fewest features.
 OLDEST_ARCH = 70
+# A variable of static shared memory in PTX: its elements' bits, and how many there are.
+SHARED_VARIABLE = re.compile(rb"^\s*\.shared .*?\.[bfsu](\d+) \S+?(?:\[(\d+)\])?;", re.MULTILINE)
 
 
 def kernels_used_by(function: Callable[..., Any]) -> list[CudaKernel]:
@@ -64,11 +71,42 @@ def oldest_arch() -> int:
     return min(arch for arch in compiler.supported_archs() if arch >= OLDEST_ARCH)
 
 
-def compile_kernels(functions: Iterable[Callable[..., Any]]) -> int:
-    """Compile what the functions launch, with each template value. Returns how many variants."""
-    target = compiler.Target(oldest_arch())
-    kernels = dict.fromkeys(k for function in functions for k in kernels_used_by(function))
-    variants = [variant for kernel in kernels for variant in kernel.covering_variants()]
-    for variant in variants:
-        variant.compile(target)
-    return len(variants)
+def compile_launched(variant: Variant) -> tuple[Callable[..., None], Packer, int]:
+    """How a variant's arguments are packed on the stand-in, and its static shared memory."""
+    gpu = stand_in.h100()
+    ptx, _, formats = variant.compile(compiler.Target(gpu.arch, gpu.max_cluster, ptx=True))
+    static = sum(int(bits) // 8 * int(n or 1) for bits, n in SHARED_VARIABLE.findall(ptx))
+    if static > LEAST_SHARED_MEMORY:
+        raise CompileError(
+            f"{variant.expression} in {variant.path} declares {static} bytes of shared memory, "
+            f"and the most is {LEAST_SHARED_MEMORY}; ask for more with shared="
+        )
+    packer = Packer(formats)
+    return packer.compile(variant.expression), packer, static
+
+
+def compile_kernels(op: Op, calls: Iterable[tuple[Sequence[Any], dict[str, Any]]]) -> int:
+    """Compile what the calls launch, and each template value of each kernel that the op names.
+
+    A call is its inputs' metas and its attributes. Returns how many variants there were.
+    """
+    launched: dict[Variant, Any] = {}
+    buffer, most = bytearray(launcher.BUFFER_BYTES), stand_in.h100().shared_memory
+    for metas, attrs in calls:
+        for variant, arguments, shared in stand_in.rehearse(op, metas, attrs):
+            if variant not in launched:
+                launched[variant] = compile_launched(variant)
+            pack, packer, static = launched[variant]
+            if static + shared > most:
+                needs = f"{static + shared} bytes of shared memory, and a block may have {most}"
+                raise ValueError(f"{variant.expression} needs {needs}")
+            try:
+                pack(buffer, 1, 1, 0, 0, arguments)
+            except MISFITS as error:
+                raise packer.misfit(variant.expression, arguments, error) from None
+    functions = {kernel.function for kernel in op.kernels_of("cuda").values()}
+    named = dict.fromkeys(k for function in functions for k in kernels_used_by(function))
+    covering = [variant for kernel in named for variant in kernel.covering_variants()]
+    for variant in covering:
+        variant.compile(compiler.Target(oldest_arch()))
+    return len({(variant.path, variant.expression) for variant in (*launched, *covering)})

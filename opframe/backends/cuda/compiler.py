@@ -24,6 +24,8 @@ class Target(NamedTuple):
     arch: int
     # Kernels see it as OPFRAME_MAX_CLUSTER.
     max_cluster: int = 1
+    # Stopping at PTX takes a third of the time.
+    ptx: bool = False
 
 
 class Compiled(NamedTuple):
@@ -83,6 +85,7 @@ def compile_kernel(path: Path, expression: str, target: Target) -> Compiled:
     sources = read_sources(path)
     options = [*OPTIONS, f"-DOPFRAME_MAX_CLUSTER={target.max_cluster}"]
     arch = architecture(target.arch, supported_archs())
+    arch = arch.replace("sm_", "compute_") if target.ptx else arch
     key = cache.key(list(sources.values()), expression, arch, options, nvrtc.nvrtcVersion()[1:])
     if (entry := cache.load("cuda", key)) is not None:
         header, _, image = entry.partition(b"\n")

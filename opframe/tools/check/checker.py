@@ -2,84 +2,38 @@
 
 import dataclasses
 import itertools
-import os
-import sysconfig
-import traceback
+import reprlib
 import warnings
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...core.backend import BACKEND_NAMES, BACKENDS
-from ...core.errors import BackendError, CompileError, OpValueError
+from ...core.errors import OpValueError
 from ...dispatch import replay
 from ...registry import lookup
 from ...registry.contract import check_parameters
-from ...registry.op import Op
 from .call import Call
 from .compare import compare, leaves
 from .gradient import check_gradient
 from .guard import POISONS, FaultError
 from .layouts import LAYOUTS
-from .samples import draw_samples, emptied, flattened, generator, is_empty
+from .outcome import Outcome, explain
+from .races import check_large, check_splits
+from .samples import check_refusal, draw_all, emptied, flattened, generator, is_empty
+from .without_device import check_without_device
 
-NOT_THE_USERS = (Path(__file__).parents[2], *map(sysconfig.get_path, ("stdlib", "purelib")))
-
-
-@dataclasses.dataclass
-class Outcome:
-    """How one kernel fared, or else all of a backend's, or the op as a whole."""
-
-    op: Op
-    backend: str | None
-    dtype: np.dtype | None
-    seed: int
-    tolerance: float | None
-    runs: int = 0
-    # What was being tried last, and what went wrong with it.
-    case: str = ""
-    failure: str = ""
-    skipped: list[str] = dataclasses.field(default_factory=list)
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The arguments of `check_op` that repeat it."""
-        options = {
-            "backends": self.backend and [self.backend],
-            "dtypes": None if self.dtype is None else [str(self.dtype)],
-            "seed": self.seed,
-            "tolerance": self.tolerance,
-        }
-        return {name: value for name, value in options.items() if value is not None}
-
-    def __str__(self) -> str:
-        parts = self.op.name, self.backend, self.dtype
-        title = " ".join(str(part) for part in parts if part is not None)
-        if self.failure:
-            return f"{title}: FAILED: {self.failure}" + (self.case and f"\n  case: {self.case}")
-        notes = [f"ok, {self.runs} runs"] if self.runs else []
-        return f"{title}: {'; '.join(notes + [f'SKIPPED {what}' for what in self.skipped])}"
-
-
-def explain(error: Exception) -> str:
-    """A fault in our words; any other error with its type and the user's line that raised it."""
-    if isinstance(error, (FaultError, CompileError)):
-        return str(error)
-    frames = traceback.extract_tb(error.__traceback__)[1:]
-    theirs = [
-        frame
-        for frame in frames
-        if not frame.filename.startswith("<frozen")
-        and not any(Path(frame.filename).is_relative_to(str(folder)) for folder in NOT_THE_USERS)
-    ]
-    where = f" (at {theirs[-1].filename}:{theirs[-1].lineno})" if theirs else ""
-    return f"{type(error).__name__}: {error}{where}"
+GROWN_DTYPES = "float32", "int64"
 
 
 def check_kernels(
-    name: str, backends: Iterable[str], dtypes: Iterable[Any], seed: int, tolerance: float | None
+    name: str,
+    backends: Iterable[str],
+    dtypes: Iterable[Any],
+    seed: int,
+    tolerance: float | None,
+    stand_in: bool = False,
 ) -> Iterator[Outcome]:
     """Test an op's kernels: all of them, unless some backends or dtypes are given."""
     op = lookup.find(name)
@@ -90,7 +44,7 @@ def check_kernels(
     if seed < 0 or not (tolerance is None or tolerance >= 0):
         raise OpValueError(f"{name}: seed and tolerance must be 0 or more, got {seed}, {tolerance}")
 
-    whole = Outcome(op, None, None, seed, tolerance)
+    whole = Outcome(op, None, None, seed, tolerance, stand_in)
     try:
         found = {
             b: [d for d in op.kernels_of(b) if not only or d in only]
@@ -110,39 +64,26 @@ def check_kernels(
         return
 
     for backend, keys in found.items():
-        runnable = not BACKENDS[backend].missing()
+        runnable = BACKENDS[backend].on_host or not (stand_in or BACKENDS[backend].missing())
+        # Large calls are slow, and their faults seldom depend on the dtype.
+        grown = next((d for d in GROWN_DTYPES if d in keys), keys and keys[0])
         for dtype in keys if runnable else [None] * bool(keys):
-            outcome = Outcome(op, backend, dtype, seed, tolerance)
+            outcome = Outcome(op, backend, dtype, seed, tolerance, stand_in)
             try:
                 if dtype is None:
-                    check_without_device(outcome, backend, required=backend in asked)
+                    check_without_device(outcome, backend, keys, required=backend in asked)
                 else:
-                    check_kernel(outcome, backend, dtype)
+                    check_kernel(outcome, backend, dtype, dtype == grown)
             except Exception as error:
                 outcome.failure = explain(error)
             yield outcome
 
 
-def check_without_device(outcome: Outcome, backend: str, required: bool) -> None:
-    lacks = ", and ".join(BACKENDS[backend].missing())
-    if required or os.environ.get(f"OPFRAME_REQUIRE_{backend.upper()}") == "1":
-        raise FaultError(f"{backend.upper()} is required, but {lacks}")
-    functions = [kernel.function for kernel in outcome.op.kernels_of(backend).values()]
-    try:
-        count = BACKENDS[backend].compile_only(functions)
-    except CompileError:
-        raise
-    except BackendError as error:
-        outcome.skipped.append(f"running, as {lacks}; and compiling, as {error}")
-    else:
-        outcome.skipped.append(f"running (kernel variants compiled: {count}), as {lacks}")
-
-
-def check_kernel(outcome: Outcome, backend: str, dtype: np.dtype) -> None:
+def check_kernel(outcome: Outcome, backend: str, dtype: np.dtype, grows: bool) -> None:
     op = outcome.op
     rng = generator(op, dtype, outcome.seed)
     outcome.case = "drawing the samples"
-    samples = draw_samples(op, dtype, rng)
+    samples, bad = draw_all(op, dtype, rng)
     calls = {f"sample {number}": call for number, call in enumerate(samples)}
     if not samples:
         raise FaultError(f"it has no samples for {dtype}")
@@ -161,6 +102,15 @@ def check_kernel(outcome: Outcome, backend: str, dtype: np.dtype) -> None:
         outcome.case = f"{label}, gradient: {call}"
         for name, tested in check_gradient(call, backend, rng).items():
             told[name] = told.get(name, False) or tested
+    for number, sample in enumerate(bad):
+        outcome.case = f"bad sample {number}: {reprlib.repr(sample.arguments)}"
+        check_refusal(op, sample, backend, dtype)
+        outcome.runs += 1
+    if backend == "cpu":
+        for label, call in calls.items():
+            check_splits(outcome, label, call, call.reference(), outcome.tolerance)
+    if grows:
+        check_large(outcome, backend, calls, rng)
     outcome.case = ""
     for name in (name for name, tested in told.items() if not tested):
         outcome.skipped.append(f"the gradient of {name}, as no sample is finite and smooth")

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
+from ...backends.cpu.split import SplitCPUContext
 from ...core.backend import BACKEND_NAMES, BACKENDS
 from ...dispatch.guard import Guarded
 from ...registry import table
@@ -25,7 +26,8 @@ def guarded(poison: int = POISONS[0]) -> Iterator[None]:
     contexts = {BACKENDS[name]: BACKENDS[name].context for name in BACKEND_NAMES}
     outer_poison, Guarded.poison = getattr(Guarded, "poison", poison), poison
     for backend in contexts:
-        backend.context = backend.guarded_context
+        if not issubclass(backend.context, Guarded):
+            backend.context = backend.guarded_context
     table.forget_plans()  # A replay keeps the context that it was recorded with.
     try:
         yield
@@ -36,3 +38,16 @@ def guarded(poison: int = POISONS[0]) -> Iterator[None]:
         Guarded.poison = outer_poison
         if overruns := [text for b in contexts for text in b.guarded_context.take_overruns()]:
             raise FaultError(overruns[0])
+
+
+@contextlib.contextmanager
+def splitting(keeps_grain: bool) -> Iterator[None]:
+    """Split the `parallel_for` of the guarded CPU calls inside the block."""
+    backend = BACKENDS["cpu"]
+    outer, backend.context = backend.context, SplitCPUContext
+    SplitCPUContext.keeps_grain, SplitCPUContext.shortfall = keeps_grain, 0
+    try:
+        yield
+    finally:
+        backend.context = outer
+        table.forget_plans()

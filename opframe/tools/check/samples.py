@@ -1,12 +1,14 @@
 """The calls that an op is tested on: its own samples, and others made from them."""
 
+import re
 import reprlib
 import zlib
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.errors import DataError
 from ...registry.op import Op
 from .call import Call
 from .compare import is_inexact, leaves
@@ -18,11 +20,28 @@ def generator(op: Op, dtype: np.dtype, seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(f"{op.name} {dtype}".encode())])
 
 
+class MustRaise(NamedTuple):
+    """A sample that the op must refuse with `error`, whose message the pattern `match` is in."""
+
+    arguments: Mapping[str, Any]
+    error: type[Exception] = DataError
+    match: str = ""
+
+
 def draw_samples(op: Op, dtype: np.dtype, rng: np.random.Generator) -> list[Call]:
-    """The op's samples for a dtype. Those given as a plain list are cast to it."""
+    return draw_all(op, dtype, rng)[0]
+
+
+def draw_all(
+    op: Op, dtype: np.dtype, rng: np.random.Generator
+) -> tuple[list[Call], list[MustRaise]]:
+    """The op's valid samples for a dtype, and its bad ones. A plain list is cast to the dtype."""
     samples: Any = op.function("samples")
-    calls = []
+    calls, bad = [], []
     for arguments in (samples(dtype, rng) if callable(samples) else samples) or ():
+        if isinstance(arguments, MustRaise):
+            bad.append(arguments)
+            continue
         if not isinstance(arguments, Mapping):
             raise FaultError(
                 f"samples must give a dict for each call, with keys among {op.schema.signature()}; "
@@ -30,7 +49,7 @@ def draw_samples(op: Op, dtype: np.dtype, rng: np.random.Generator) -> list[Call
             )
         call = Call.bind(op, arguments)
         calls.append(call if callable(samples) else recast(call, dtype))
-    return calls
+    return calls, bad
 
 
 def recast(call: Call, dtype: np.dtype) -> Call:
@@ -80,3 +99,18 @@ def flattened(call: Call) -> Call | None:
     """
     flat = call.map(lambda x: repeat_first_row(x) if is_inexact(x.dtype) else x)
     return flat if is_valid(flat) else None
+
+
+def check_refusal(op: Op, sample: MustRaise, backend: str, dtype: np.dtype) -> None:
+    """Run a bad call under the guard, since a kernel must stay in bounds until it is heard."""
+    wanted = sample.error.__name__ + (sample.match and f" matching {sample.match!r}")
+    try:
+        call = Call.bind(op, sample.arguments)
+        (call if callable(op.function("samples")) else recast(call, dtype)).run(backend)
+    except FaultError:
+        raise
+    except Exception as error:
+        if not (isinstance(error, sample.error) and re.search(sample.match, str(error))):
+            raise FaultError(f"it must raise {wanted}, but raised {error!r}") from None
+    else:
+        raise FaultError(f"it must raise {wanted}, but gave a result")

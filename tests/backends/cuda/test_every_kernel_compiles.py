@@ -10,6 +10,7 @@ from opframe.backends.cuda import compiler, device, kernel
 from opframe.backends.cuda.compile_only import kernels_used_by, oldest_arch
 from opframe.core.backend import BACKENDS
 from opframe.registry import lookup
+from opframe.testing import check_op
 
 ROOT = Path(__file__).parents[3]
 pytest.importorskip("cuda.bindings.nvrtc")
@@ -59,3 +60,9 @@ def test_a_gpu_that_nvrtc_does_not_know_gets_the_ptx_of_an_older_one():
     assert names == ["sm_90", "compute_100", "compute_120"]
     with pytest.raises(opframe.BackendError, match=r"this GPU is sm_70.* starts at sm_75"):
         compiler.architecture(70, [75, 90])
+
+
+@pytest.mark.parametrize("op", BUILTIN, ids=lambda op: op.name)
+def test_all_that_the_launch_code_asks_for_compiles(op):
+    with pytest.warns(UserWarning, match=r"SKIPPED running \(kernel variants compiled"):
+        check_op(op.name, backends=["cuda"], stand_in=True)
