@@ -123,10 +123,19 @@ def load_plugins() -> None:
             for folder in getattr(target, "__path__", ()):
                 if Path(folder, REGISTRY_FILE).is_file():
                     load_ops(folder)
+                elif Path(folder, "kernels").is_dir() and not defines_ops(folder):
+                    raise RegistryError(
+                        f"there is {Path(folder, 'kernels')} but no {Path(folder, REGISTRY_FILE)}; "
+                        "ship that file as package data"
+                    )
         except Exception as error:
             warnings.warn(f"the ops of {entry_point.value} did not load: {error!r}", stacklevel=2)
     taken = {name for op in table.OPS.values() for name in (op.name, op.entry.legacy)}
     table.add([op for op in table.BUILTIN.values() if op.name not in taken], override=False)
+
+
+def defines_ops(folder: str) -> bool:
+    return any(Path(op.origin).is_relative_to(folder) for op in table.OPS.values())
 
 
 def define_op(

@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+from ..interop.paddle.call import call_paddle
 from ..tools.check.checker import check_kernels
 from ..tools.check.guard import guarded
 from ..tools.check.samples import MustRaise
 
-__all__ = ["MustRaise", "check_op", "guarded"]
+__all__ = ["MustRaise", "call_paddle", "check_op", "guarded"]
 
 
 def check_op(

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .check.outcome import Outcome
 
 app = typer.Typer(
-    help="List, check and port opframe's ops, and run torch programs on them.",
+    help="List, check, time and port opframe's ops, and run torch programs on them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -120,6 +120,30 @@ def check(
             skipped += bool(outcome.skipped)
     typer.echo(f"{passed} passed, {failed} failed, {skipped} skipped in whole or in part")
     raise typer.Exit(1 if failed else 0)
+
+
+@app.command()
+def bench(
+    ops: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[OP]...", help="By default, every op of --ops, or else every op."),
+    ] = None,
+    sources: Sources = None,
+    backend: Annotated[
+        list[str] | None, typer.Option(help="By default, each that can run.")
+    ] = None,
+    dtype: Annotated[list[str] | None, typer.Option(help="By default float32, or int64.")] = None,
+    elements: Annotated[
+        int | None, typer.Option(min=1, help="In the inputs: 2^23 on the CPU, 2^26 on a GPU.")
+    ] = None,
+) -> None:
+    """Time ops on their samples scaled up. Exits with 1 if one is wrong or cannot be timed."""
+    from .bench import report
+
+    loaded = load(sources)
+    found = [lookup.find(name) for name in ops or loaded]
+    timed = [report(op, backend or (), dtype or (), elements, typer.echo) for op in found]
+    raise typer.Exit(0 if all(timed) else 1)
 
 
 app.command()(port)

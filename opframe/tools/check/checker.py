@@ -21,10 +21,8 @@ from .guard import POISONS, FaultError
 from .layouts import LAYOUTS
 from .outcome import Outcome, explain
 from .races import check_large, check_splits
-from .samples import check_refusal, draw_all, emptied, flattened, generator, is_empty
+from .samples import check_refusal, draw_all, emptied, flattened, generator, is_empty, usual_dtype
 from .without_device import check_without_device
-
-GROWN_DTYPES = "float32", "int64"
 
 
 def check_kernels(
@@ -65,15 +63,13 @@ def check_kernels(
 
     for backend, keys in found.items():
         runnable = BACKENDS[backend].on_host or not (stand_in or BACKENDS[backend].missing())
-        # Large calls are slow, and their faults seldom depend on the dtype.
-        grown = next((d for d in GROWN_DTYPES if d in keys), keys and keys[0])
         for dtype in keys if runnable else [None] * bool(keys):
             outcome = Outcome(op, backend, dtype, seed, tolerance, stand_in)
             try:
                 if dtype is None:
                     check_without_device(outcome, backend, keys, required=backend in asked)
-                else:
-                    check_kernel(outcome, backend, dtype, dtype == grown)
+                else:  # Large calls are slow, and their faults seldom depend on the dtype.
+                    check_kernel(outcome, backend, dtype, grows=dtype == usual_dtype(keys))
             except Exception as error:
                 outcome.failure = explain(error)
             yield outcome

@@ -3,16 +3,23 @@
 import re
 import reprlib
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.dtypes import DTYPES
 from ...core.errors import DataError
 from ...registry.op import Op
 from .call import Call
 from .compare import is_inexact, leaves
 from .guard import FaultError
+
+
+def usual_dtype(dtypes: Collection[np.dtype]) -> np.dtype:
+    """The one of a kernel's dtypes that stands for them all."""
+    usual = DTYPES["float32"], DTYPES["int64"]
+    return next((dtype for dtype in (*usual, *dtypes) if dtype in dtypes), usual[0])
 
 
 def generator(op: Op, dtype: np.dtype, seed: int) -> np.random.Generator:

@@ -21,6 +21,8 @@ TYPES = {
 }
 INTEGER = re.compile(r"u?int(8|16|32|64)(_t)?|int|long|size_t")
 PYTHON_TYPES = {"bool": bool, "int": int, "float": float, "str": str, "dtype": str}
+# A Scalar holds an integer exactly, even where Paddle says that it is a float.
+NUMBER = "int | float"
 # These say where an op runs. Here the arrays do.
 PLACE_TYPES = ("Place", "Backend")
 
@@ -42,11 +44,12 @@ def translate(argument: Argument, scalar_type: object = None) -> dict[str, Any]:
 def our_type(cpp_type: str, scalar_type: object) -> str:
     name = re.sub(r"\w+::", "", cpp_type)
     if match := re.fullmatch(r"(.*)\[\]|vector<(.*)>", name):
-        return f"list[{our_type(match[1] or match[2] or '', scalar_type)}]"
+        item = our_type(match[1] or match[2] or "", scalar_type)
+        return f"list[{'float' if item == NUMBER else item}]"
     name, _, inner = name.removesuffix(")").partition("(")
     if name == "Scalar":
         held = inner or str(scalar_type)
-        return "int" if INTEGER.fullmatch(held) else "bool" if held == "bool" else "float"
+        return "int" if INTEGER.fullmatch(held) else "bool" if held == "bool" else NUMBER
     if INTEGER.fullmatch(name):
         return "int"
     if name not in TYPES:
@@ -59,6 +62,8 @@ def convert(value: cpp_value.Value, kind: str) -> Any:
     if kind.startswith("list["):
         items = value if isinstance(value, list) else [value]
         return [convert(item, kind[len("list[") : -1]) for item in items]
+    if kind == NUMBER:
+        return convert(value, "int" if type(value) is int else "float")
     wanted = PYTHON_TYPES[kind]
     if value == [] and kind != "dtype":  # `{}` is any type's zero
         return wanted()

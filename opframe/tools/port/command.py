@@ -1,5 +1,6 @@
 """The `opframe port` command."""
 
+import enum
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +9,16 @@ import typer
 
 from ...core.errors import OpError
 from ...registry.loader import folder_of
-from ...registry.lookup import list_ops
-from . import entry, registry_text
+from ...registry.lookup import all_ops
+from . import entry, installed, registry_text
 from .errors import PortError
 from .paddle_files import PaddleFiles, PaddleOp
 from .plan import Plan, check_loads
+
+
+class Reference(enum.StrEnum):
+    NUMPY = "numpy"
+    PADDLE = "paddle"
 
 
 def port(
@@ -26,15 +32,21 @@ def port(
     ] = None,
     every_op: Annotated[bool, typer.Option("--all", help="Port every op that can be.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would result.")] = False,
+    reference: Annotated[
+        Reference, typer.Option(help="Leave a gap in reference.py, or call the installed Paddle.")
+    ] = Reference.NUMPY,
 ) -> None:
     """Write the registry entry and the op folder for an op that Paddle declares."""
     if (op is None) != every_op:
         raise typer.BadParameter("give either the name of an op or --all")
     if target is None and not dry_run:
         raise typer.BadParameter("give --to with the folder to write in, or --dry-run")
+    calls_paddle = reference is Reference.PADDLE
+    if calls_paddle and not installed.has_paddle():
+        raise typer.BadParameter("--reference paddle needs Paddle: pip install '.[paddle]'")
     try:
         files = PaddleFiles(source.expanduser())
-        plan = None if target is None else Plan(folder_of(target))
+        plan = None if target is None else Plan(folder_of(target), calls_paddle)
         lines = plan_all(files, plan) if op is None else plan_one(files.op(op), files, plan)
         if plan is not None and plan.entries:
             lines += carry_out(plan, dry_run)
@@ -49,6 +61,8 @@ def port(
 def translate(op: PaddleOp, files: PaddleFiles) -> entry.Port:
     try:
         result = entry.translate(op, files)
+        if installed.has_paddle():
+            installed.complete(result)
         check_loads(result)
     except PortError as error:
         raise PortError(f"{op.name}, in {op.path}: {error}") from None
@@ -60,7 +74,7 @@ def plan_one(op: PaddleOp, files: PaddleFiles, plan: Plan | None) -> list[str]:
     if plan is not None:
         plan.add(result)
     notes = [*result.notes, *filter(None, [result.lost_backward])]
-    if result.entries[0].name in list_ops():
+    if (taken := all_ops().get(result.entries[0].name)) and not taken.gives_way:
         notes.append("opframe has an op of this name; load yours with override=True")
     lines = registry_text.blocks({each.name: each.fields for each in result.entries}, 2, 2)
     return [f"From {op.path}:", *lines, "", *(f"Note: {note}." for note in notes)]
@@ -71,12 +85,14 @@ def plan_all(files: PaddleFiles, plan: Plan | None) -> list[str]:
     loading: Counter[Path] = Counter()
     for op in files.ops:
         try:
+            if (first := files.op(op.name)) is not op:
+                raise PortError(f"{op.name}, in {op.path}: {first.path} has an op of that name")
             result = translate(op, files)
-            loading[op.path] += 1
             if result.lost_backward:
                 lines.append(f"{op.name}: {result.lost_backward}")
             if plan is not None:
                 plan.add(result)
+            loading[op.path] += 1
         except PortError as error:
             lines.append(f"skipped: {error}")
     for path, total in Counter(op.path for op in files.ops).items():

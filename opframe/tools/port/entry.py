@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...registry import declaration
@@ -14,7 +14,7 @@ from .signature import Argument
 # Far below any file system's limit, since an op's name is also a folder's.
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,99}")
 # Names that the generated files and the schemas need for themselves.
-RESERVED = {*declaration.RESERVED, "opframe", "np", "NotImplementedError"}
+RESERVED = {*declaration.RESERVED, "opframe", "np", "paddle", "call_paddle", "NotImplementedError"}
 
 
 @dataclass
@@ -25,6 +25,12 @@ class Entry:
     fields: Fields
     infer_meta: str | None
     kernel: str | None
+    paddle_name: str
+    # Our name for each of Paddle's arguments, or None for a place.
+    arguments: list[str | None]
+    # The outputs that Paddle's function does not return.
+    hidden: list[str]
+    dtypes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -65,6 +71,8 @@ def make_entry(
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise PortError(f"the name {repeated[0]} is given twice")
     optional = names_in(op.fields.get("optional"))
+    in_place = re.findall(r"(\w+)\s*->\s*(\w+)", str(op.fields.get("inplace")))
+    optional += [output for source, output in in_place if source in optional]
     unread = names_in(op.fields.get("no_need_buffer"))
     sections: dict[str, Fields] = {"inputs": {}, "attrs": {}, "outputs": {}}
 
@@ -88,7 +96,12 @@ def make_entry(
     dispatch = dispatch_of(op, sections["inputs"], sections["attrs"])
     fields = {"doc": f"Paddle's {op.name}."} | present(**sections, dispatch=dispatch)
     functions = [names_in(lookup(op.fields, key, "func")) for key in ("infer_meta", "kernel")]
-    return Entry(name, fields, *(plain_name(names[0]) if names else None for names in functions))
+    infer_meta, kernel = (plain_name(names[0]) if names else None for names in functions)
+    ours = [None if a.type in attribute.PLACE_TYPES else our_name(a.name) for a in arguments]
+    hidden = [
+        our_name(y.name) for y in outputs if y.name in names_in(op.fields.get("intermediate"))
+    ]
+    return Entry(name, fields, infer_meta, kernel, op.name, ours, hidden)
 
 
 def backward_entry(
@@ -180,6 +193,11 @@ def remarks(op: PaddleOp, arguments: list[Argument], outputs: list[Argument]) ->
         f"the attribute {argument.name} is left out: the arrays say where an op runs"
         for argument in arguments
         if argument.type in attribute.PLACE_TYPES
+    ]
+    notes += [
+        f"{argument.name} is a list of floats, which rounds integers past 2**53"
+        for argument in arguments
+        if argument.type == "Scalar[]"
     ]
     if hidden := names_in(op.fields.get("intermediate")):
         notes.append(f"Paddle hides the output {', '.join(hidden)} from callers; this entry has it")

@@ -39,7 +39,7 @@ class PaddleFiles:
         self._backward: dict[str, list[PaddleOp]] = defaultdict(list)
         self._compat: dict[str, Fields] = defaultdict(dict)
         paths = yaml_files(source) + yaml_files(source, "*/") if source.is_dir() else [source]
-        for path in paths:
+        for path in sorted(paths, key=is_not_dense):
             self._read(path, with_ops=True)
         for path in companions(source):
             if path not in paths:
@@ -63,7 +63,11 @@ class PaddleFiles:
     def backward(self, op: PaddleOp, name: str) -> PaddleOp | None:
         """A backward op. Several files may have the name: the one that goes with `op`'s wins."""
         found = self._backward.get(name, [])
-        return min(found, key=lambda other: family(other.path) != family(op.path), default=None)
+
+        def distance(other: PaddleOp) -> tuple[bool, bool]:
+            return family(other.path) != family(op.path), is_not_dense(other.path)
+
+        return min(found, key=distance, default=None)
 
     def compat(self, op: PaddleOp) -> Fields:
         """What op_compat.yaml says of `op`, with its former name under `legacy`."""
@@ -85,16 +89,17 @@ class PaddleFiles:
 
 
 def yaml_files(folder: Path, prefix: str = "") -> list[Path]:
-    """ops.yaml first; last the files whose ops repeat its names for other kinds of tensor."""
+    """ops.yaml comes first."""
     paths = [*folder.glob(prefix + "*.yaml"), *folder.glob(prefix + "*.yml")]
     return sorted(
         (path for path in paths if path.is_file() and path.name != "registry.yaml"),
-        key=lambda path: (
-            family(path)[1] in ("sparse", "strings"),
-            family(path)[1] != "",
-            path,
-        ),
+        key=lambda path: (family(path)[1] != "", path),
     )
+
+
+def is_not_dense(path: Path) -> bool:
+    """Whether a file repeats the dense ops' names for another kind of tensor."""
+    return family(path)[1] in ("sparse", "strings")
 
 
 def companions(source: Path) -> list[Path]:

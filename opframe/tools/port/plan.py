@@ -28,8 +28,9 @@ def check_loads(port: Port) -> None:
 class Plan:
     """New entries for `root`'s registry.yaml, and new files under its kernels/."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, calls_paddle: bool = False) -> None:
         self.root = root
+        self.calls_paddle = calls_paddle
         self.registry = root / REGISTRY_FILE
         self.entries: dict[str, Fields] = {}
         self.files: dict[Path, str] = {}
@@ -45,7 +46,8 @@ class Plan:
             if entry.name in self._existing["ops"] or entry.name in self.entries:
                 raise PortError(f"{self.registry} already has {entry.name}")
         folders = [self.root / "kernels" / entry.name for entry in port.entries]
-        files = {folders[0] / name: text for name, text in skeleton.op_files(port.entries).items()}
+        texts = skeleton.op_files(port.entries, self.calls_paddle)
+        files = {folders[0] / name: text for name, text in texts.items()}
         # A backward op's own folder would be loaded instead of the new files.
         for path in [*files, *(folder / "meta.py" for folder in folders[1:])]:
             if os.path.lexists(path):

@@ -70,13 +70,7 @@ def test_each_function_has_the_ops_signature_and_one_gap(port, declarations, tmp
     port("blend", "--from", declarations, "--to", tmp_path)
     assert opframe.load_ops(tmp_path) == ["blend", "blend_grad"]
     files = list((tmp_path / "kernels" / "blend").glob("*.*"))
-    assert [file.read_text().count("TODO(port)") for file in files if file.suffix == ".py"] == [
-        2
-    ] * 5
-    cuda = {
-        file.name: file.read_text().count("TODO(port)") for file in files if file.suffix == ".cu"
-    }
-    assert cuda == {"blend.cu": 1, "blend_grad.cu": 1}
+    assert [file.read_text().count("TODO(port)") for file in files] == [2] * 6
     assert [folder.name for folder in (tmp_path / "kernels").iterdir()] == ["blend"]
     op = lookup.find("blend")
     names = list(op.schema.names)
@@ -229,3 +223,27 @@ def test_a_whole_catalog_loads_with_its_backward_ops(port, catalog):
 def test_the_target_may_be_the_registry_file(port, declarations, tmp_path):
     port("blend", "--from", declarations, "--to", tmp_path / "registry.yaml")
     assert opframe.load_ops(tmp_path) == ["blend", "blend_grad"]
+
+
+def test_a_dense_op_in_a_subfolder_wins_over_a_sparse_one(port, tmp_path):
+    (tmp_path / "inconsistent").mkdir()
+    for file, name in (("sparse_ops.yaml", "sparse"), ("inconsistent/dygraph_ops.yaml", "dense")):
+        (tmp_path / file).write_text(f"- {{op: plus, args: (Tensor {name}), output: Tensor}}")
+    assert "dense: {}" in port("plus", "--from", tmp_path, "--dry-run")
+    for target in (["--dry-run"], ["--to", tmp_path / "mine"]):
+        output = port("--all", "--from", tmp_path, *target)
+        assert "dygraph_ops.yaml: 1 of 1" in output and "sparse_ops.yaml: 0 of 1" in output
+        assert "dygraph_ops.yaml has an op of that name" in output
+    assert list(entries(tmp_path / "mine")["plus"]["inputs"]) == ["dense"]
+
+
+def test_a_scalar_is_exact_and_an_in_place_output_is_as_optional_as_its_input(port, tmp_path):
+    (tmp_path / "ops.yaml").write_text(
+        "- op: step_\n  args: (Tensor x, Tensor master, Scalar by = 9007199254740993)\n"
+        "  output: Tensor(out), Tensor(master_out)\n  optional: master\n"
+        "  inplace: (x -> out), (master -> master_out)\n"
+    )
+    port("step_", "--from", tmp_path, "--to", tmp_path / "mine")
+    entry = entries(tmp_path / "mine")["step_"]
+    assert entry["attrs"] == {"by": {"type": "int | float", "default": 2**53 + 1}}
+    assert entry["outputs"] == {"out": {}, "master_out": {"optional": True}}
