@@ -152,9 +152,8 @@ def report(
     for backend in backends or usable or ["cpu"]:
         for dtype in as_dtypes(op.name, dtypes) or [usual_dtype(op.kernels_of(backend))]:
             op.find_kernel(backend, dtype)
-            say(
-                f"{op.name} {backend} {dtype}, where a copy moves {bandwidth(backend) / 1e9:,.0f} GB/s"
-            )
+            rate = bandwidth(backend) / 1e9
+            say(f"{op.name} {backend} {dtype}, beside copies at {rate:,.0f} GB/s")
             cases = 0
             try:
                 for timing in time_op(op, backend, dtype, elements):

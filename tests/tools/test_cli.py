@@ -1,3 +1,4 @@
+import re
 import shlex
 import subprocess
 import sys
@@ -162,3 +163,36 @@ def test_doctor_says_what_is_missing_and_what_is_broken(monkeypatch, tmp_path):
     result = invoke("doctor")
     assert result.exit_code == 1
     assert "these builds conflict" in result.output
+
+
+def test_bench_times_a_users_op_beside_its_reference_and_the_floor(folder):
+    result = invoke("bench", "--ops", folder, "--elements", 20_000, "--dtype", "int32")
+    title, case, figures = result.output.splitlines()
+    assert result.exit_code == 0 and title.startswith("negate cpu int32, beside copies at")
+    assert 19_000 < int(re.fullmatch(r"  negate\(x=<int32 \((\d+),\)>\)", case)[1]) <= 20_000
+    assert re.search(r"s; the floor of .* is \d+% of that; the reference takes .* as long", figures)
+
+
+def test_bench_times_a_built_in_op(backend):
+    result = invoke("bench", "number_count", "--backend", backend.name, "--elements", 20_000)
+    assert result.exit_code == 0 and "the floor of" in result.output
+
+
+def test_bench_does_not_time_a_wrong_kernel(folder):
+    (folder / "negate/cpu.py").write_text(KERNEL.format(fault=" + (x.size > 99)"))
+    result = invoke("bench", "--ops", folder, "--elements", 20_000)
+    assert result.exit_code == 1 and "FAILED: out[0] is" in result.output
+    assert "floor" not in result.output
+
+
+def test_the_repeat_line_of_a_cuda_kernel_works_with_no_gpu(folder, monkeypatch):
+    pytest.importorskip("cuda.bindings.nvrtc")
+    monkeypatch.setattr(device, "missing", lambda: ["there is no GPU"])
+    monkeypatch.delenv("OPFRAME_REQUIRE_CUDA", raising=False)
+    (folder / "negate/cuda.py").write_text(
+        KERNEL.replace("cpu", "cuda").replace("-x.data{fault}", "x.typo")
+    )
+    failure, _, repeat = invoke("check", "--ops", folder).output.splitlines()[2:5]
+    assert failure.startswith("negate cuda float32: FAILED: AttributeError")
+    again = invoke(*shlex.split(repeat.removeprefix("  repeat: opframe")))
+    assert (again.exit_code, again.output.splitlines()[0]) == (1, failure)

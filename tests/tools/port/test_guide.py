@@ -15,7 +15,7 @@ GUIDE = (Path(__file__).parents[3] / "docs" / "porting.md").read_text(encoding="
 BLOCKS = re.findall(
     r"(?:^`(\S+)`(, continued)?\n\n)?^```(\w+)\n(.*?)^```", GUIDE, re.MULTILINE | re.DOTALL
 )
-ARGUMENTS = "int repeats, int axis"
+ARGUMENTS = "int repeats, int axis, int64_t output_size = -1"
 DECLARATIONS = f"""
 - op: repeat_interleave
   args: (Tensor x, {ARGUMENTS})
@@ -29,6 +29,7 @@ DECLARATIONS = f"""
 
 @pytest.mark.usefixtures("scratch_registry")
 def test_the_guide_ends_with_a_working_op(backend, tmp_path, monkeypatch):
+    pytest.importorskip("paddle")
     monkeypatch.chdir(tmp_path)
     source = Path("Paddle/paddle/phi/ops/yaml")
     source.mkdir(parents=True)
@@ -38,8 +39,9 @@ def test_the_guide_ends_with_a_working_op(backend, tmp_path, monkeypatch):
             assert Path(path).is_file() or path.endswith("all_backends.py")
             Path(path).write_text(f"{Path(path).read_text()}\n\n{code}" if continued else code)
         elif language == "sh":
-            result = CliRunner().invoke(app, shlex.split(code)[1:], catch_exceptions=False)
-            assert result.exit_code == 0, result.output
+            for line in code.splitlines():
+                result = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
+                assert result.exit_code == 0, result.output
         else:
             exec(code, {})
     assert not [file for file in tmp_path.rglob("*.py") if "TODO(port)" in file.read_text()]
