@@ -127,7 +127,7 @@ def test_an_unknown_op_is_a_message_and_no_traceback():
 def test_list_has_every_kernel(folder):
     rows = [line.split() for line in invoke("list").output.splitlines()[1:]]
     assert sorted({row[0] for row in rows}) == opframe.list_ops()
-    assert ["shard_index", "cpu", "cuda", "int32", "int64"] in rows
+    assert ["bincount_grad", "cpu", "cuda", "float16", "bfloat16", "float32", "float64"] in rows
     mine = invoke("list", "--ops", folder).output.splitlines()[1:]
     assert [row.split() for row in mine] == [["negate", "cpu", "int32", "float32"]]
 
