@@ -289,6 +289,38 @@ ops:
       out: {legacy: Out}
     tags: [inplace]
 
+  moe_gate:
+    doc: Each token's k best experts, best first, and their weights.
+    inputs:
+      logits: {dtypes: &gate_floats [float16, bfloat16, float32, float64]}
+      bias: {dtypes: *gate_floats, optional: true, doc: "Added to the scores to choose experts, and left out of the weights."}
+    attrs:
+      k: {type: int, ge: 0}
+      scoring: &gate_scoring {type: str, default: softmax, doc: softmax or sigmoid.}
+      renormalize: &gate_renormalize {type: bool, default: true, doc: Divide a token's weights by their sum.}
+      num_groups: {type: int, default: 1, ge: 1}
+      top_groups: {type: int, default: 1, ge: 1, doc: Experts come only from this many of the groups.}
+      scale: &gate_scale {type: float, default: 1.0, ge: -3.4e38, le: 3.4e38}
+    outputs:
+      weights: {}
+      expert_ids: {}
+    order: [logits, k, bias, scoring, renormalize, num_groups, top_groups, scale]
+    backward: moe_gate_grad
+
+  moe_gate_grad:
+    doc: The gradient of moe_gate.
+    inputs:
+      logits: {dtypes: *gate_floats}
+      expert_ids: {dtypes: [int64]}
+      weights_grad: {dtypes: [float32]}
+    attrs:
+      scoring: *gate_scoring
+      renormalize: *gate_renormalize
+      scale: *gate_scale
+    outputs:
+      logits_grad: {}
+    tags: [backward]
+
   moe_route:
     doc: Group tokens by expert, earlier tokens first, keeping at most capacity for each.
     inputs:

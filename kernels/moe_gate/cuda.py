@@ -1,0 +1,93 @@
+"""The CUDA kernels of moe_gate and its gradient."""
+
+import struct
+
+import opframe
+
+from ..common.dtypes import FLOATS
+from .meta import BAD_ID
+
+LANES = (4, 8, 32, 256)
+GATE = opframe.CudaKernel("moe_gate.cu", "moe_gate", FLOATS, LANES, (False, False, True), FLOATS)
+GATE_GRAD = opframe.CudaKernel("moe_gate_grad.cu", "moe_gate_grad", FLOATS, LANES)
+ARGUMENTS = struct.Struct("q9if")  # struct Gate, in moe_gate.cu
+
+# Team::THREADS, in team.cuh, unless a team is a whole block.
+THREADS = 128
+# The most experts for 4, 8 and 32 lanes: with more, a column is too long to read in a step or two.
+MAX_EXPERTS = (16, 64, 2048)
+# What every GPU gives a block, less what the kernel's reductions take.
+MAX_SHARED_BYTES = 47 << 10
+# Many more blocks than are resident, so that the last to finish are short.
+BLOCKS_PER_SM = 256
+
+
+def lanes_for(experts: int) -> int:
+    return LANES[sum(experts > most for most in MAX_EXPERTS)]
+
+
+def padded(keys: int) -> int:
+    return keys + keys // 32
+
+
+@opframe.register_kernel("moe_gate", backend="cuda", dtypes=FLOATS, replay=True)
+def moe_gate(
+    ctx: opframe.CUDAContext,
+    logits: opframe.Tensor,
+    bias: opframe.Tensor | None,
+    k: int,
+    scoring: str,
+    renormalize: bool,
+    num_groups: int,
+    top_groups: int,
+    scale: float,
+) -> tuple[opframe.Tensor, opframe.Tensor]:
+    weights, ids = ctx.output(0), ctx.output(1)
+    if not ids.size:
+        return weights, ids
+    tokens, experts = logits.shape
+    key_bytes = 8 if bias is None and logits.dtype.itemsize == 8 else 4
+    words = padded(experts) + max(padded(num_groups), k) | 1  # Teams start in different banks.
+    lanes = lanes_for(experts)
+    if THREADS // lanes * words * key_bytes > MAX_SHARED_BYTES:
+        lanes = LANES[-1]
+    threads = max(lanes, THREADS)
+    blocks = ctx.blocks(tokens, threads // lanes, BLOCKS_PER_SM)
+    shared, scratch = threads // lanes * words * key_bytes, None
+    if shared > max(MAX_SHARED_BYTES, ctx.device.shared_memory // 2):
+        blocks = ctx.blocks(tokens, 1)
+        shared, scratch = 0, ctx.empty((blocks, words * key_bytes), "uint8")
+    sharing = min(max(lanes >> (num_groups - 1).bit_length(), 1), 32)
+    arguments = ARGUMENTS.pack(
+        tokens, experts, k, num_groups, top_groups, experts // num_groups, sharing, words,
+        scoring == "sigmoid", renormalize, scale,
+    )  # fmt: skip
+    kernel = GATE[logits.dtype, lanes, bias is not None, (logits if bias is None else bias).dtype]
+    ctx.launch(
+        kernel, blocks, threads, arguments, logits, bias, weights, ids, scratch, shared=shared
+    )
+    return weights, ids
+
+
+@opframe.register_kernel("moe_gate_grad", backend="cuda", dtypes=FLOATS, replay=True)
+def moe_gate_grad(
+    ctx: opframe.CUDAContext,
+    logits: opframe.Tensor,
+    expert_ids: opframe.Tensor,
+    weights_grad: opframe.Tensor,
+    scoring: str,
+    renormalize: bool,
+    scale: float,
+) -> opframe.Tensor:
+    if not expert_ids.size:
+        return ctx.output(zero=True)
+    out, (tokens, experts) = ctx.output(), logits.shape
+    lanes = lanes_for(experts)
+    threads = max(lanes, THREADS)
+    blocks = ctx.blocks(tokens, threads // lanes, BLOCKS_PER_SM)
+    ctx.launch(
+        GATE_GRAD[logits.dtype, lanes], blocks, threads,
+        logits, expert_ids, weights_grad, out, tokens, experts, expert_ids.shape[1],
+        scoring == "sigmoid", renormalize, scale, ctx.verdict(BAD_ID, wait=False),
+    )  # fmt: skip
+    return out

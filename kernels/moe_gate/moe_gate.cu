@@ -1,0 +1,167 @@
+// A team of threads puts a token's keys in shared memory, and each keeps the best of its own column
+// of them. In each of k rounds the best of those wins, and the team finds that column's next.
+#include "scores.cuh"
+
+// As cuda.py packs it. `words` is a team's memory, in keys.
+struct Gate {
+  int64_t tokens;
+  int experts, k, groups, top_groups, group_size, lanes_per_group, words, is_sigmoid, renormalize;
+  float scale;
+};
+
+// A key and its place, of which the earlier is better. No value has the key 0.
+template <class Key, bool PACKED> struct Candidate {
+  Key key = 0;
+  int at = 0;
+
+  __device__ static Key stored(Key key, int) { return key; }
+  __device__ static Candidate of(Key stored, int at) { return {stored, at}; }
+  __device__ int place() const { return at; }
+  __device__ bool beats(Candidate other) const {
+    return key > other.key || (key == other.key && at < other.at);
+  }
+  // For candidates that come in order of place.
+  __device__ void consider(Candidate later) {
+    if (later.key > key) *this = later;
+  }
+  template <class Team> __device__ Candidate best_of() const {
+    const Key best = Team::max(key);
+    return {best, Team::min(key == best ? at : 0x7fffffff)};
+  }
+};
+
+// A half's key leaves room for its place, and then one comparison does for both.
+template <> struct Candidate<uint32_t, true> {
+  uint32_t key = 0;
+
+  __device__ static uint32_t stored(uint32_t key, int at) { return key * 0x10000 + (0xffff - at); }
+  __device__ static Candidate of(uint32_t stored, int) { return {stored}; }
+  __device__ int place() const { return ~key & 0xffff; }
+  __device__ bool beats(Candidate other) const { return key > other.key; }
+  __device__ void consider(Candidate later) { key = max(key, later.key); }
+  template <class Team> __device__ Candidate best_of() const { return {Team::max(key)}; }
+};
+
+// Keeps a column's keys in different banks.
+__device__ __forceinline__ unsigned padded(unsigned place) { return place + place / 32; }
+
+// Calls take(j, place) on the k best of n keys, best first, and returns the last.
+template <int LANES, class Best, class Key, class Take>
+__device__ __forceinline__ Best take_best(const Key* keys, int n, int k, Best own, Take take) {
+  const int lane = Team<LANES>::lane();
+  for (int j = 0;;) {
+    const Best best = own.template best_of<Team<LANES>>();
+    take(j, best.place());
+    if (++j == k) return best;
+    const int column = best.place() & (LANES - 1);
+    Best next;
+#pragma unroll 1
+    for (int at = column + lane * LANES; at < n; at += LANES * LANES) {
+      const Best other = Best::of(keys[padded(at)], at);
+      if (best.beats(other)) next.consider(other);
+    }
+    next = next.template best_of<Team<LANES>>();
+    if (lane == column) own = next;
+  }
+}
+
+template <int LANES, class Best, class Key>
+__device__ __forceinline__ Best best_of_column(const Key* keys, int n) {
+  Best own;
+#pragma unroll 4
+  for (int at = Team<LANES>::lane(); at < n; at += LANES) own.consider(Best::of(keys[padded(at)], at));
+  return own;
+}
+
+// Clears the keys of all but the best groups. A few lanes share each group, a stretch to a lane.
+template <int LANES, bool BIASED, bool PACKED, class Key>
+__device__ __forceinline__ void close_groups(const Gate& gate, Key* keys, Key* ratings) {
+  using Best = Candidate<Key, PACKED>;
+  const int lane = Team<LANES>::lane(), sharing = gate.lanes_per_group, shift = __popc(sharing - 1);
+  const int stretch = (gate.group_size + sharing - 1) >> shift, skip = (lane & (sharing - 1)) * stretch;
+  const int length = min(stretch, gate.group_size - skip);
+  for (int first = 0; first < gate.groups; first += LANES >> shift) {
+    const int group = first + (lane >> shift);
+    Key best = 0, second = 0;
+    const auto add = [&](Key key) { second = max(second, min(best, key)), best = max(best, key); };
+#pragma unroll 4
+    for (int i = 0; group < gate.groups && i < length; ++i) {
+      add(keys[padded(group * gate.group_size + skip + i)]);
+    }
+    for (int distance = 1; distance < sharing; distance *= 2) {
+      const Key their_second = __shfl_xor_sync(0xffffffffu, second, distance);
+      add(__shfl_xor_sync(0xffffffffu, best, distance));
+      second = max(second, their_second);
+    }
+    if constexpr (BIASED) {
+      using opframe::from_key;
+      if (second) best = opframe::to_key(from_key<float>(best) + from_key<float>(second));
+    }
+    if (group < gate.groups && !skip) {
+      ratings[padded(group)] = Best::stored(PACKED ? best >> 16 : best, group);
+    }
+  }
+  Team<LANES>::sync();  // the groups are rated
+  const Best own = best_of_column<LANES, Best>(ratings, gate.groups);
+  const Best last = take_best<LANES>(ratings, gate.groups, gate.top_groups, own, [](int, int) {});
+  for (int group = lane >> shift; group < gate.groups; group += LANES >> shift) {
+    if (!last.beats(Best::of(ratings[padded(group)], group))) continue;
+#pragma unroll 4
+    for (int i = 0; i < length; ++i) keys[padded(group * gate.group_size + skip + i)] = 0;
+  }
+  Team<LANES>::sync();  // the groups are closed
+}
+
+// B is the bias's type, if it is BIASED. A block whose keys do not fit in shared memory has `scratch`.
+template <class T, int LANES, bool BIASED, class B>
+__global__ void __launch_bounds__(Team<LANES>::THREADS)
+    moe_gate(Gate gate, const T* __restrict__ logits, const B* __restrict__ bias,
+             float* __restrict__ weights, int64_t* __restrict__ expert_ids, void* scratch) {
+  using Threads = Team<LANES>;
+  using Key = opframe::key_t<opframe::conditional_t<BIASED, float, T>>;
+  constexpr bool PACKED = sizeof(T) == 2 && !BIASED && !Threads::IS_BLOCK;
+  using Best = Candidate<Key, PACKED>;
+  Key* keys = opframe::shared<Key>() + threadIdx.x / LANES * gate.words;
+  if (Threads::IS_BLOCK && scratch) keys = static_cast<Key*>(scratch) + blockIdx.x * int64_t(gate.words);
+  Key* rest = keys + padded(gate.experts);  // for the groups' ratings, and then the chosen experts
+  int* chosen = reinterpret_cast<int*>(rest);
+
+  Threads::for_each_token(gate.tokens, [&](int64_t token, bool is_own) {
+    const T* row = logits + token * gate.experts;
+    Scores scores{bool(gate.is_sigmoid)};
+    if (!gate.is_sigmoid && (BIASED || !gate.renormalize)) scores = softmax_of<LANES>(row, gate.experts);
+    Best own;
+    Threads::for_each_value(row, gate.experts, [&](T logit, int expert) {
+      Key key;
+      if constexpr (BIASED) {
+        key = opframe::to_key((gate.is_sigmoid ? sigmoid(logit) : scores(logit)) + float(bias[expert]));
+      } else {
+        key = Best::stored(opframe::to_key(logit), expert);
+      }
+      keys[padded(expert)] = key;
+      own.consider(Best::of(key, expert));
+    });
+    Threads::sync();  // the keys are written
+    if (gate.top_groups < gate.groups) {
+      close_groups<LANES, BIASED, PACKED>(gate, keys, rest);
+      own = best_of_column<LANES, Best>(keys, gate.experts);
+    }
+    take_best<LANES>(keys, gate.experts, gate.k, own, [&](int j, int expert) {
+      if (Threads::lane() == 0) chosen[j] = expert;
+    });
+    Threads::sync();  // the experts are chosen
+
+    const auto logit = [&](int j) { return float(row[chosen[j]]); };
+    // With a bias, the logit that made a softmax NaN need not be among those chosen.
+    if (gate.renormalize && scores.total == scores.total) {
+      const float largest = BIASED ? largest_of<LANES>(gate.k, logit) : logit(0);
+      scores = renormalized<LANES>(gate.is_sigmoid, gate.k, largest, logit);
+    }
+#pragma unroll 1
+    for (int j = Threads::lane(); is_own && j < gate.k; j += LANES) {
+      weights[token * gate.k + j] = scores(logit(j)) * gate.scale;
+      expert_ids[token * gate.k + j] = chosen[j];
+    }
+    Threads::sync();  // the memory is free
+  });
+}

@@ -1,0 +1,44 @@
+// A team of threads finds a token's scores again, writes the gradient that every logit would have
+// were it not chosen, and then the chosen ones' over that.
+#include "scores.cuh"
+
+template <class T, int LANES>
+__global__ void __launch_bounds__(Team<LANES>::THREADS)
+    moe_gate_grad(const T* __restrict__ logits, const int64_t* __restrict__ expert_ids,
+                  const float* __restrict__ weights_grad, T* logits_grad, int64_t tokens, int experts,
+                  int k, bool is_sigmoid, bool renormalize, float scale, opframe::Verdict* bad_id) {
+  using Threads = Team<LANES>;
+  Threads::for_each_token(tokens, [&](int64_t token, bool is_own) {
+    const T* row = logits + token * experts;
+    const int64_t* ids = expert_ids + token * k;
+    const float* grads = weights_grad + token * k;
+    const auto is_expert = [&](int j) { return uint64_t(ids[j]) < uint64_t(experts); };
+    const auto logit = [&](int j) { return float(row[is_expert(j) ? ids[j] : 0]); };
+    const bool dense = !is_sigmoid && !renormalize;
+    Scores scores{is_sigmoid};
+    if (dense) scores = softmax_of<LANES>(row, experts);
+    if (renormalize) scores = renormalized<LANES>(is_sigmoid, k, largest_of<LANES>(k, logit), logit);
+    // Scores that share a sum take from each other.
+    float shared = 0;
+    if (dense || renormalize) {
+#pragma unroll 1
+      for (int j = Threads::lane(); j < k; j += LANES) shared += scores(logit(j)) * grads[j];
+      shared = Threads::sum(shared);
+    }
+    T* out = logits_grad + token * experts;
+    if (is_own && dense) {
+      Threads::for_each_value(row, experts, [&](T x, int expert) {
+        out[expert] = T(-scale * shared * scores(x));
+      });
+    } else if (is_own) {
+      for (int expert = Threads::lane(); expert < experts; expert += LANES) out[expert] = T(0.0f);
+    }
+    Threads::sync();  // the row is written
+#pragma unroll 1
+    for (int j = Threads::lane(); is_own && j < k; j += LANES) {
+      const float x = logit(j), grad = scale * scores(x) * (grads[j] - shared);
+      if (is_expert(j)) out[ids[j]] = T(is_sigmoid ? grad * sigmoid(-x) : grad);
+      else opframe::report(bad_id, ids[j], experts);
+    }
+  });
+}
