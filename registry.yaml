@@ -251,8 +251,8 @@ ops:
   assign_pos:
     doc: The flat positions in x, grouped by expert and ascending within each, padded with -1.
     inputs:
-      x: {dtypes: [int32, int64], legacy: X}
-      cum_count: {dtypes: [int32, int64]}
+      x: {dtypes: &moe_ids [int32, int64, int8, int16, uint8, uint16, uint32, uint64], legacy: X}
+      cum_count: {dtypes: *moe_ids}
     attrs:
       eff_num_len: {type: int, ge: 0}
     outputs:
@@ -261,8 +261,8 @@ ops:
   limit_by_capacity:
     doc: Cut each worker's token counts to what the workers before it left of each expert's capacity.
     inputs:
-      expert_count: {dtypes: [int32, int64]}
-      capacity: {dtypes: [int32, int64]}
+      expert_count: {dtypes: *moe_ids}
+      capacity: {dtypes: *moe_ids}
     attrs:
       n_worker: {type: int, ge: 1}
     outputs:
@@ -271,8 +271,8 @@ ops:
   prune_gate_by_capacity:
     doc: Keep the first expert_count[e] tokens of each expert e, and set the rest to -1.
     inputs:
-      gate_idx: {dtypes: [int32, int64], legacy: GateIdx}
-      expert_count: {dtypes: [int32, int64], legacy: ExpertCount}
+      gate_idx: {dtypes: *moe_ids, legacy: GateIdx}
+      expert_count: {dtypes: *moe_ids, legacy: ExpertCount}
     attrs:
       n_expert: {type: int, ge: 0}
       n_worker: {type: int, ge: 1}
@@ -284,7 +284,7 @@ ops:
     inputs:
       prob: {dtypes: [float16, bfloat16, float32, float64], legacy: Prob}
       topk_value: {dtypes: [float16, bfloat16, float32, float64], legacy: TopK_Value}
-      topk_idx: {dtypes: [int32, int64], legacy: TopK_Idx}
+      topk_idx: {dtypes: *moe_ids, legacy: TopK_Idx}
     outputs:
       out: {legacy: Out}
     tags: [inplace]
@@ -292,8 +292,8 @@ ops:
   moe_gate:
     doc: Each token's k best experts, best first, and their weights.
     inputs:
-      logits: {dtypes: &gate_floats [float16, bfloat16, float32, float64]}
-      bias: {dtypes: *gate_floats, optional: true, doc: "Added to the scores to choose experts, and left out of the weights."}
+      logits: {dtypes: [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool]}
+      bias: {dtypes: [float16, bfloat16, float32, float64, int32, int64], optional: true, doc: "Added to the scores to choose experts, and left out of the weights."}
     attrs:
       k: {type: int, ge: 0}
       scoring: &gate_scoring {type: str, default: softmax, doc: softmax or sigmoid.}
@@ -310,7 +310,7 @@ ops:
   moe_gate_grad:
     doc: The gradient of moe_gate.
     inputs:
-      logits: {dtypes: *gate_floats}
+      logits: {dtypes: [float16, bfloat16, float32, float64]}
       expert_ids: {dtypes: [int64]}
       weights_grad: {dtypes: [float32]}
     attrs:
@@ -324,10 +324,11 @@ ops:
   moe_route:
     doc: Group tokens by expert, earlier tokens first, keeping at most capacity for each.
     inputs:
-      expert_ids: {dtypes: [int32, int64]}
+      expert_ids: {dtypes: *moe_ids}
     attrs:
       num_experts: {type: int, ge: 1}
       capacity: {type: int, nullable: true, default: null, ge: 0}
+      align: {type: int, default: 1, ge: 1, doc: Start each expert's rows at a multiple of this.}
     outputs:
       counts: {}
       offsets: {}
@@ -337,8 +338,10 @@ ops:
   moe_permute:
     doc: Copy each token's row to its slots; the other rows are zero.
     inputs:
-      x: {dtypes: [float16, bfloat16, float32, float64, int32, int64]}
-      slots: {dtypes: [int32, int64]}
+      x: {dtypes: [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool, complex64, complex128, float8_e4m3fn, float8_e5m2]}
+      slots: {dtypes: *moe_ids}
+    attrs: &moe_permute_attrs
+      num_rows: {type: int, nullable: true, default: null, ge: 0, doc: "The rows of y, if not one for each slot."}
     outputs:
       y: {}
     backward: moe_permute_grad
@@ -346,8 +349,9 @@ ops:
   moe_permute_grad:
     doc: The gradient of moe_permute.
     inputs:
-      y_grad: {dtypes: [float16, bfloat16, float32, float64]}
-      slots: {dtypes: [int32, int64]}
+      y_grad: {dtypes: [float16, bfloat16, float32, float64, complex64, complex128]}
+      slots: {dtypes: *moe_ids}
+    attrs: *moe_permute_attrs
     outputs:
       x_grad: {}
     tags: [backward]
@@ -356,7 +360,7 @@ ops:
     doc: Sum the rows at each token's slots, times their weights.
     inputs:
       y: {dtypes: [float16, bfloat16, float32, float64]}
-      slots: {dtypes: [int32, int64]}
+      slots: {dtypes: *moe_ids}
       weights: {dtypes: [float16, bfloat16, float32, float64], optional: true}
     outputs:
       out: {}
@@ -366,7 +370,7 @@ ops:
     doc: The gradients of moe_unpermute.
     inputs:
       y: {dtypes: [float16, bfloat16, float32, float64]}
-      slots: {dtypes: [int32, int64]}
+      slots: {dtypes: *moe_ids}
       out_grad: {dtypes: [float16, bfloat16, float32, float64]}
       weights: {dtypes: [float16, bfloat16, float32, float64], optional: true}
     outputs:

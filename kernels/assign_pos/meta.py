@@ -1,6 +1,6 @@
 import opframe
 
-from ..common.moe.rules import check_positions_fit
+from ..common.moe.rules import check_positions_fit, number_dtype
 
 BAD_ID = "x holds {0}, which is neither -1 nor in [0, len(cum_count)) = [0, {1})"
 BAD_CUM_COUNT = "cum_count[{1}] is {0}, but x has {2} tokens on the experts up to that one"
@@ -12,4 +12,4 @@ def assign_pos(
     if len(cum_count.shape) != 1:
         raise ValueError(f"cum_count must be 1-D, got shape {cum_count.shape}")
     check_positions_fit("x", x.dtype, x.size)
-    return opframe.TensorMeta((eff_num_len,), x.dtype)
+    return opframe.TensorMeta((eff_num_len,), number_dtype(x.dtype))

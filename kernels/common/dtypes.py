@@ -11,5 +11,7 @@ COUNTABLE = (*INTEGERS, "bool")
 ORDERED = (*FLOATS, *INTEGERS, "bool")
 SUMMABLE = (*ORDERED, "complex64", "complex128")
 MOVABLE = (*SUMMABLE, "float8_e4m3fn", "float8_e5m2")
+# A complex number is two of these.
+PARTS = {"complex64": "float32", "complex128": "float64"}
 
 INT32_MAX = 2**31 - 1

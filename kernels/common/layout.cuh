@@ -21,7 +21,8 @@ template <int BITS> struct Divisor {
 constexpr int MAX_AXES = 40;
 
 template <int BITS> struct Layout {
-  int64_t inner_axes, outer_stride;
+  int inner_axes;
+  int64_t outer_stride;
   struct {
     Divisor<BITS> length;
     int64_t stride;
@@ -29,12 +30,14 @@ template <int BITS> struct Layout {
 
   __device__ int64_t offset(typename Divisor<BITS>::Int position) const {
     int64_t sum = 0;
-#pragma unroll 1
-    for (int axis = 0; axis < int(inner_axes); ++axis) {
+    const auto step = [&](int axis) {
       const auto above = axes[axis].length.divide(position);
       sum += position * axes[axis].stride;
       position = above;
-    }
+    };
+    if (inner_axes) step(0);  // Most layouts have no more, and so skip the loop.
+#pragma unroll 1
+    for (int axis = 1; axis < inner_axes; ++axis) step(axis);
     return sum + position * outer_stride;
   }
 };

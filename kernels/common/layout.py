@@ -43,7 +43,7 @@ def packed(axes: Axes, bits: int) -> bytes:
     """A `Layout<bits>`."""
     *inner, (_, outer_stride) = axes
     parts = (divisor(length, bits) + struct.pack("q", stride) for length, stride in inner)
-    return struct.pack("2q", len(inner), outer_stride) + b"".join(parts)
+    return struct.pack("iq", len(inner), outer_stride) + b"".join(parts)
 
 
 def layout_of(x: opframe.Tensor, whole: tuple[int, ...]) -> tuple[int, bytes]:

@@ -2,7 +2,8 @@ import numpy as np
 
 import opframe
 
-from ..common.dtypes import IDS
+from ..common.dtypes import INTEGERS
+from ..common.moe.cpu_ids import number_at
 from .meta import BAD_CAPACITY, BAD_COUNT
 
 # Fewer counts than this take less time than waking a thread.
@@ -13,7 +14,7 @@ COLUMNS = 1024
 MIN_EXPERTS_PER_THREAD = 256
 
 
-@opframe.register_kernel("limit_by_capacity", backend="cpu", dtypes=IDS)
+@opframe.register_kernel("limit_by_capacity", backend="cpu", dtypes=INTEGERS)
 def limit_by_capacity(
     ctx: opframe.CPUContext, expert_count: opframe.Tensor, capacity: opframe.Tensor, n_worker: int
 ) -> opframe.Tensor:
@@ -40,12 +41,12 @@ def _hand_out(
     for first in range(start, stop, COLUMNS):
         columns = min(COLUMNS, stop - first)
         for i in range(columns):
-            lowest_capacity = min(lowest_capacity, capacity[first + i])
-            left[i] = max(capacity[first + i], 0)
+            lowest_capacity = min(lowest_capacity, number_at(capacity, first + i))
+            left[i] = max(number_at(capacity, first + i), 0)
         for worker in range(len(counts)):
             wanted, given = counts[worker][first:], out[worker][first:]
             for i in range(columns):
-                lowest_count = min(lowest_count, wanted[i])
-                given[i] = min(max(wanted[i], 0), left[i])
-                left[i] -= given[i]
+                lowest_count = min(lowest_count, number_at(wanted, i))
+                given[i] = taken = min(max(number_at(wanted, i), 0), left[i])
+                left[i] -= taken
     return lowest_count, lowest_capacity

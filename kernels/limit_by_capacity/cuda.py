@@ -1,13 +1,13 @@
 import opframe
 
-from ..common.dtypes import IDS
+from ..common.dtypes import INTEGERS
 from .meta import BAD_CAPACITY, BAD_COUNT
 
-LIMIT = opframe.CudaKernel("limit_by_capacity.cu", "limit_by_capacity", IDS, IDS)
+LIMIT = opframe.CudaKernel("limit_by_capacity.cu", "limit_by_capacity", INTEGERS, INTEGERS)
 THREADS = 128
 
 
-@opframe.register_kernel("limit_by_capacity", backend="cuda", dtypes=IDS, replay=True)
+@opframe.register_kernel("limit_by_capacity", backend="cuda", dtypes=INTEGERS, replay=True)
 def limit_by_capacity(
     ctx: opframe.CUDAContext, expert_count: opframe.Tensor, capacity: opframe.Tensor, n_worker: int
 ) -> opframe.Tensor:

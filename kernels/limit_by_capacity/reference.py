@@ -7,6 +7,6 @@ def limit_by_capacity(expert_count: np.ndarray, capacity: np.ndarray, n_worker: 
     left = capacity.astype(np.int64)
     out = expert_count.reshape(n_worker, capacity.size).copy()
     for worker in out:
-        worker[:] = np.minimum(worker, left)
-        left -= worker
+        worker[:] = taken = np.minimum(worker.astype(np.int64), left)
+        left -= taken
     return out.reshape(expert_count.shape)

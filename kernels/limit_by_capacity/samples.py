@@ -8,6 +8,6 @@ def limit_by_capacity(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dic
     for workers, experts in [(1, 1), (3, 0), rng.integers(1, [20, 600]).tolist()]:
         yield {
             "expert_count": rng.integers(0, 20, workers * experts).astype(dtype),
-            "capacity": rng.integers(0, 20 * workers, experts).astype(dtype),
+            "capacity": rng.integers(0, min(20 * workers, 128), experts).astype(dtype),
             "n_worker": workers,
         }

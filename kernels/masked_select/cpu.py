@@ -19,12 +19,10 @@ from ..common.compact.cpu import (
     mark_nonzero,
     to_offsets,
 )
-from ..common.dtypes import FLOATS, MOVABLE
+from ..common.dtypes import FLOATS, MOVABLE, PARTS
 from ..common.keys import BITS
 from ..common.loops import loop
 from .meta import BAD_COUNT, whole_shape
-
-PARTS = {np.dtype(np.complex64): np.float32, np.dtype(np.complex128): np.float64}
 
 
 def moved(tensor: opframe.Tensor) -> np.ndarray:
@@ -60,9 +58,9 @@ def masked_select_grad(
         grain = MIN_BYTES_PER_THREAD // (CHUNK * x.dtype.itemsize)
         ctx.parallel_for(put_back, chunks, *arrays, grain=grain)
         return x_grad
-    part = PARTS.get(x.dtype, x.dtype)
+    part = PARTS.get(x.dtype.name, x.dtype)
     grads, results = (half.view(t.data.reshape(-1).view(part)) for t in (out_grad, x_grad))
-    sums, width = np.zeros(len(results)), 2 if x.dtype in PARTS else 1
+    sums, width = np.zeros(len(results)), 2 if x.dtype.kind == "c" else 1
     sum_copies(marks.words, marks.starts, grads, width, axes_of(x.shape, shape), sums, results)
     return x_grad
 

@@ -6,11 +6,10 @@ import struct
 import opframe
 
 from ..common.compact.cuda import MOVED_AS, TILE_THREADS, Marks, mark_nonzero, write_selected
-from ..common.dtypes import FLOATS, MOVABLE
+from ..common.dtypes import FLOATS, MOVABLE, PARTS
 from ..common.layout import POSITION_BITS, Axes, contiguous_axes, packed, position_bits
 from .meta import BAD_COUNT, whole_shape
 
-PARTS = {"complex64": "float32", "complex128": "float64"}
 PUT_BACK = opframe.CudaKernel("masked_select_grad.cu", "put_back", ("uint16", "complex128"))
 SUM_COPIES = opframe.CudaKernel("masked_select_grad.cu", "sum_copies", FLOATS, POSITION_BITS)
 SUM_PARTS = opframe.CudaKernel("masked_select_grad.cu", "sum_parts", FLOATS)

@@ -9,11 +9,11 @@ from opframe import half
 from opframe.half import load, store
 
 from ..common import simd
-from ..common.dtypes import FLOATS
+from ..common.dtypes import FLOATS, ORDERED
 from ..common.keys import BITS, key_of, order_of
 from ..common.select import Rows, top_k
 from .cpu_scores import ONE, ZERO, F, largest_of, renormalized, sigmoid, softmax_of, sum_unit, term
-from .meta import BAD_ID
+from .meta import BAD_ID, merit_dtype
 
 # Scoring fewer logits takes less time than waking a thread.
 MIN_LOGITS_PER_THREAD = 1 << 16
@@ -22,7 +22,7 @@ MIN_LOGITS_PER_THREAD = 1 << 16
 row_loop = opframe.jit(allocates=False, error_model="numpy")
 
 
-@opframe.register_kernel("moe_gate", backend="cpu", dtypes=FLOATS)
+@opframe.register_kernel("moe_gate", backend="cpu", dtypes=ORDERED)
 def moe_gate(
     ctx: opframe.CPUContext,
     logits: opframe.Tensor,
@@ -38,7 +38,7 @@ def moe_gate(
     if not ids.size:
         return weights, ids
     merits, is_sigmoid, experts = logits, scoring == "sigmoid", logits.shape[1]
-    if bias is not None or top_groups < num_groups:
+    if bias is not None or top_groups < num_groups or logits.dtype.kind in "biu":
         merits = merits_of(ctx, logits, bias, is_sigmoid, num_groups, top_groups)
     best(ctx, merits, ids)
     arrays = half.view(logits.data), ids.data, weights.data
@@ -92,7 +92,7 @@ def merits_of(
 ) -> opframe.Tensor:
     """What experts are chosen by. With groups it is keys, as closed ones must be below -inf."""
     (tokens, experts), grouped = logits.shape, top_groups < groups
-    dtype = half.accumulator(logits.dtype) if bias is None else np.dtype(F)
+    dtype = merit_dtype(logits, bias)
     merits = ctx.empty(logits.shape, BITS[dtype.itemsize] if grouped else dtype)
     ratings = ctx.empty((tokens, groups if grouped else 0), dtype)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -4,33 +4,42 @@ import struct
 
 import opframe
 
-from ..common.dtypes import FLOATS
-from .meta import BAD_ID
+from ..common.dtypes import FLOATS, ORDERED, REALS
+from .meta import BAD_ID, merit_dtype
 
-LANES = (4, 8, 32, 256)
-GATE = opframe.CudaKernel("moe_gate.cu", "moe_gate", FLOATS, LANES, (False, False, True), FLOATS)
+LANES = (4, 8, 16, 32, 256)
+GATE = opframe.CudaKernel(
+    "moe_gate.cu", "moe_gate", (*FLOATS, "uint8"), LANES, (False, False, True), REALS
+)
 GATE_GRAD = opframe.CudaKernel("moe_gate_grad.cu", "moe_gate_grad", FLOATS, LANES)
 ARGUMENTS = struct.Struct("q9if")  # struct Gate, in moe_gate.cu
 
 # Team::THREADS, in team.cuh, unless a team is a whole block.
 THREADS = 128
-# The most experts for 4, 8 and 32 lanes: with more, a column is too long to read in a step or two.
-MAX_EXPERTS = (16, 64, 2048)
+PACK = 4
+# The most experts for each team smaller than a block: with more, a column takes too long to read.
+MAX_EXPERTS = (64, 256, 1024, 2048)
+# A small team takes fewer instructions for a token but longer, so whole warps must be too many.
+MIN_THREADS_PER_SM = 1024
 # What every GPU gives a block, less what the kernel's reductions take.
 MAX_SHARED_BYTES = 47 << 10
 # Many more blocks than are resident, so that the last to finish are short.
 BLOCKS_PER_SM = 256
 
 
-def lanes_for(experts: int) -> int:
+def lanes_for(ctx: opframe.CUDAContext, tokens: int, experts: int) -> int:
+    if tokens * 32 < MIN_THREADS_PER_SM * ctx.device.sm_count and experts <= MAX_EXPERTS[-1]:
+        return 32
     return LANES[sum(experts > most for most in MAX_EXPERTS)]
 
 
 def padded(keys: int) -> int:
-    return keys + keys // 32
+    """The room for so many keys, in whole packs."""
+    keys += -keys % PACK
+    return keys + keys // 32 * PACK
 
 
-@opframe.register_kernel("moe_gate", backend="cuda", dtypes=FLOATS, replay=True)
+@opframe.register_kernel("moe_gate", backend="cuda", dtypes=ORDERED, replay=True)
 def moe_gate(
     ctx: opframe.CUDAContext,
     logits: opframe.Tensor,
@@ -46,11 +55,11 @@ def moe_gate(
     if not ids.size:
         return weights, ids
     tokens, experts = logits.shape
-    key_bytes = 8 if bias is None and logits.dtype.itemsize == 8 else 4
-    words = padded(experts) + max(padded(num_groups), k) | 1  # Teams start in different banks.
-    lanes = lanes_for(experts)
-    if THREADS // lanes * words * key_bytes > MAX_SHARED_BYTES:
-        lanes = LANES[-1]
+    key_bytes = merit_dtype(logits, bias).itemsize
+    words = padded(experts) + padded(max(num_groups, k))
+    lanes = lanes_for(ctx, tokens, experts)
+    while lanes < THREADS and THREADS // lanes * words * key_bytes > MAX_SHARED_BYTES:
+        lanes = LANES[LANES.index(lanes) + 1]
     threads = max(lanes, THREADS)
     blocks = ctx.blocks(tokens, threads // lanes, BLOCKS_PER_SM)
     shared, scratch = threads // lanes * words * key_bytes, None
@@ -82,7 +91,7 @@ def moe_gate_grad(
     if not expert_ids.size:
         return ctx.output(zero=True)
     out, (tokens, experts) = ctx.output(), logits.shape
-    lanes = lanes_for(experts)
+    lanes = lanes_for(ctx, tokens, experts)
     threads = max(lanes, THREADS)
     blocks = ctx.blocks(tokens, threads // lanes, BLOCKS_PER_SM)
     ctx.launch(

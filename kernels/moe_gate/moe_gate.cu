@@ -1,5 +1,6 @@
 // A team of threads puts a token's keys in shared memory, and each keeps the best of its own column
-// of them. In each of k rounds the best of those wins, and the team finds that column's next.
+// of them: every LANES-th pack. In each of k rounds the best of those wins and is cleared, and the
+// team finds that column's next.
 #include "scores.cuh"
 
 // As cuda.py packs it. `words` is a team's memory, in keys.
@@ -17,9 +18,6 @@ template <class Key, bool PACKED> struct Candidate {
   __device__ static Key stored(Key key, int) { return key; }
   __device__ static Candidate of(Key stored, int at) { return {stored, at}; }
   __device__ int place() const { return at; }
-  __device__ bool beats(Candidate other) const {
-    return key > other.key || (key == other.key && at < other.at);
-  }
   // For candidates that come in order of place.
   __device__ void consider(Candidate later) {
     if (later.key > key) *this = later;
@@ -37,28 +35,34 @@ template <> struct Candidate<uint32_t, true> {
   __device__ static uint32_t stored(uint32_t key, int at) { return key * 0x10000 + (0xffff - at); }
   __device__ static Candidate of(uint32_t stored, int) { return {stored}; }
   __device__ int place() const { return ~key & 0xffff; }
-  __device__ bool beats(Candidate other) const { return key > other.key; }
   __device__ void consider(Candidate later) { key = max(key, later.key); }
   template <class Team> __device__ Candidate best_of() const { return {Team::max(key)}; }
 };
 
-// Keeps a column's keys in different banks.
-__device__ __forceinline__ unsigned padded(unsigned place) { return place + place / 32; }
+// Spreads a column's packs over the banks.
+__device__ __forceinline__ unsigned padded(unsigned place) { return place + place / 32 * PACK; }
 
-// Calls take(j, place) on the k best of n keys, best first, and returns the last.
+// Clears the k best of n keys, best first, and calls take(j, place) on each. Only one lane ever
+// reads a given key here, and so it needs no barrier.
 template <int LANES, class Best, class Key, class Take>
-__device__ __forceinline__ Best take_best(const Key* keys, int n, int k, Best own, Take take) {
-  const int lane = Team<LANES>::lane();
+__device__ __forceinline__ void take_best(Key* keys, int n, int k, Best own, Take take) {
+  constexpr int STEP = LANES * LANES, BATCH = LANES < 32 ? 4 : 1;
+  const unsigned lane = Team<LANES>::lane(), in_column = lane / PACK * PACK * LANES + lane % PACK;
+#pragma unroll 1
   for (int j = 0;;) {
-    const Best best = own.template best_of<Team<LANES>>();
-    take(j, best.place());
-    if (++j == k) return best;
-    const int column = best.place() & (LANES - 1);
+    const unsigned best = own.template best_of<Team<LANES>>().place(), column = best / PACK % LANES;
+    const unsigned first = in_column + column * PACK;
+    take(j, best);
+    if (best % STEP == first) keys[padded(best)] = 0;
+    if (++j == k) return;
     Best next;
 #pragma unroll 1
-    for (int at = column + lane * LANES; at < n; at += LANES * LANES) {
-      const Best other = Best::of(keys[padded(at)], at);
-      if (best.beats(other)) next.consider(other);
+    for (int at = first; at < n; at += BATCH * STEP) {
+      const Key* batch = keys + padded(at);
+#pragma unroll
+      for (int b = 0; b < BATCH; ++b) {
+        if (at + b * STEP < n) next.consider(Best::of(batch[padded(b * STEP)], at + b * STEP));
+      }
     }
     next = next.template best_of<Team<LANES>>();
     if (lane == column) own = next;
@@ -68,8 +72,15 @@ __device__ __forceinline__ Best take_best(const Key* keys, int n, int k, Best ow
 template <int LANES, class Best, class Key>
 __device__ __forceinline__ Best best_of_column(const Key* keys, int n) {
   Best own;
-#pragma unroll 4
-  for (int at = Team<LANES>::lane(); at < n; at += LANES) own.consider(Best::of(keys[padded(at)], at));
+#pragma unroll 1
+  for (int first = PACK * Team<LANES>::lane(); first < n; first += PACK * LANES) {
+    const auto pack = *reinterpret_cast<const RowPack<Key>*>(keys + padded(first));
+#pragma unroll
+    for (int e = 0; e < PACK; ++e) {
+      if (first + e < n) own.consider(Best::of(pack.v[e], first + e));
+    }
+  }
+  Team<LANES>::sync();  // the keys may be cleared
   return own;
 }
 
@@ -103,9 +114,10 @@ __device__ __forceinline__ void close_groups(const Gate& gate, Key* keys, Key* r
   }
   Team<LANES>::sync();  // the groups are rated
   const Best own = best_of_column<LANES, Best>(ratings, gate.groups);
-  const Best last = take_best<LANES>(ratings, gate.groups, gate.top_groups, own, [](int, int) {});
+  take_best<LANES>(ratings, gate.groups, gate.top_groups, own, [](int, int) {});
+  Team<LANES>::sync();  // the open groups' ratings are cleared
   for (int group = lane >> shift; group < gate.groups; group += LANES >> shift) {
-    if (!last.beats(Best::of(ratings[padded(group)], group))) continue;
+    if (!ratings[padded(group)]) continue;
 #pragma unroll 4
     for (int i = 0; i < length; ++i) keys[padded(group * gate.group_size + skip + i)] = 0;
   }
@@ -118,28 +130,37 @@ __global__ void __launch_bounds__(Team<LANES>::THREADS)
     moe_gate(Gate gate, const T* __restrict__ logits, const B* __restrict__ bias,
              float* __restrict__ weights, int64_t* __restrict__ expert_ids, void* scratch) {
   using Threads = Team<LANES>;
-  using Key = opframe::key_t<opframe::conditional_t<BIASED, float, T>>;
-  constexpr bool PACKED = sizeof(T) == 2 && !BIASED && !Threads::IS_BLOCK;
+  // Integers are compared as float64, or the least of them would have the key 0.
+  using Logit = opframe::conditional_t<opframe::is_floating<T>, T, double>;
+  using Key = opframe::key_t<opframe::conditional_t<BIASED, float, Logit>>;
+  constexpr bool PACKED = sizeof(Logit) == 2 && !BIASED && !Threads::IS_BLOCK;
   using Best = Candidate<Key, PACKED>;
   Key* keys = opframe::shared<Key>() + threadIdx.x / LANES * gate.words;
   if (Threads::IS_BLOCK && scratch) keys = static_cast<Key*>(scratch) + blockIdx.x * int64_t(gate.words);
-  Key* rest = keys + padded(gate.experts);  // for the groups' ratings, and then the chosen experts
-  int* chosen = reinterpret_cast<int*>(rest);
+  Key* rest = keys + padded((gate.experts + PACK - 1) / PACK * PACK);
+  int* chosen = reinterpret_cast<int*>(rest);  // once the groups' ratings are done with
 
   Threads::for_each_token(gate.tokens, [&](int64_t token, bool is_own) {
     const T* row = logits + token * gate.experts;
     Scores scores{bool(gate.is_sigmoid)};
     if (!gate.is_sigmoid && (BIASED || !gate.renormalize)) scores = softmax_of<LANES>(row, gate.experts);
     Best own;
-    Threads::for_each_value(row, gate.experts, [&](T logit, int expert) {
-      Key key;
-      if constexpr (BIASED) {
-        key = opframe::to_key((gate.is_sigmoid ? sigmoid(logit) : scores(logit)) + float(bias[expert]));
-      } else {
-        key = Best::stored(opframe::to_key(logit), expert);
+    const bool whole_bias = in_whole_packs(bias, gate.experts);
+    Threads::for_each_pack(row, gate.experts, [&](RowPack<T> pack, int first) {
+      RowPack<Key> made;
+      RowPack<B> added;
+      if constexpr (BIASED) added = load_pack(bias, gate.experts, first, whole_bias);
+#pragma unroll
+      for (int e = 0; e < PACK; ++e) {
+        if constexpr (BIASED) {
+          const float score = gate.is_sigmoid ? sigmoid(pack.v[e]) : scores(pack.v[e]);
+          made.v[e] = opframe::to_key(score + float(added.v[e]));
+        } else {
+          made.v[e] = Best::stored(opframe::to_key(Logit(pack.v[e])), first + e);
+        }
+        own.consider(Best::of(made.v[e], first + e));  // A repeat of the last expert loses to it.
       }
-      keys[padded(expert)] = key;
-      own.consider(Best::of(key, expert));
+      *reinterpret_cast<RowPack<Key>*>(keys + padded(first)) = made;
     });
     Threads::sync();  // the keys are written
     if (gate.top_groups < gate.groups) {

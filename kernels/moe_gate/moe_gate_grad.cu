@@ -26,12 +26,17 @@ __global__ void __launch_bounds__(Team<LANES>::THREADS)
       shared = Threads::sum(shared);
     }
     T* out = logits_grad + token * experts;
+    const bool whole = in_whole_packs(out, experts);
     if (is_own && dense) {
-      Threads::for_each_value(row, experts, [&](T x, int expert) {
-        out[expert] = T(-scale * shared * scores(x));
+      const float each = -scale * shared / scores.total;
+      Threads::for_each_pack(row, experts, [&](RowPack<T> pack, int first) {
+        for (T& x : pack.v) x = T(each * scores.term(x));
+        store_pack(out, experts, first, whole, pack);
       });
     } else if (is_own) {
-      for (int expert = Threads::lane(); expert < experts; expert += LANES) out[expert] = T(0.0f);
+      for (int first = PACK * Threads::lane(); first < experts; first += PACK * LANES) {
+        store_pack(out, experts, first, whole, RowPack<T>{});
+      }
     }
     Threads::sync();  // the row is written
 #pragma unroll 1

@@ -45,12 +45,18 @@ template <int LANES> struct Largest {
 
 template <int LANES, class T> __device__ __forceinline__ Scores softmax_of(const T* row, int experts) {
   Largest<LANES> largest;
-  Team<LANES>::for_each_value(row, experts, [&](T logit, int) { largest.add(logit); });
+  Team<LANES>::for_each_pack(row, experts, [&](RowPack<T> logits, int) {
+    for (const T logit : logits.v) largest.add(logit);
+  });
   Scores scores{false, largest.get()};
   const float unit = float(1ull << (30 + __clz(experts)));  // The sum stays below 2^62.
   uint64_t sum = 0;
-  Team<LANES>::for_each_value(row, experts, [&](T logit, int) {
-    sum += uint64_t(fmaxf(scores.term(logit), 0.0f) * unit);
+  Team<LANES>::for_each_pack(row, experts, [&](RowPack<T> logits, int first) {
+#pragma unroll
+    for (int e = 0; e < PACK; ++e) {
+      const float term = fmaxf(scores.term(logits.v[e]), 0.0f);
+      sum += uint64_t(first + e < experts ? term * unit : 0.0f);
+    }
   });
   // The last term is NaN if any score is, and else 0.
   scores.total = float(Team<LANES>::sum(sum)) / unit + (scores.shift - scores.shift);

@@ -4,6 +4,30 @@
 
 #include <opframe/block.cuh>
 
+// A lane takes this many adjacent elements of a row at a time.
+constexpr int PACK = 4;
+template <class T> using RowPack = opframe::Pack<T, PACK>;
+
+template <class T> __device__ __forceinline__ bool in_whole_packs(const T* row, int length) {
+  return length % PACK == 0 && uint64_t(row) % alignof(RowPack<T>) == 0;
+}
+
+// Past the row's end it repeats the last element.
+template <class T>
+__device__ __forceinline__ RowPack<T> load_pack(const T* row, int length, int first, bool whole) {
+  if (whole) return *reinterpret_cast<const RowPack<T>*>(row + first);
+  RowPack<T> pack;
+#pragma unroll
+  for (int e = 0; e < PACK; ++e) pack.v[e] = row[min(first + e, length - 1)];
+  return pack;
+}
+
+template <class T>
+__device__ __forceinline__ void store_pack(T* row, int length, int first, bool whole, RowPack<T> pack) {
+  if (whole) *reinterpret_cast<RowPack<T>*>(row + first) = pack;
+  else for (int e = 0; e < PACK; ++e) if (first + e < length) row[first + e] = pack.v[e];
+}
+
 template <int LANES> struct Team {
   static constexpr bool IS_BLOCK = LANES > 32;
   static constexpr int THREADS = IS_BLOCK ? LANES : 128, PER_BLOCK = THREADS / LANES;
@@ -34,20 +58,21 @@ template <int LANES> struct Team {
     }
   }
 
-  // Calls visit(row[i], i) for this lane's share of a row, with several loads in flight.
+  // Calls visit(pack, first) for this lane's packs of a row, with several loads in flight.
   template <class T, class Visit>
-  __device__ static void for_each_value(const T* row, int length, Visit visit) {
-    constexpr int BATCH = LANES < 8 ? LANES : 8;
+  __device__ static void for_each_pack(const T* row, int length, Visit visit) {
+    constexpr int BATCH = sizeof(T) == 8 ? 2 : 4, STEP = PACK * LANES;
+    const bool whole = in_whole_packs(row, length);
 #pragma unroll 1
-    for (int first = lane(); first < length; first += BATCH * LANES) {
-      T values[BATCH];
+    for (int first = PACK * lane(); first < length; first += BATCH * STEP) {
+      RowPack<T> packs[BATCH];
 #pragma unroll
       for (int b = 0; b < BATCH; ++b) {
-        if (first + b * LANES < length) values[b] = row[first + b * LANES];
+        if (first + b * STEP < length) packs[b] = load_pack(row, length, first + b * STEP, whole);
       }
 #pragma unroll
       for (int b = 0; b < BATCH; ++b) {
-        if (first + b * LANES < length) visit(values[b], first + b * LANES);
+        if (first + b * STEP < length) visit(packs[b], first + b * STEP);
       }
     }
   }

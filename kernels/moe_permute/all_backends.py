@@ -1,21 +1,23 @@
 import opframe
 
-from ..common.dtypes import FLOATS, IDS
+from ..common.dtypes import FLOATS, MOVABLE, PARTS
 from ..common.moe.rows import gather, scatter
 
 
-@opframe.register_kernel("moe_permute", backend=("cpu", "cuda"), dtypes=FLOATS + IDS, replay=True)
+@opframe.register_kernel("moe_permute", backend=("cpu", "cuda"), dtypes=MOVABLE, replay=True)
 def moe_permute(
-    ctx: opframe.DeviceContext, x: opframe.Tensor, slots: opframe.Tensor
+    ctx: opframe.DeviceContext, x: opframe.Tensor, slots: opframe.Tensor, num_rows: int | None
 ) -> opframe.Tensor:
     y = ctx.output()
     scatter(ctx, x, slots, None, y)
     return y
 
 
-@opframe.register_kernel("moe_permute_grad", backend=("cpu", "cuda"), dtypes=FLOATS, replay=True)
+@opframe.register_kernel(
+    "moe_permute_grad", backend=("cpu", "cuda"), dtypes=(*FLOATS, *PARTS), replay=True
+)
 def moe_permute_grad(
-    ctx: opframe.DeviceContext, y_grad: opframe.Tensor, slots: opframe.Tensor
+    ctx: opframe.DeviceContext, y_grad: opframe.Tensor, slots: opframe.Tensor, num_rows: int | None
 ) -> opframe.Tensor:
     x_grad = ctx.output()
     gather(ctx, y_grad, slots, None, x_grad)

@@ -8,9 +8,12 @@ from ..common.moe import sampling
 
 def moe_permute(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     for slots, width in sampling.slots_and_widths(dtype, rng):
-        yield {"x": rng.normal(0, 100, (len(slots), width)).astype(dtype), "slots": slots}
+        x = (100 * rng.random((len(slots), width))).astype(dtype)
+        yield {"x": x, "slots": slots, "num_rows": slots.size + 35 if width % 2 else None}
 
 
 def moe_permute_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     for slots, width in sampling.slots_and_widths(dtype, rng):
-        yield {"y_grad": sampling.eighths((slots.size, width), dtype, rng), "slots": slots}
+        rows = slots.size + 35 if width % 2 else None
+        y_grad = sampling.eighths((rows or slots.size, width), dtype, rng)
+        yield {"y_grad": y_grad, "slots": slots, "num_rows": rows}

@@ -8,5 +8,6 @@ from ..common.moe import sampling
 
 def moe_route(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     for ids, experts in sampling.expert_ids(dtype, rng):
-        for capacity in (None, int(rng.integers(ids.size // experts + 2))):
-            yield {"expert_ids": ids, "num_experts": experts, "capacity": capacity}
+        yield {"expert_ids": ids, "num_experts": experts}
+        capacity, align = int(rng.integers(ids.size // experts + 2)), int(rng.choice([1, 3, 8]))
+        yield {"expert_ids": ids, "num_experts": experts, "capacity": capacity, "align": align}

@@ -1,9 +1,11 @@
 import opframe
 
-from ..common.dtypes import FLOATS, IDS
+from ..common.dtypes import FLOATS, INTEGERS
 from ..common.moe.rows.cuda import BLOCKS_PER_SM, THREADS, aligned, scatter
 
-DOT_ROWS = opframe.CudaKernel("grad_dot_rows.cu", "dot_rows", FLOATS, FLOATS, IDS, (False, True))
+DOT_ROWS = opframe.CudaKernel(
+    "grad_dot_rows.cu", "dot_rows", FLOATS, FLOATS, INTEGERS, (False, True)
+)
 # A row gets as many threads, up to a warp, as leaves each this much to load.
 BYTES_PER_LANE = 32
 

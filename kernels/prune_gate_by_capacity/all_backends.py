@@ -1,11 +1,13 @@
 import opframe
 
-from ..common.dtypes import IDS
+from ..common.dtypes import INTEGERS
 from ..common.moe.sort import sort
 from .meta import BAD_COUNT, BAD_ID
 
 
-@opframe.register_kernel("prune_gate_by_capacity", backend=("cpu", "cuda"), dtypes=IDS, replay=True)
+@opframe.register_kernel(
+    "prune_gate_by_capacity", backend=("cpu", "cuda"), dtypes=INTEGERS, replay=True
+)
 def prune_gate_by_capacity(
     ctx: opframe.DeviceContext,
     gate_idx: opframe.Tensor,

@@ -9,5 +9,6 @@ from ..common.moe import sampling
 def prune_gate_by_capacity(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     for ids, experts in sampling.expert_ids(dtype, rng):
         workers = int(rng.integers(1, 3))
-        counts = rng.integers(0, 2 * ids.size // experts + 2, workers * experts).astype(dtype)
+        most = min(2 * ids.size // experts + 1, np.iinfo(dtype).max)
+        counts = rng.integers(0, most + 1, workers * experts).astype(dtype)
         yield {"gate_idx": ids, "expert_count": counts, "n_expert": experts, "n_worker": workers}

@@ -28,6 +28,6 @@ def _drop(
     start: int, stop: int, prob: np.ndarray, gates: np.ndarray, ids: np.ndarray, out: np.ndarray
 ) -> None:
     for i in range(start, stop):
-        gate, second = half.load(gates, 2 * i + 1), ids[2 * i + 1]
+        gate, second = half.load(gates, 2 * i + 1), np.int64(ids[2 * i + 1])
         out[2 * i] = ids[2 * i]
         out[2 * i + 1] = -1 if gate + gate < half.load(prob, i) else second

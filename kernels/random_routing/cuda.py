@@ -1,8 +1,8 @@
 import opframe
 
-from ..common.dtypes import FLOATS, IDS
+from ..common.dtypes import FLOATS, INTEGERS
 
-DROP = opframe.CudaKernel("random_routing.cu", "random_routing", FLOATS, IDS)
+DROP = opframe.CudaKernel("random_routing.cu", "random_routing", FLOATS, INTEGERS)
 THREADS = 256
 
 
@@ -16,6 +16,6 @@ def random_routing(
     out, tokens = ctx.output(), prob.size
     blocks = ctx.blocks(tokens, THREADS, per_sm=32)
     ctx.launch(
-        DROP[prob.dtype, out.dtype], blocks, THREADS, prob, topk_value, topk_idx, out, tokens
+        DROP[prob.dtype, topk_idx.dtype], blocks, THREADS, prob, topk_value, topk_idx, out, tokens
     )
     return out

@@ -1,6 +1,6 @@
 import opframe
 
-from ..common.moe.rules import check_shape
+from ..common.moe.rules import check_shape, droppable_dtype
 
 
 def random_routing(
@@ -15,4 +15,4 @@ def random_routing(
         raise TypeError(
             f"topk_value must have the dtype of prob, {prob.dtype}, got {topk_value.dtype}"
         )
-    return topk_idx
+    return opframe.TensorMeta(shape, droppable_dtype(topk_idx.dtype))

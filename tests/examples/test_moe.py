@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import opframe
+
 torch = pytest.importorskip("torch", minversion="2.10")  # for grouped_mm
 ROOT = Path(__file__).parents[2]
 
@@ -35,6 +37,21 @@ def test_the_layer_matches_plain_torch_and_reports_both_times(backend, monkeypat
     monkeypatch.setattr(moe_layer, "with_opframe", lambda x, *rest: right(x.detach(), *rest))
     with pytest.raises(SystemExit, match="the two layers differ"):
         moe_layer.main()
+
+
+def test_a_whole_step_is_one_graph_that_follows_its_input(cuda):
+    from examples.moe_layer import MixtureOfExperts, captured, step, with_opframe
+
+    torch.manual_seed(0)
+    with torch.device("cuda"):
+        layer = MixtureOfExperts(64, 32, 16, 4, torch.bfloat16)
+        x, upstream, *batches = torch.randn(4, 300, 64, dtype=torch.bfloat16)
+    x = x.clone().requires_grad_()
+    graph = captured(lambda: step(layer, x, upstream, with_opframe))
+    for batch in batches:
+        x.detach().copy_(batch)
+        torch.testing.assert_close(graph(), step(layer, x, upstream, with_opframe), rtol=0, atol=0)
+    opframe.synchronize()
 
 
 def test_two_gloo_ranks_match_one_process():

@@ -8,6 +8,13 @@ NAN, INF = np.nan, np.inf
 DEEPSEEK = {"scoring": "sigmoid", "num_groups": 8, "top_groups": 4, "scale": 2.5}
 
 
+@pytest.fixture
+def small_teams(monkeypatch):
+    """Give a few tokens the threads that many would get."""
+    opframe.list_kernels("moe_gate")
+    monkeypatch.setattr("opframe.kernels.moe_gate.cuda.MIN_THREADS_PER_SM", 0)
+
+
 def normal(shape, dtype="float32", spread=1.0, seed=0):
     return np.random.default_rng(seed).normal(0, spread, shape).astype(dtype)
 
@@ -61,6 +68,13 @@ def test_scores_too_small_for_float32_still_renormalize(backend, scoring):
     assert (weights.tolist(), ids.tolist()) == ([[0.5, 0.5]], [[1, 2]])
 
 
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64"])
+def test_integer_logits_down_to_the_least(backend, dtype):
+    least = 0 if dtype == "bool" else np.iinfo(dtype).min
+    logits = np.array([[least, least, least, 1]], dtype)
+    assert backend.run("moe_gate", logits, k=2, num_groups=2).expert_ids.tolist() == [[3, 2]]
+
+
 def test_a_float64_logit_is_compared_whole(backend):
     assert backend.run("moe_gate", np.array([[1, 1 + 1e-12]]), k=1).expert_ids.tolist() == [[1]]
 
@@ -73,9 +87,10 @@ def test_a_score_is_within_a_few_roundings_over_its_whole_range(backend):
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
 @pytest.mark.parametrize(
-    ("experts", "k"), [(1, 1), (8, 2), (16, 16), (17, 3), (60, 4), (65, 40), (384, 8), (2049, 300)]
+    ("experts", "k"),
+    [(1, 1), (8, 2), (16, 16), (17, 3), (60, 4), (65, 40), (384, 8), (1101, 9), (2049, 300)],
 )
-@pytest.mark.usefixtures("low_shared_memory")
+@pytest.mark.usefixtures("low_shared_memory", "small_teams")
 def test_any_number_of_experts(backend, experts, k, dtype):
     logits = normal((37 if experts < 2000 else 3, experts), dtype)
     check(backend, logits, k)
@@ -90,7 +105,7 @@ def test_any_number_of_experts(backend, experts, k, dtype):
         *[(200, 100, 40, 7), (99, 3, 1, 33), (2046, 2046, 1000, 3), (15_000, 5, 2, 4)],
     ],
 )
-@pytest.mark.usefixtures("low_shared_memory")
+@pytest.mark.usefixtures("low_shared_memory", "small_teams")
 def test_any_groups(backend, experts, groups, top, k, biased):
     logits = normal((21 if experts < 2000 else 2, experts), "bfloat16")
     bias = normal(experts, spread=0.1, seed=1) if biased else None

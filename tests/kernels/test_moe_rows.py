@@ -38,6 +38,27 @@ def test_permute_copies_bits_and_zeroes_the_other_rows(backend):
         assert y.view(np.uint32).ravel().tolist() == [0x7F800001, 1, 0x7F800001, 0x80000000, 0, 0]
 
 
+@pytest.mark.parametrize("dtype", ["bool", "float8_e4m3fn", "int16", "complex64", "complex128"])
+@pytest.mark.parametrize("width", [1, 6, 16])
+def test_permute_moves_any_dtype(backend, dtype, width):
+    backend.check("moe_permute", np.arange(3 * width).reshape(3, -1).astype(dtype), SLOTS)
+
+
+def test_a_complex_gradient_is_summed_by_parts(backend):
+    y_grad = np.complex64(np.arange(6) + 1j)[:, None]
+    assert backend.run("moe_permute_grad", y_grad, SLOTS).tolist() == [[2 + 2j], [3 + 1j], [1 + 1j]]
+
+
+@pytest.mark.parametrize("num_rows", [4, 7, rows_cuda.MAX_ONE_BLOCK_MARK + 1])
+def test_num_rows_sets_the_rows_of_y(backend, num_rows):
+    y = backend.run("moe_permute", np.float32([[1], [2], [3]]), SLOTS, num_rows)
+    assert y.ravel().tolist() == [1, 3, 1, 2] + [0] * (num_rows - 4)
+    assert backend.run("moe_permute_grad", y, SLOTS, num_rows).tolist() == [[2], [2], [3]]
+    with pytest.raises(ValueError, match=r"slots holds 3, which is neither -1 nor in \[0, 3\)"):
+        backend.run("moe_permute", y[:3], SLOTS, num_rows=3)
+        opframe.synchronize()
+
+
 def test_a_dropped_slot_adds_nothing_even_beside_nan(backend):
     y = np.array([[1], [2], [4], [8], [np.nan], [np.nan]], np.float32)
     weights = np.array([[1, 3], [0.5, np.nan], [2, np.inf]], np.float32)
@@ -77,7 +98,7 @@ def test_any_number_of_tokens_and_slots(backend, tokens, k):
 
 @pytest.mark.parametrize("arrange", ARRANGEMENTS)
 def test_slots_from_any_order_of_the_experts(backend, arrange):
-    *_, slots = moe_route(arrange(40_000, 64).reshape(-1, 2), 64, capacity=500)
+    *_, slots = moe_route(arrange(40_000, 64).reshape(-1, 2), 64, 500, 1)
     check_all_four(backend, slots, 8)
 
 
@@ -177,7 +198,7 @@ def test_route_permute_and_unpermute_replay_in_one_graph(cuda):
                 new_x, new_weights = sampling.eighths((2, *shape), "float64", rng)
                 ids.set(new_ids), x.set(new_x), weights.set(new_weights)
                 graph.launch()
-                kept = moe_route(new_ids, experts, 9)[3] >= 0
+                kept = moe_route(new_ids, experts, 9, 1)[3] >= 0
                 assert np.array_equal(out.get(), new_x * (new_weights * kept).sum(1, keepdims=True))
             ids.fill(experts)
             graph.launch()

@@ -34,6 +34,36 @@ def test_moe_route_example(backend, dtype):
 
 
 @both_dtypes
+def test_align_starts_each_expert_at_a_multiple(backend, dtype):
+    got = backend.run("moe_route", np.array([[2, 0], [2, -1], [0, 2]], dtype), 3, align=2)
+    expected = [2, 0, 3], [0, 2, 2, 6], [1, 4, 0, 2, 5, -1, -1, -1, -1], [[2, 0], [3, -1], [1, 4]]
+    assert_same(got, [np.array(values, dtype) for values in expected])
+
+
+@pytest.mark.parametrize(
+    ("n", "experts", "align"),
+    [
+        (0, 5, 4),
+        (9, 2, 70_000),
+        (512, 256, 128),
+        (2**17 + 9, 64, 24),
+        (70_000, 3000, 3),
+        (9000, MANY, 8),
+    ],
+)
+@pytest.mark.usefixtures("low_shared_memory")
+def test_any_alignment_with_and_without_a_capacity(backend, n, experts, align):
+    ids = np.random.default_rng(0).integers(-1, experts, (n, 1))
+    for capacity in (None, n // experts + 1):
+        backend.check("moe_route", ids, experts, capacity, align)
+
+
+def test_padding_that_int32_cannot_count_is_refused():
+    with pytest.raises(ValueError, match="places with align = 1073741824, more than int32 can"):
+        opframe.run("moe_route", np.zeros((9, 1), "int32"), 2, align=2**30)
+
+
+@both_dtypes
 @pytest.mark.parametrize(
     ("length", "expected"),
     [(4, [1, 4, 0, 3]), (6, [1, 4, 0, 3, -1, -1]), (3, [1, 4, 0]), (0, [])],

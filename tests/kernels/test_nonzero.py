@@ -70,6 +70,13 @@ def test_any_rank(backend, shape):
     assert_same(backend.run("nonzero", x, as_tuple=True), np.nonzero(x))
 
 
+@pytest.mark.parametrize("skip", [1, 7, 15])
+def test_bytes_off_the_alignment_of_wide_loads(cuda, skip):
+    x = cuda.tensor(flags(20_000, 0.5)).data
+    for stop in (skip + 64, skip + 130, 16_384, 20_000):
+        assert_same(opframe.run("nonzero", x[skip:stop]).get(), np.argwhere(x.get()[skip:stop]))
+
+
 @pytest.mark.parametrize("where", [slice(0, 200_000), slice(-200_000, None), slice(0, 1)])
 def test_marks_that_are_all_in_one_place(backend, where):
     x = np.zeros(2**20, bool)

@@ -16,6 +16,7 @@ LAYOUTS = (CONTIGUOUS, *POSITION_BITS)
 MARK_NONZERO = opframe.CudaKernel(
     "mark.cu", "mark_nonzero", WORDS, (False, False, True, False), LAYOUTS
 )
+MARK_NONZERO_BYTES = opframe.CudaKernel("mark.cu", "mark_nonzero_bytes")
 MARK_CHANGES = opframe.CudaKernel("mark.cu", "mark_changes", (*WORDS, *FLOATS))
 WRITE_SELECTED = opframe.CudaKernel("write.cu", "write_selected", (*WORDS, "complex64"), LAYOUTS)
 WRITE_RUNS = opframe.CudaKernel("write.cu", "write_runs", WORDS, IDS)
@@ -84,8 +85,11 @@ def mark_nonzero(
     marks = new_marks(ctx, x.size if shape is None else math.prod(shape), box)
     bits, layout = (CONTIGUOUS, b"") if shape is None else layout_of(x, shape)
     word, paired, nonzero = NONZERO_TESTS[x.dtype]
-    kernel = MARK_NONZERO[word, paired, bits]
-    ctx.launch(kernel, marks.spans, MARK_THREADS, marks.packed, x, nonzero, layout)
+    if word == "uint8" and bits == CONTIGUOUS:
+        ctx.launch(MARK_NONZERO_BYTES, marks.spans, MARK_THREADS // 2, marks.packed, x, nonzero)
+    else:
+        kernel = MARK_NONZERO[word, paired, bits]
+        ctx.launch(kernel, marks.spans, MARK_THREADS, marks.packed, x, nonzero, layout)
     return marks
 
 

@@ -2,10 +2,37 @@
 #include "../layout.cuh"
 #include "marks.cuh"
 
-// Four bytes as four bits. A byte is zero if it has none of the bits that `nonzero` has in it.
-__device__ __forceinline__ uint32_t marks_of_bytes(uint32_t bytes, uint32_t nonzero) {
-  const uint32_t tops = ((bytes & 0x7f7f7f7f) + 0x7f7f7f7f | bytes & nonzero) & 0x80808080;
-  return tops * 0x00204081 >> 28;
+// Sixteen bytes as bits. A byte is zero if it has none of the bits that `nonzero` has in it.
+__device__ __forceinline__ uint32_t marks_of_bytes(opframe::Pack<uint32_t, 4> pack, uint32_t nonzero) {
+  uint32_t bits = 0;
+#pragma unroll
+  for (int k = 0; k < 4; ++k) {
+    const uint32_t tops = ((pack.v[k] & 0x7f7f7f7f) + 0x7f7f7f7f | pack.v[k] & nonzero) & 0x80808080;
+    bits |= tops * 0x00204081 >> 28 << 4 * k;
+  }
+  return bits;
+}
+
+// Bytes are too narrow to load one by one, so each thread reads the 64 of its own two words, in
+// aligned packs. If x is not aligned, that takes a fifth pack and a shift.
+__global__ void __launch_bounds__(MARK_THREADS / 2, 6)
+    mark_nonzero_bytes(Marks marks, const uint8_t* x, uint8_t nonzero) {
+  using Pack = opframe::Pack<uint32_t, 4>;
+  const int64_t first = 64 * opframe::thread_index();
+  const int skip = uint64_t(x) % 16;
+  uint64_t bits = 0;
+  if (first >= skip && first + 64 + (16 - skip) % 16 <= marks.n) {
+    const Pack* from = reinterpret_cast<const Pack*>(x + first - skip);
+    const Pack packs[5] = {from[0], from[1], from[2], from[3], skip ? from[4] : Pack{}};
+    const auto of = [&](int k) { return uint64_t(marks_of_bytes(packs[k], nonzero * 0x01010101u)); };
+    bits = of(0) | of(1) << 16 | of(2) << 32 | of(3) << 48;
+    if (skip) bits = bits >> skip | of(4) << (64 - skip);
+  } else if (first < marks.n) {
+    const int length = min(marks.n - first, int64_t(64));
+#pragma unroll 16
+    for (int k = 0; k < 64; ++k) bits |= uint64_t(k < length && x[first + k] & nonzero) << k;
+  }
+  store_marks<2>(marks, {uint32_t(bits), uint32_t(bits >> 32)});
 }
 
 template <class Word> __device__ __forceinline__ Word any_bits(Word word) { return word; }
@@ -18,16 +45,6 @@ template <class Word, bool COMPLEX, int BITS>
 __global__ void __launch_bounds__(MARK_THREADS, 3)
     mark_nonzero(Marks marks, const opframe::conditional_t<COMPLEX, opframe::complex<Word>, Word>* x,
                  Word nonzero, const __grid_constant__ Layout<BITS> layout) {
-  if constexpr (sizeof(Word) == 1 && !BITS) {
-    // Bytes are too narrow to load one by one, so where it can a thread reads its own word's 32.
-    if (uint64_t(x) % 16 == 0 && (blockIdx.x + 1ll) * SPAN <= marks.n) {
-      const auto pack = reinterpret_cast<const opframe::Pack<uint32_t, 8>*>(x)[opframe::thread_index()];
-      uint32_t word = 0;
-#pragma unroll
-      for (int k = 0; k < 8; ++k) word |= marks_of_bytes(pack.v[k], nonzero * 0x01010101u) << 4 * k;
-      return store_marks(marks, word);
-    }
-  }
   mark(
       marks, [&](int64_t i) { return x[layout.offset(i)]; },
       [&](auto element) { return (any_bits(element) & nonzero) != 0; });

@@ -2,7 +2,7 @@
 // the bits' prefix sums. The second, whose outputs can then have their exact size, reads only those.
 #pragma once
 
-#include <opframe/block.cuh>
+#include "../scan.cuh"
 
 // A block of the first launch marks a span: a word of 32 bits for each thread. A warp of the second
 // takes a tile: a word for each lane. cuda.py agrees.
@@ -32,47 +32,52 @@ struct Marks {
 // Each block posts its count under the key's high bits, and the last turns the posts into sums. As
 // no other waits, those always get room to run, in whatever order blocks start.
 __device__ inline void sum_spans(const Marks& marks, int count) {
-  constexpr int EACH = 8;
-  const int64_t seal = marks.key & -2 * SPAN | 1ull << 63;
+  constexpr int BATCH = 8;
+  constexpr int64_t COUNT_BITS = 2 * SPAN - 1;
+  const int64_t seal = marks.key & ~COUNT_BITS | 1ull << 63;
   const int last = gridDim.x - 1;
   volatile int64_t* posts = marks.span_starts;
   if (blockIdx.x != last) {
     if (threadIdx.x == 0) posts[blockIdx.x] = seal | count;
     return;
   }
-  int64_t total = 0;
-  for (int start = 0; start < last; start += MARK_THREADS * EACH) {
-    const int first = start + threadIdx.x * EACH;
-    int counts[EACH], sum, all;
+  int64_t earlier = 0;
+  for (int first = threadIdx.x; first < last; first += BATCH * blockDim.x) {
+    int counts[BATCH];
     for (bool posted = false; !posted;) {
-      int64_t seen[EACH];
+      posted = true;
 #pragma unroll
-      for (int k = 0; k < EACH; ++k) seen[k] = first + k < last ? posts[first + k] : seal;
-      posted = true, sum = 0;
-#pragma unroll
-      for (int k = 0; k < EACH; ++k) {
-        posted &= (seen[k] & -2 * SPAN) == seal;
-        sum += counts[k] = seen[k] & (2 * SPAN - 1);
+      for (int b = 0; b < BATCH; ++b) {
+        const int64_t post = first + b * blockDim.x < last ? posts[first + b * blockDim.x] : seal;
+        posted &= (post & ~COUNT_BITS) == seal;
+        counts[b] = post & COUNT_BITS;
       }
     }
-    int64_t before = total + opframe::block_exclusive_sum(sum, all);
 #pragma unroll
-    for (int k = 0; k < EACH; before += counts[k++]) {
-      if (first + k < last) marks.span_starts[first + k] = before;
+    for (int b = 0; b < BATCH; earlier += counts[b++]) {
+      if (first + b * blockDim.x < last) marks.span_starts[first + b * blockDim.x] = counts[b];
     }
-    total += all;
   }
-  if (threadIdx.x > 0) return;
-  if (marks.mailbox) marks.mailbox->write(total + count, marks.key);
-  marks.span_starts[last] = total;
-  marks.span_starts[last + 1] = total + count;
+  if (last) earlier = opframe::block_sum(earlier);
+  // The host has the total while the block is still scanning.
+  if (threadIdx.x == 0) {
+    if (marks.mailbox) marks.mailbox->write(earlier + count, marks.key);
+    marks.span_starts[last] = earlier;
+    marks.span_starts[last + 1] = earlier + count;
+  }
+  block_exclusive_scan(marks.span_starts, last, earlier);
 }
 
-// Ends a kernel of the first launch, each of whose threads has made the word of its index.
-__device__ __forceinline__ void store_marks(const Marks& marks, uint32_t word) {
-  int count;
-  marks.words[opframe::thread_index()] = word;
-  marks.word_starts[opframe::thread_index()] = opframe::block_exclusive_sum(__popc(word), count);
+// Ends a kernel of the first launch, each of whose threads has made N adjacent words of the span.
+template <int N>
+__device__ __forceinline__ void store_marks(const Marks& marks, opframe::Pack<uint32_t, N> words) {
+  int own = 0, count;
+  for (const uint32_t word : words.v) own += __popc(word);
+  int before = block_exclusive_sum(own, count);
+  opframe::Pack<uint16_t, N> starts;
+  for (int k = 0; k < N; before += __popc(words.v[k++])) starts.v[k] = before;
+  reinterpret_cast<decltype(words)*>(marks.words)[opframe::thread_index()] = words;
+  reinterpret_cast<decltype(starts)*>(marks.word_starts)[opframe::thread_index()] = starts;
   sum_spans(marks, count);
 }
 
@@ -115,5 +120,5 @@ __device__ __forceinline__ void mark(const Marks& marks, Load load, Test test,
   __syncthreads();  // the words are made
   const int left = size - 32 * int(threadIdx.x);
   const uint32_t word = left <= 0 ? 0 : words[threadIdx.x] & ~0u >> max(32 - left, 0);
-  store_marks(marks, word | (first_too && opframe::thread_index() == 0));
+  store_marks<1>(marks, {word | (first_too && opframe::thread_index() == 0)});
 }

@@ -24,7 +24,16 @@ def check_shape(name: str, given: opframe.TensorMeta, shape: tuple[Any, ...], wh
         raise ValueError(f"{name} must have shape {shape}, {why}, got {given.shape}")
 
 
-def check_positions_fit(name: str, dtype: np.dtype, n: int) -> None:
-    """Positions and counts are given in the dtype of the ids."""
-    if dtype.itemsize == 4 and n > INT32_MAX:
-        raise ValueError(f"{name} has {n} elements, more than int32 can count; use int64")
+def number_dtype(ids: np.dtype) -> np.dtype:
+    """The dtype of counts and positions."""
+    return ids if ids == np.int32 else np.dtype(np.int64)
+
+
+def droppable_dtype(ids: np.dtype) -> np.dtype:
+    """The dtype of ids among which -1 marks a dropped token."""
+    return ids if ids.kind == "i" else np.dtype(np.int64)
+
+
+def check_positions_fit(name: str, dtype: np.dtype, n: int, what: str = "elements") -> None:
+    if dtype == np.int32 and n > INT32_MAX:
+        raise ValueError(f"{name} has {n} {what}, more than int32 can count; use int64")

@@ -10,11 +10,11 @@ def expert_ids(dtype: np.dtype, rng: np.random.Generator) -> Iterator[tuple[np.n
     tokens, k = int(rng.integers(1, 700)), int(rng.integers(1, 5))
     few, many = int(rng.integers(2, 300)), int(rng.integers(1025, 3000))
     very_many = int(rng.integers(30_000, 70_000))
-    yield rng.integers(-1, few, (tokens, k)).astype(dtype), few
-    yield rng.integers(-1, many, (tokens, k)).astype(dtype), many
-    yield rng.integers(-1, very_many, (tokens, k)).astype(dtype), very_many
+    least, most = -1 if dtype.kind == "i" else 0, int(np.iinfo(dtype).max)
+    for experts in (few, many, very_many):
+        yield rng.integers(least, min(experts, most + 1), (tokens, k)).astype(dtype), experts
     yield np.zeros((tokens, 1), dtype), 1
-    yield np.full((k, k), -1, dtype), few
+    yield np.full((k, k), least, dtype), few
     yield np.zeros((0, k), dtype), few
 
 

@@ -21,6 +21,8 @@ STEP = 1e-6
 # An output is smooth if its slopes over the four half steps differ by at most this part.
 SMOOTH = 1e-4
 LEAST_TOLERANCE = 10 * SMOOTH
+# The same two for an output that is float32 of any inputs, whose rounding would hide that step.
+COARSE_STEP, COARSE_SMOOTH = 1e-3, 5e-3
 # A slope must hold at this many points a step away, where it is taken over this part of a step.
 # Each point keeps the same one of three equal values in the middle once in three times.
 NEIGHBOURS, SHORT = 12, 1e-2
@@ -56,20 +58,29 @@ def outputs_at(wide: Call, name: str, moves: list[np.ndarray]) -> list[np.ndarra
     return [array for _, array in leaves(results)]
 
 
-def slopes(call: Call, name: str, along: list[np.ndarray]) -> list[np.ndarray]:
+def slopes(
+    call: Call, name: str, along: list[np.ndarray], coarse: bool = False
+) -> list[np.ndarray]:
     """Each output's derivative as an input moves: NaN where it has none that can be trusted."""
-    wide, steps = call.map(widen), np.linspace(-STEP, STEP, 5)
+    reach, roughness = (COARSE_STEP, COARSE_SMOOTH) if coarse else (STEP, SMOOTH)
+    wide, steps = call.map(widen), np.linspace(-reach, reach, 5)
     runs = [outputs_at(wide, name, [step * way for way in along]) for step in steps]
+    if not coarse and any(y.dtype == np.float32 for y in runs[0]):
+        return slopes(call, name, along, coarse=True)
     found = []
     for values in zip(*runs, strict=True):
         middle = values[2]
-        if middle.dtype not in (np.float64, np.complex128) or len({v.shape for v in values}) > 1:
+        if (
+            not is_inexact(middle.dtype)
+            or middle.itemsize < 4
+            or len({v.shape for v in values}) > 1
+        ):
             found.append(np.full(middle.shape, np.nan))
             continue
         with np.errstate(all="ignore"):
-            parts = np.diff(values, axis=0) / (STEP / 2)
+            parts = np.diff(widen(np.array(values)), axis=0) / (reach / 2)
             slope = parts.mean(axis=0)
-            smooth = (np.abs(parts - slope) <= SMOOTH * np.abs(slope)).all(axis=0)
+            smooth = (np.abs(parts - slope) <= roughness * np.abs(slope)).all(axis=0)
         found.append(np.where(smooth, slope, np.nan))
     return found
 

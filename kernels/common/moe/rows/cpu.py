@@ -9,6 +9,7 @@ from opframe import half
 
 from ...loops import loop
 from ...uneven import parallel_pieces
+from ..cpu_ids import number_at
 from ..rules import BAD_SLOT, REPEATED_SLOT
 
 # Moving fewer bytes than this takes less time than waking a thread.
@@ -55,12 +56,13 @@ def gather(
     """out[s] = the sum over j of weights[s, j] * y[slots[s, j]]."""
     tokens, k = slots.shape
     _check(ctx, slots, y.shape[0], np.empty(0, np.uint8))
-    scales = np.empty((0, 0), y.dtype) if weights is None else weights.data
-    arrays = map(half.view, (y.data, slots.data, scales, out.data))
-    parallel_pieces(ctx, _sum, tokens, *arrays, sum_zero(y), grain=grain(y, k))
+    rows, sums = (t.data.view(t.data.real.dtype) for t in (y, out))  # A complex number is two.
+    scales = np.empty((0, 0), rows.dtype) if weights is None else weights.data
+    arrays = map(half.view, (rows, slots.data, scales, sums))
+    parallel_pieces(ctx, _sum, tokens, *arrays, sum_zero(rows), grain=grain(y, k))
 
 
-def sum_zero(matrix: opframe.Tensor) -> Any:
+def sum_zero(matrix: opframe.Tensor | np.ndarray) -> Any:
     """Tells a compiled loop which type to sum the rows in."""
     return half.accumulator(matrix.dtype).type(0)
 
@@ -77,7 +79,8 @@ def _check(ctx: opframe.CPUContext, slots: opframe.Tensor, rows: int, taken: np.
 def _mark(slots: np.ndarray, rows: int, taken: np.ndarray) -> tuple[int, int]:
     """Sets the slots' bits, if `taken` has any. Returns a bad slot and a repeated one, or -1s."""
     bad = repeated = -1
-    for slot in slots:
+    for i in range(len(slots)):
+        slot = number_at(slots, i)
         if slot < -1 or slot >= rows:
             bad = slot
         elif slot >= 0 and len(taken):

@@ -1,17 +1,23 @@
 """Moving rows between token order and expert order, on the GPU."""
 
+import math
+
+import numpy as np
+
 import opframe
 
-from ...dtypes import FLOATS, IDS
+from ...dtypes import FLOATS, INTEGERS, PARTS
 from ..rules import BAD_SLOT, REPEATED_SLOT
 
 # The packs of a row that a thread holds, by whether they are 16 bytes: enough loads in flight to
 # fill the memory bus.
 SCATTER_PACKS = {True: 4, False: 16}
 GATHER_PACKS = {True: 2, False: 8}
-TYPES = FLOATS, FLOATS, IDS, (False, True)
-MARK_ROWS = opframe.CudaKernel("scatter_rows.cu", "mark_rows", IDS)
-SCATTER_ROWS = opframe.CudaKernel("scatter_rows.cu", "scatter_rows", *TYPES, (16, 4))
+TYPES = FLOATS, FLOATS, INTEGERS, (False, True)
+MARK_ROWS = opframe.CudaKernel("scatter_rows.cu", "mark_rows", INTEGERS)
+SCATTER_ROWS = opframe.CudaKernel(
+    "scatter_rows.cu", "scatter_rows", (*FLOATS, "uint8"), *TYPES[1:], (16, 4)
+)
 GATHER_ROWS = opframe.CudaKernel("gather_rows.cu", "gather_rows", *TYPES, (8, 2), (1, 1, 2, 2))
 
 THREADS = 256
@@ -19,8 +25,8 @@ THREADS = 256
 BLOCKS_PER_SM = 1024
 # Up to this many slots and rows, one block marks them in less time than zeroing the bitmap takes.
 MAX_ONE_BLOCK_MARK = 8192
-# Rows that are only copied go by the size of their elements.
-COPIED_AS = {2: "float16", 4: "float32", 8: "float64"}
+# Rows that are only copied go by the widest words that they are made of.
+COPIED_AS = {1: "uint8", 2: "float16", 4: "float32", 8: "float64"}
 
 
 def aligned(a: opframe.Tensor, b: opframe.Tensor) -> bool:
@@ -52,11 +58,15 @@ def scatter(
     wide = aligned(x, y)
     packs = SCATTER_PACKS[wide]
     if weights is None:
-        dtype = COPIED_AS[x.dtype.itemsize]
+        row_bytes = width * x.dtype.itemsize
+        itemsize = math.gcd(8, row_bytes, x.ptr, y.ptr)
+        dtype, width = COPIED_AS[itemsize], row_bytes // itemsize
         kernel = SCATTER_ROWS[dtype, dtype, slots.dtype, wide, packs]
     else:
+        itemsize = x.dtype.itemsize
         kernel = SCATTER_ROWS[x.dtype, weights.dtype, slots.dtype, wide, packs]
-    blocks = ctx.blocks(max(tokens, words) * _lanes(x, wide, packs), THREADS, per_sm=BLOCKS_PER_SM)
+    lanes = _lanes(width, itemsize, wide, packs)
+    blocks = ctx.blocks(max(tokens, words) * lanes, THREADS, per_sm=BLOCKS_PER_SM)
     ctx.launch(kernel, blocks, THREADS, x, slots, weights, taken, y, tokens, k, rows, width)
 
 
@@ -71,13 +81,17 @@ def gather(
     tokens, k = slots.shape
     wide = aligned(y, out)
     packs, batch = GATHER_PACKS[wide], 2 if k > 1 else 1
-    weight_dtype = (y if weights is None else weights).dtype
-    kernel = GATHER_ROWS[y.dtype, weight_dtype, slots.dtype, wide, packs, batch]
-    blocks = ctx.blocks(tokens * max(_lanes(y, wide, packs), 1), THREADS, per_sm=BLOCKS_PER_SM)
+    (rows, width), dtype = y.shape, y.dtype
+    if dtype.kind == "c":
+        width, dtype = 2 * width, np.dtype(PARTS[dtype.name])
+    weight_dtype = dtype if weights is None else weights.dtype
+    kernel = GATHER_ROWS[dtype, weight_dtype, slots.dtype, wide, packs, batch]
+    lanes = _lanes(width, dtype.itemsize, wide, packs)
+    blocks = ctx.blocks(tokens * max(lanes, 1), THREADS, per_sm=BLOCKS_PER_SM)
     bad = ctx.verdict(BAD_SLOT, wait=False)
-    ctx.launch(kernel, blocks, THREADS, y, slots, weights, out, tokens, k, *y.shape, bad)
+    ctx.launch(kernel, blocks, THREADS, y, slots, weights, out, tokens, k, rows, width, bad)
 
 
-def _lanes(matrix: opframe.Tensor, wide: bool, packs: int) -> int:
+def _lanes(width: int, itemsize: int, wide: bool, packs: int) -> int:
     """How many threads share a row."""
-    return -(-matrix.shape[1] // (packs * 16 // matrix.dtype.itemsize if wide else packs))
+    return -(-width // (packs * 16 // itemsize if wide else packs))

@@ -37,5 +37,5 @@ __global__ void __launch_bounds__(256, 4)
     for (int e = 0; e < V * N; ++e) values[0][e / N].v[e % N] = T(sums[e]);
     part.store(out, token, values[0]);
   });
-  check_slots(slots, tokens * k, rows, bad_slot, [](Id) {});
+  check_slots(slots, tokens * k, rows, bad_slot, [](Number<Id>) {});
 }

@@ -3,6 +3,8 @@
 // a warp's accesses are contiguous.
 #pragma once
 
+#include "../ids.cuh"
+
 __device__ __forceinline__ bool is_row(int64_t slot, int64_t rows) {
   return uint64_t(slot) < uint64_t(rows);
 }
@@ -12,9 +14,9 @@ __device__ __forceinline__ bool is_row(int64_t slot, int64_t rows) {
 template <typename Id, typename Visit>
 __device__ __forceinline__ void check_slots(const Id* slots, int64_t n, int64_t rows,
                                             opframe::Verdict* bad_slot, Visit visit) {
-  Id bad = -1;
+  Number<Id> bad = -1;
   for (int64_t i = opframe::thread_index(); i < n; i += opframe::thread_count()) {
-    const Id slot = slots[i];
+    const Number<Id> slot = as_number(slots[i]);
     if (is_row(slot, rows)) {
       visit(slot);
     } else if (slot != -1) {

@@ -12,8 +12,8 @@ __global__ void __launch_bounds__(1024)
     for (int64_t word = threadIdx.x; word * 32 < rows; word += blockDim.x) taken[word] = 0;
     __syncthreads();  // the bitmap is clear
   }
-  Id repeated = -1;
-  check_slots(slots, n, rows, bad_slot, [&](Id slot) {
+  Number<Id> repeated = -1;
+  check_slots(slots, n, rows, bad_slot, [&](Number<Id> slot) {
     const unsigned bit = 1u << slot % 32;
     if (atomicOr(taken + slot / 32, bit) & bit) repeated = slot;
   });

@@ -12,6 +12,8 @@ from opframe.half import load, store
 from ...dtypes import INT32_MAX
 from ...loops import loop, subroutine
 from ...simd import prefetch
+from ..cpu_ids import number_at
+from ..rules import number_dtype
 
 # Shorter tiles take less time than waking a thread twice.
 MIN_TILE = 1 << 16
@@ -43,6 +45,7 @@ def sort(
     bad_id: str,
     *,
     capacity: int | None = None,
+    align: int = 1,
     limits: opframe.Tensor | None = None,
     cum_count: opframe.Tensor | None = None,
     bad_size: str = "",
@@ -54,15 +57,15 @@ def sort(
 ) -> None:
     """Fills the outputs that are given: those of moe_route, and the ids with -1 where dropped.
 
-    An expert keeps its first `capacity` or `limits[expert]` tokens. `bad_id` is the message for
-    (id, experts); `bad_size` for a negative (limit, expert), or for a (cum_count value, expert,
-    right value) that does not match the ids.
+    An expert keeps its first `capacity` or `limits[expert]` tokens, from a multiple of `align` on.
+    `bad_id` is the message for (id, experts); `bad_size` for a negative (limit, expert), or for a
+    (cum_count value, expert, right value) that does not match the ids.
     """
     flat, n = ids.data.reshape(-1), ids.size
     cached = experts <= (MAX_CACHED_CURSORS if order is None else MAX_CACHED_EXPERTS)
     long_order = order is not None and min(order.size, n) >= MIN_BURST_IDS
     burst_size = experts * (BURST + 1) if cached and long_order and experts > CACHE_WAYS else 0
-    table = _zeroed_table(ctx, n, experts, burst_size, counts)
+    table = _zeroed_table(ctx, n, experts, align, burst_size, counts)
     rows = len(table)
     tile, ahead = -(-n // rows), None if cached else AHEAD
     for bad in ctx.parallel_for(_count, rows, flat, tile, experts, table, ahead):
@@ -74,27 +77,33 @@ def sort(
     if each is not None and each.min(initial=0) < 0:
         ctx.report(bad_size, int(each.min()), int(each.argmin()))
     capacity = n if capacity is None else min(capacity, n)
-    drops = _scan(table, capacity, each, starts)
+    absent = np.empty(0, number_dtype(flat.dtype))
+    outputs = [absent if out is None else out.data.reshape(-1) for out in (order, slots, kept_ids)]
+    stops = starts[1:] if align == 1 else ctx.empty(experts, starts.dtype).data
+    drops = _scan(table, capacity, each, align, starts, stops, outputs[0])
     if cum_count is not None and (wrong := cum_count.data != starts[1:]).any():
         expert = int(wrong.argmax())
         ctx.report(bad_size, int(cum_count.data[expert]), expert, int(starts[expert + 1]))
 
-    absent = np.empty(0, flat.dtype)
-    outputs = [absent if out is None else out.data.reshape(-1) for out in (order, slots, kept_ids)]
     bursts = None
-    if burst_size and crowded(starts, flat.itemsize):
+    if burst_size and crowded(starts, absent.itemsize):
         bursts = ctx.empty((rows, burst_size + ROW_PADDING), table.dtype).data
-    ctx.parallel_for(_place, rows, flat, tile, table, starts, drops, ahead, bursts, *outputs)
+    ctx.parallel_for(_place, rows, flat, tile, table, stops, drops, ahead, bursts, *outputs)
     outputs[0][starts[-1] :] = -1
     if counts is not None:
-        np.subtract(starts[1:], starts[:-1], out=counts.data)
+        np.subtract(stops, starts[:-1], out=counts.data)
 
 
 def _zeroed_table(
-    ctx: opframe.CPUContext, n: int, experts: int, burst_size: int, counts: opframe.Tensor | None
+    ctx: opframe.CPUContext,
+    n: int,
+    experts: int,
+    align: int,
+    burst_size: int,
+    counts: opframe.Tensor | None,
 ) -> np.ndarray:
     """A row of cursors for each tile. A lone row borrows `counts`, which is written last."""
-    dtype = np.dtype(np.int32 if n <= INT32_MAX else np.int64)
+    dtype = np.dtype(np.int32 if n + experts * (align - 1) <= INT32_MAX else np.int64)
     row_size = experts + ROW_PADDING
     worthwhile = n // max(MIN_TILE, MIN_IDS_PER_CURSOR * experts, burst_size)
     affordable = MAX_TABLE_BYTES // ((row_size + burst_size) * dtype.itemsize)
@@ -109,7 +118,7 @@ def _zeroed_table(
 @subroutine
 def _later_expert(ids: np.ndarray, i: int, experts: int) -> int:
     """The expert of token i, or some other if there is no such token or expert."""
-    return min(max(load(ids, min(i, len(ids) - 1)), 0), experts - 1)
+    return min(max(number_at(ids, min(i, len(ids) - 1)), 0), experts - 1)
 
 
 @loop
@@ -129,7 +138,7 @@ def _count(
         for i in range(row * tile, min((row + 1) * tile, len(ids))):
             if ahead is not None:
                 prefetch(counts, _later_expert(ids, i + 2 * ahead, experts))
-            expert = load(ids, i)
+            expert = number_at(ids, i)
             if 0 <= expert < experts:
                 store(counts, expert, load(counts, expert) + 1)
             elif expert != -1:
@@ -138,8 +147,19 @@ def _count(
 
 
 @loop
-def _scan(table: np.ndarray, capacity: int, limits: np.ndarray | None, starts: np.ndarray) -> bool:
-    """Turns the counts into cursors, fills `starts`, and says whether any expert drops a token."""
+def _scan(
+    table: np.ndarray,
+    capacity: int,
+    limits: np.ndarray | None,
+    align: int,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    order: np.ndarray,
+) -> bool:
+    """Turns the counts into cursors, and says whether any expert drops a token.
+
+    It fills `starts`, `stops`, which are where the experts' tokens end, and the padding in `order`.
+    """
     start = starts[0] = 0
     drops = False
     for expert in range(len(starts) - 1):
@@ -148,9 +168,15 @@ def _scan(table: np.ndarray, capacity: int, limits: np.ndarray | None, starts: n
             count = table[row, expert]
             table[row, expert] = cursor
             cursor += count
-        start += max(0, min(cursor - start, capacity if limits is None else load(limits, expert)))
-        store(starts, expert + 1, start)
+        start += max(
+            0, min(cursor - start, capacity if limits is None else number_at(limits, expert))
+        )
         drops |= start < cursor
+        store(stops, expert, start)
+        for _ in range(-start % align if align > 1 else 0):
+            store(order, start, -1)
+            start += 1
+        store(starts, expert + 1, start)
     return drops
 
 
@@ -181,7 +207,7 @@ def _place(
     ids: np.ndarray,
     tile: int,
     table: np.ndarray,
-    starts: np.ndarray,
+    stops: np.ndarray,
     drops: bool,
     ahead: int | None,
     bursts: np.ndarray | None,
@@ -189,7 +215,7 @@ def _place(
     slots: np.ndarray,
     kept_ids: np.ndarray,
 ) -> None:
-    experts = len(starts) - 1
+    experts = len(stops)
     for row in range(start, stop):
         cursors = table[row]
         if bursts is not None:
@@ -201,13 +227,13 @@ def _place(
                 far = _later_expert(ids, i + 2 * ahead, experts)
                 prefetch(cursors, far)
                 if drops:
-                    prefetch(starts, far + 1)
+                    prefetch(stops, far)
                 if len(order):
                     prefetch(order, load(cursors, _later_expert(ids, i + ahead, experts)))
-            expert, slot = load(ids, i), -1
+            expert, slot = number_at(ids, i), -1
             if 0 <= expert < experts:
                 cursor = load(cursors, expert)
-                if not drops or cursor < load(starts, expert + 1):
+                if not drops or cursor < load(stops, expert):
                     slot = cursor
                     store(cursors, expert, slot + 1)
                     if bursts is not None:

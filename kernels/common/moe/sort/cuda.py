@@ -6,11 +6,12 @@ import opframe
 
 from ...dtypes import IDS
 from ...sort.cuda import WORDS, scan_columns, word_for
-from .cuda_many import MAX_L2_SHARE, sort_many
+from ..rules import number_dtype
+from .cuda_many import MAX_L2_SHARE, SOME_IDS, sort_many
 
-COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", IDS, IDS, WORDS)
-PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", IDS, IDS, WORDS)
-SORT = struct.Struct("14q")  # struct Sort, in sort.cuh
+COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", SOME_IDS, IDS, WORDS)
+PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", SOME_IDS, SOME_IDS, WORDS)
+SORT = struct.Struct("15q")  # struct Sort, in sort.cuh
 
 # kThreads and kChunk, in chunk.cuh.
 THREADS = 1024
@@ -35,6 +36,7 @@ def sort(
     bad_id: str,
     *,
     capacity: int | None = None,
+    align: int = 1,
     limits: opframe.Tensor | None = None,
     cum_count: opframe.Tensor | None = None,
     bad_size: str = "",
@@ -47,7 +49,7 @@ def sort(
     """Fills the outputs that are given, as `cpu.sort` does.
 
     It takes `slots` or `kept_ids`, not both. With a capacity or limits, `order`, `slots` and
-    `cum_count` need `offsets`.
+    `cum_count` need `offsets`, and `align` needs `counts` and `order` too.
     """
     n = ids.size
     order_size = 0 if order is None else order.size
@@ -58,6 +60,7 @@ def sort(
         n,
         experts,
         n if capacity is None or capacity > n else capacity,
+        align,
         0 if limits is None else limits.ptr,
         0 if cum_count is None else cum_count.ptr,
         0 if counts is None else counts.ptr,
@@ -69,16 +72,18 @@ def sort(
         ctx.verdict(bad_id, wait=False),
         ctx.verdict(bad_size, wait=False) if bad_size else 0,
     )
-    word = word_for(n)
-    shared = 2 * ((experts | 31) + 1) * word.itemsize  # row_length, in sort_few.cu
+    places = n + experts * (align - 1)
+    word = word_for(places)
+    row_bytes = ((experts | 31) + 1) * word.itemsize  # row_length, in sort_few.cu
+    shared = (2 if align == 1 else 3) * row_bytes
     counted = n <= MAX_COUNTED or not experts
     fits = FIXED_SHARED_BYTES + shared <= ctx.device.shared_memory
-    cached = ids.nbytes <= MAX_L2_SHARE * ctx.device.l2_bytes
+    cached = n * number_dtype(ids.dtype).itemsize <= MAX_L2_SHARE * ctx.device.l2_bytes
     most = MAX_TABLE_EXPERTS if cached else MAX_UNCACHED_EXPERTS
     if not fits or (experts > most and not counted):
         sort_many(
-            ctx, types, arguments, ids, experts,
-            limited=limits is not None or (capacity is not None and capacity < n),
+            ctx, types, arguments, ids, experts, places=places,
+            limited=align > 1 or limits is not None or (capacity is not None and capacity < n),
             checks_sizes=sizes is not None, has_offsets=offsets is not None, order_size=order_size,
             answers=kept_ids if slots is None else slots,
         )  # fmt: skip
@@ -91,7 +96,7 @@ def sort(
     scanned = not counted and blocks * experts > MAX_UNSCANNED
     if not counted:
         table = ctx.empty((blocks + 1, experts), word)
-        ctx.launch(COUNT_FEW[variant], blocks, THREADS, arguments, tile, table, shared=shared // 2)
+        ctx.launch(COUNT_FEW[variant], blocks, THREADS, arguments, tile, table, shared=row_bytes)
         if scanned:
             scan_columns(ctx, table, blocks, experts)
     ctx.launch(PLACE_FEW[variant], blocks, THREADS, arguments, tile, table, scanned, shared=shared)

@@ -10,10 +10,12 @@ from ...dtypes import IDS
 from ...group.cuda import group_by_id
 from ...sort.cuda import MAX_BIN_BITS, THREADS, WORDS, chunk_items
 
+# The integer types that differ in how kernels read and answer them.
+SOME_IDS = (*IDS, "int8", "uint64")
 FIND_EXPERTS = opframe.CudaKernel("sort_many.cu", "find_experts", IDS, IDS, WORDS)
 SCAN_EXPERTS = opframe.CudaKernel("sort_many.cu", "scan_experts", IDS, IDS, WORDS)
 ASSIGN_SLOTS = opframe.CudaKernel(
-    "sort_many.cu", "assign_slots", IDS, IDS, WORDS, (True, True, False, False)
+    "sort_many.cu", "assign_slots", SOME_IDS, IDS, WORDS, (True, True, False, False)
 )
 WRITE_ANSWERS = opframe.CudaKernel("sort_many.cu", "write_answers", IDS, WORDS)
 SORTED = struct.Struct("5q")  # struct Sorted, in sort_many.cu
@@ -33,15 +35,19 @@ def sort_many(
     ids: opframe.Tensor,
     experts: int,
     *,
+    places: int,
     limited: bool,
     checks_sizes: bool,
     has_offsets: bool,
     order_size: int,
     answers: opframe.Tensor | None,
 ) -> None:
-    """`arguments` is a `Sort` of these `types`, and `answers` is its `slots` or its `kept_ids`."""
+    """`arguments` is a `Sort` of these `types`, and `answers` is its `slots` or its `kept_ids`.
+
+    The tokens take at most `places`. They are `limited` if limits or padding shift the offsets.
+    """
     n = ids.size
-    tokens, spare = group_by_id(ctx, ids, experts)
+    tokens, spare = group_by_id(ctx, ids, experts, largest=places)
     word = tokens.dtype
     variant = *types, word
 
@@ -63,5 +69,5 @@ def sort_many(
     window_bits = max(MIN_WINDOW_BITS, (n - 1).bit_length() - MAX_BIN_BITS)
     kernel = ASSIGN_SLOTS[(*variant, staged)]
     ctx.launch(kernel, blocks, THREADS, arguments, scratch, spare, filled, window_bits)
-    if staged:
-        ctx.launch(WRITE_ANSWERS[ids.dtype, word], -(-n // THREADS), THREADS, spare, n, answers)
+    if staged and answers is not None:
+        ctx.launch(WRITE_ANSWERS[answers.dtype, word], -(-n // THREADS), THREADS, spare, n, answers)

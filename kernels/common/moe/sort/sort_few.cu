@@ -1,6 +1,6 @@
 // The counting sort for as many experts as a block can keep cursors for in shared memory. Each block
 // works out the offsets for itself, from a table of every tile's counts, or with no table by counting
-// all the ids: then the sort is one launch. Word is an unsigned integer that holds the number of ids.
+// all the ids: then the sort is one launch. Word is an unsigned integer that holds the number of places.
 #include "sort_tile.cuh"
 
 // Where an expert is counted. A hash shuffles each 32 experts among their banks of shared memory, or
@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(kThreads) count_few(Sort<Id, Size> sort, int64
   __syncthreads();  // the counts are clear
   const int64_t begin = blockIdx.x * tile;
   for_each_expert_id(sort, begin, begin + tile,
-                     [&](Id id, int64_t) { atomicAdd(counts + counter(id), 1); });
+                     [&](int id, int64_t) { atomicAdd(counts + counter(id), 1); });
   __syncthreads();  // the tile is counted
   for (int expert = threadIdx.x; expert < experts; expert += kThreads) {
     table[blockIdx.x * experts + expert] = counts[counter(expert)];
@@ -55,7 +55,8 @@ __device__ __forceinline__ void sum_table(const Word* table, int experts, Word* 
   }
 }
 
-// `table` may be null. If it is `scanned`, scan_columns has added it up. Takes two shared rows.
+// `table` may be null. If it is `scanned`, scan_columns has added it up. Takes two shared rows, and
+// with padding a third.
 template <typename Id, typename Size, typename Word>
 __global__ void __launch_bounds__(kThreads)
     place_few(Sort<Id, Size> sort, int64_t tile, const Word* table, bool scanned) {
@@ -63,6 +64,7 @@ __global__ void __launch_bounds__(kThreads)
   const int experts = sort.experts;
   // Until the scan, `starts` counts the tokens of this tile and the later ones.
   Word *cursors = opframe::shared<Word>(), *starts = cursors + row_length(experts);
+  Word* kept = starts + row_length(experts);
   for (int i = threadIdx.x; i < 2 * row_length(experts); i += kThreads) cursors[i] = 0;
   if (threadIdx.x == 0) reported = 0;
   __syncthreads();  // the counts are clear
@@ -77,7 +79,7 @@ __global__ void __launch_bounds__(kThreads)
     sum_table(table, experts, cursors, starts);
   } else {
     const int64_t begin = blockIdx.x * tile;
-    for_each_expert_id(sort, 0, sort.n, [&](Id id, int64_t i) {
+    for_each_expert_id(sort, 0, sort.n, [&](int id, int64_t i) {
       atomicAdd((i < begin ? cursors : starts) + counter(id), 1);
     });
     __syncthreads();  // the counters are final
@@ -91,18 +93,22 @@ __global__ void __launch_bounds__(kThreads)
   const int first = threadIdx.x * stretch, stop = min(first + stretch, experts);
   Word sum = 0, total;
   for (int expert = first; expert < stop; ++expert) {
-    sum += starts[expert] = sort.kept(expert, cursors[expert] + starts[expert]);
+    const Word count = sort.kept(expert, cursors[expert] + starts[expert]);
+    if (sort.align > 1) kept[expert] = count;
+    sum += starts[expert] = sort.padded(count);
   }
   Word start = block_exclusive_sum(sum, total);
   for (int expert = first; expert < stop; ++expert) {
-    const Word kept = starts[expert];
+    const Word places = starts[expert];
     starts[expert] = start;
-    start += kept;
+    start += places;
   }
   if (threadIdx.x == 0) starts[experts] = total;
   __syncthreads();  // the starts are set
   for (int expert = threadIdx.x; blockIdx.x == 0 && expert < experts; expert += kThreads) {
-    sort.publish(expert, starts[expert], starts[expert + 1] - starts[expert], &reported);
+    const Word count = sort.align > 1 ? kept[expert] : starts[expert + 1] - starts[expert];
+    sort.publish(expert, starts[expert], count, &reported);
   }
   place_tile(sort, tile, cursors, starts);
+  sort.pad_order(total, starts, kept);
 }

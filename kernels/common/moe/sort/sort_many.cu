@@ -11,12 +11,12 @@ constexpr int THREADS = MAX_BINS;
 template <typename Word>
 struct Sorted {
   const Item<Word>* tokens;  // by expert, with those that have none last
-  Word* firsts;  // each expert's first token, and then their end; null if no expert has a limit
-  Word* sums;    // the tokens kept in all, and then by each block of find_experts
+  Word* firsts;  // each expert's first token, and then their end; null with no limits and no padding
+  Word* sums;    // the places taken in all, and then by each block of find_experts
   unsigned* reported;  // zero at first; null if there are no sizes to check
   int64_t span;        // the experts of a block
 
-  // Limits shift the offsets, which then take a scan.
+  // Limits and padding shift the offsets, which then take a scan.
   template <typename Sort>
   __device__ bool needs_scan(const Sort& sort) const { return firsts && sort.offsets; }
 };
@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(THREADS) find_experts(Sort<Id, Size> sort, Sor
     const Word next = __shfl_down_sync(0xffffffffu, first, 1);
     if (lane == 31 || expert == end) continue;
     const Word kept = sort.kept(expert, next - first);
-    sum += kept;
+    sum += sort.padded(kept);
     if (sorted.firsts && expert == 0) sorted.firsts[0] = 0;
     if (sorted.firsts) sorted.firsts[expert + 1] = next;
     if (sorted.needs_scan(sort)) continue;
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(THREADS) scan_experts(Sort<Id, Size> sort, Sor
   for (int64_t expert = begin + threadIdx.x; expert - threadIdx.x < end; expert += THREADS) {
     const Word* first = sorted.firsts + expert;
     const Word kept = expert < end ? sort.kept(expert, first[1] - first[0]) : 0;
-    const Word start = done + block_exclusive_sum(kept, sum);
+    const Word start = done + block_exclusive_sum(sort.padded(kept), sum);
     done += sum;
     if (expert < end) sort.publish(expert, start, kept, sorted.reported);
   }
@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(THREADS, 2)
     assign_slots(Sort<Id, Size> sort, Sorted<Word> sorted, Item<Word>* __restrict__ staged,
                  Word* filled, int window_bits) {
   constexpr int HELD = HELD_ITEMS<Item<Word>>, CHUNK = CHUNK_ITEMS<Item<Word>>;
-  if (sort.order) sort.pad_order(sorted.sums[0]);
+  if (sort.order) sort.pad_order(sorted.sums[0], sort.offsets, sort.counts);
   const int64_t begin = int64_t(blockIdx.x) * CHUNK;
   if (begin >= sort.n) return;
   const int length = min(sort.n - begin, int64_t(CHUNK));
@@ -96,23 +96,23 @@ __global__ void __launch_bounds__(THREADS, 2)
       slot[t] = int64_t(rank) < sort.limit(expert) ? start + rank : DROPPED;
     }
   }
-  Id bad = -1;
+  Number<Id> bad = -1;
 #pragma unroll
   for (int t = 0; t < HELD; ++t) {
-    const Id id = held[t].key == sort.experts ? sort.ids[held[t].position] : -1;
+    const Number<Id> id = held[t].key == sort.experts ? sort.id(held[t].position) : -1;
     if (held[t].key == sort.experts) slot[t] = DROPPED;
     if (id != -1) bad = id;
   }
   if (bad != -1) opframe::report(sort.bad_id, bad, sort.experts);
 
-  Id* answers = sort.slots ? sort.slots : sort.kept_ids;
 #pragma unroll
   for (int t = 0; t < HELD; ++t) {
     if (place_in_chunk<HELD>(t) >= length) break;
     const bool kept = slot[t] != DROPPED;
-    if (kept && int64_t(slot[t]) < sort.order_size) sort.order[slot[t]] = Id(held[t].position);
+    if (kept && int64_t(slot[t]) < sort.order_size) sort.order[slot[t]] = held[t].position;
     held[t].key = kept ? (sort.slots ? slot[t] : held[t].key) + 1 : 0;
-    if (!STAGED && answers) write_answer(answers, held[t]);
+    if (!STAGED && sort.slots) write_answer(sort.slots, held[t]);
+    if (!STAGED && sort.kept_ids) write_answer(sort.kept_ids, held[t]);
   }
   if constexpr (STAGED) {
     const int bits = 32 - __clz(int((sort.n - 1) >> window_bits));

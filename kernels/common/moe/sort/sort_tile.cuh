@@ -14,10 +14,10 @@ __device__ __forceinline__ void for_each_expert_id(const Sort<Id, Size>& sort, i
   constexpr int Batch = 8;
   if (end > sort.n) end = sort.n;
   for (int64_t first = begin + threadIdx.x; first < end; first += Batch * kThreads) {
-    Id id[Batch];
+    Number<Id> id[Batch];
 #pragma unroll
     for (int b = 0; b < Batch; ++b) {
-      id[b] = first + b * kThreads < end ? sort.ids[first + b * kThreads] : -1;
+      id[b] = first + b * kThreads < end ? sort.id(first + b * kThreads) : -1;
     }
 #pragma unroll
     for (int b = 0; b < Batch; ++b) {
@@ -35,7 +35,7 @@ __device__ __forceinline__ void assign_slots(const Sort<Id, Size>& sort, int64_t
                                              Word* cursors, const Word* starts,
                                              ChunkMemory& memory) {
   bool first[kHeld], last[kHeld];
-  Word rank[kHeld], start[kHeld], stop[kHeld];
+  Word rank[kHeld], start[kHeld];
 #pragma unroll
   for (int t = 0; t < kHeld; ++t) {
     const int place = place_of(t), expert = held[t].expert;
@@ -53,14 +53,14 @@ __device__ __forceinline__ void assign_slots(const Sort<Id, Size>& sort, int64_t
     const int expert = held[t].expert;
     rank[t] = expert < 0 ? 0 : cursors[expert] + place_of(t);
     start[t] = expert < 0 ? 0 : starts[expert];
-    stop[t] = expert < 0 ? 0 : starts[expert + 1];
   }
 #pragma unroll
   for (int t = 0; t < kHeld; ++t) {
     if (place_of(t) >= length) break;
-    const int64_t slot = start[t] + rank[t] < stop[t] ? int64_t(start[t] + rank[t]) : -1;
+    const bool kept = int64_t(rank[t]) < sort.limit(held[t].expert);
+    const int64_t slot = kept ? int64_t(start[t] + rank[t]) : -1;
     memory.slot(held[t].origin) = slot;
-    if (slot >= 0 && slot < sort.order_size) sort.order[slot] = Id(begin + held[t].origin);
+    if (slot >= 0 && slot < sort.order_size) sort.order[slot] = begin + held[t].origin;
   }
   __syncthreads();  // the cursors have been read, and the slots written
 #pragma unroll
@@ -69,7 +69,7 @@ __device__ __forceinline__ void assign_slots(const Sort<Id, Size>& sort, int64_t
   }
 }
 
-// A block places its tile. Expert e owns the slots from starts[e] up to starts[e + 1].
+// A block places its tile. Expert e's slots begin at starts[e].
 template <typename Id, typename Size, typename Word>
 __device__ __forceinline__ void place_tile(const Sort<Id, Size>& sort, int64_t tile,
                                            Word* cursors, const Word* starts) {
@@ -77,11 +77,11 @@ __device__ __forceinline__ void place_tile(const Sort<Id, Size>& sort, int64_t t
   const int bits = sort.experts > 1 ? 32 - __clz(int(sort.experts - 1)) : 0;
   const int64_t end = min((blockIdx.x + 1) * tile, sort.n);
   // A chunk's ids are on their way while the block writes out the chunk before.
-  Id ids[kHeld], bad = -1;
+  Number<Id> ids[kHeld], bad = -1;
   const auto fetch = [&](int64_t begin) {
 #pragma unroll
     for (int t = 0; t < kHeld; ++t) {
-      ids[t] = begin + place_of(t) < end ? sort.ids[begin + place_of(t)] : -1;
+      ids[t] = begin + place_of(t) < end ? sort.id(begin + place_of(t)) : -1;
     }
   };
   fetch(blockIdx.x * tile);
@@ -102,10 +102,9 @@ __device__ __forceinline__ void place_tile(const Sort<Id, Size>& sort, int64_t t
     for (int t = 0; t < kHeld; ++t) {
       if (place_of(t) >= length) break;
       const int64_t slot = expert[t] < 0 ? -1 : memory.slot(place_of(t));
-      if (sort.slots) sort.slots[begin + place_of(t)] = Id(slot);
+      if (sort.slots) sort.slots[begin + place_of(t)] = slot;
       if (sort.kept_ids) sort.kept_ids[begin + place_of(t)] = slot < 0 ? -1 : expert[t];
     }
   }
   if (bad != -1) opframe::report(sort.bad_id, bad, sort.experts);
-  sort.pad_order(starts[sort.experts]);
 }
