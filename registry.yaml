@@ -251,8 +251,8 @@ ops:
   assign_pos:
     doc: The flat positions in x, grouped by expert and ascending within each, padded with -1.
     inputs:
-      x: {dtypes: &moe_ids [int32, int64, int8, int16, uint8, uint16, uint32, uint64], legacy: X}
-      cum_count: {dtypes: *moe_ids}
+      x: {dtypes: *integers, legacy: X}
+      cum_count: {dtypes: *integers}
     attrs:
       eff_num_len: {type: int, ge: 0}
     outputs:
@@ -261,8 +261,8 @@ ops:
   limit_by_capacity:
     doc: Cut each worker's token counts to what the workers before it left of each expert's capacity.
     inputs:
-      expert_count: {dtypes: *moe_ids}
-      capacity: {dtypes: *moe_ids}
+      expert_count: {dtypes: *integers}
+      capacity: {dtypes: *integers}
     attrs:
       n_worker: {type: int, ge: 1}
     outputs:
@@ -271,8 +271,8 @@ ops:
   prune_gate_by_capacity:
     doc: Keep the first expert_count[e] tokens of each expert e, and set the rest to -1.
     inputs:
-      gate_idx: {dtypes: *moe_ids, legacy: GateIdx}
-      expert_count: {dtypes: *moe_ids, legacy: ExpertCount}
+      gate_idx: {dtypes: *integers, legacy: GateIdx}
+      expert_count: {dtypes: *integers, legacy: ExpertCount}
     attrs:
       n_expert: {type: int, ge: 0}
       n_worker: {type: int, ge: 1}
@@ -282,9 +282,9 @@ ops:
   random_routing:
     doc: Drop a token's second expert where twice its gate is less than prob.
     inputs:
-      prob: {dtypes: [float16, bfloat16, float32, float64], legacy: Prob}
-      topk_value: {dtypes: [float16, bfloat16, float32, float64], legacy: TopK_Value}
-      topk_idx: {dtypes: *moe_ids, legacy: TopK_Idx}
+      prob: {dtypes: *floats, legacy: Prob}
+      topk_value: {dtypes: *floats, legacy: TopK_Value}
+      topk_idx: {dtypes: *integers, legacy: TopK_Idx}
     outputs:
       out: {legacy: Out}
     tags: [inplace]
@@ -292,7 +292,7 @@ ops:
   moe_gate:
     doc: Each token's k best experts, best first, and their weights.
     inputs:
-      logits: {dtypes: [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool]}
+      logits: {dtypes: *ordered}
       bias: {dtypes: [float16, bfloat16, float32, float64, int32, int64], optional: true, doc: "Added to the scores to choose experts, and left out of the weights."}
     attrs:
       k: {type: int, ge: 0}
@@ -310,7 +310,7 @@ ops:
   moe_gate_grad:
     doc: The gradient of moe_gate.
     inputs:
-      logits: {dtypes: [float16, bfloat16, float32, float64]}
+      logits: {dtypes: *floats}
       expert_ids: {dtypes: [int64]}
       weights_grad: {dtypes: [float32]}
     attrs:
@@ -324,7 +324,7 @@ ops:
   moe_route:
     doc: Group tokens by expert, earlier tokens first, keeping at most capacity for each.
     inputs:
-      expert_ids: {dtypes: *moe_ids}
+      expert_ids: {dtypes: *integers}
     attrs:
       num_experts: {type: int, ge: 1}
       capacity: {type: int, nullable: true, default: null, ge: 0}
@@ -338,8 +338,8 @@ ops:
   moe_permute:
     doc: Copy each token's row to its slots; the other rows are zero.
     inputs:
-      x: {dtypes: [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool, complex64, complex128, float8_e4m3fn, float8_e5m2]}
-      slots: {dtypes: *moe_ids}
+      x: {dtypes: &movable [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool, complex64, complex128, float8_e4m3fn, float8_e5m2]}
+      slots: {dtypes: *integers}
     attrs: &moe_permute_attrs
       num_rows: {type: int, nullable: true, default: null, ge: 0, doc: "The rows of y, if not one for each slot."}
     outputs:
@@ -349,8 +349,8 @@ ops:
   moe_permute_grad:
     doc: The gradient of moe_permute.
     inputs:
-      y_grad: {dtypes: [float16, bfloat16, float32, float64, complex64, complex128]}
-      slots: {dtypes: *moe_ids}
+      y_grad: {dtypes: &inexact [float16, bfloat16, float32, float64, complex64, complex128]}
+      slots: {dtypes: *integers}
     attrs: *moe_permute_attrs
     outputs:
       x_grad: {}
@@ -359,9 +359,9 @@ ops:
   moe_unpermute:
     doc: Sum the rows at each token's slots, times their weights.
     inputs:
-      y: {dtypes: [float16, bfloat16, float32, float64]}
-      slots: {dtypes: *moe_ids}
-      weights: {dtypes: [float16, bfloat16, float32, float64], optional: true}
+      y: {dtypes: *floats}
+      slots: {dtypes: *integers}
+      weights: {dtypes: *floats, optional: true}
     outputs:
       out: {}
     backward: moe_unpermute_grad
@@ -369,10 +369,10 @@ ops:
   moe_unpermute_grad:
     doc: The gradients of moe_unpermute.
     inputs:
-      y: {dtypes: [float16, bfloat16, float32, float64]}
-      slots: {dtypes: *moe_ids}
-      out_grad: {dtypes: [float16, bfloat16, float32, float64]}
-      weights: {dtypes: [float16, bfloat16, float32, float64], optional: true}
+      y: {dtypes: *floats}
+      slots: {dtypes: *integers}
+      out_grad: {dtypes: *floats}
+      weights: {dtypes: *floats, optional: true}
     outputs:
       y_grad: {}
       weights_grad: {optional: true}
@@ -398,7 +398,7 @@ ops:
   repeat_interleave:
     doc: Repeat each slice along an axis, or each element of the flattened x.
     inputs:
-      x: {dtypes: &movable [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool, complex64, complex128, float8_e4m3fn, float8_e5m2], legacy: X}
+      x: {dtypes: *movable, legacy: X}
     attrs:
       repeats: {type: int, ge: 0, legacy: Repeats, legacy_tensor: RepeatsTensor, if_array: repeat_interleave_with_tensor_index}
       axis: {type: int, nullable: true, default: null, legacy: dim}
@@ -411,7 +411,7 @@ ops:
   repeat_interleave_grad:
     doc: The gradient of repeat_interleave.
     inputs:
-      x: {dtypes: &inexact [float16, bfloat16, float32, float64, complex64, complex128], no_need_buffer: true}
+      x: {dtypes: *inexact, no_need_buffer: true}
       out_grad: {dtypes: *inexact}
     attrs:
       repeats: {type: int, ge: 0}
@@ -483,7 +483,7 @@ ops:
   nonzero:
     doc: The positions of the elements that are not zero, in row-major order.
     inputs:
-      x: {dtypes: &compactable [bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32, float64, complex64, complex128, float8_e4m3fn, float8_e5m2], legacy: Condition}
+      x: {dtypes: *movable, legacy: Condition}
     attrs:
       as_tuple: {type: bool, default: false, doc: "Give an array for each axis, not a row for each position."}
       length: {type: int, nullable: true, default: null, ge: 0, doc: "Exactly this many positions, padded with -1, so that no size is read back from the GPU."}
@@ -495,7 +495,7 @@ ops:
   masked_select:
     doc: The elements of x where mask is true, in row-major order. The two are broadcast together.
     inputs:
-      x: {dtypes: *compactable, legacy: X}
+      x: {dtypes: *movable, legacy: X}
       mask: {dtypes: [bool], legacy: Mask}
     outputs:
       out: {legacy: Y}
@@ -505,9 +505,9 @@ ops:
   masked_select_grad:
     doc: The gradient of masked_select, which is out_grad put back, summed where x was broadcast.
     inputs:
-      x: {dtypes: &masked_inexact [float16, bfloat16, float32, float64, complex64, complex128], no_need_buffer: true}
+      x: {dtypes: *inexact, no_need_buffer: true}
       mask: {dtypes: [bool]}
-      out_grad: {dtypes: *masked_inexact}
+      out_grad: {dtypes: *inexact}
     outputs:
       x_grad: {}
     dispatch: out_grad

@@ -19,7 +19,7 @@ from ..common.compact.cpu import (
     mark_nonzero,
     to_offsets,
 )
-from ..common.dtypes import FLOATS, MOVABLE, PARTS
+from ..common.dtypes import INEXACT, MOVABLE, PARTS
 from ..common.keys import BITS
 from ..common.loops import loop
 from .meta import BAD_COUNT, whole_shape
@@ -44,7 +44,7 @@ def masked_select(
     return out
 
 
-@opframe.register_kernel("masked_select_grad", backend="cpu", dtypes=(*FLOATS, *PARTS))
+@opframe.register_kernel("masked_select_grad", backend="cpu", dtypes=INEXACT)
 def masked_select_grad(
     ctx: opframe.CPUContext, x: opframe.Tensor, mask: opframe.Tensor, out_grad: opframe.Tensor
 ) -> opframe.Tensor:

@@ -6,7 +6,7 @@ import struct
 import opframe
 
 from ..common.compact.cuda import MOVED_AS, TILE_THREADS, Marks, mark_nonzero, write_selected
-from ..common.dtypes import FLOATS, MOVABLE, PARTS
+from ..common.dtypes import FLOATS, INEXACT, MOVABLE, PARTS
 from ..common.layout import POSITION_BITS, Axes, contiguous_axes, packed, position_bits
 from .meta import BAD_COUNT, whole_shape
 
@@ -36,9 +36,7 @@ def masked_select(
     return out
 
 
-@opframe.register_kernel(
-    "masked_select_grad", backend="cuda", dtypes=(*FLOATS, *PARTS), replay=True
-)
+@opframe.register_kernel("masked_select_grad", backend="cuda", dtypes=INEXACT, replay=True)
 def masked_select_grad(
     ctx: opframe.CUDAContext, x: opframe.Tensor, mask: opframe.Tensor, out_grad: opframe.Tensor
 ) -> opframe.Tensor:

@@ -1,6 +1,6 @@
 import opframe
 
-from ..common.dtypes import FLOATS, MOVABLE, PARTS
+from ..common.dtypes import INEXACT, MOVABLE
 from ..common.moe.rows import gather, scatter
 
 
@@ -13,9 +13,7 @@ def moe_permute(
     return y
 
 
-@opframe.register_kernel(
-    "moe_permute_grad", backend=("cpu", "cuda"), dtypes=(*FLOATS, *PARTS), replay=True
-)
+@opframe.register_kernel("moe_permute_grad", backend=("cpu", "cuda"), dtypes=INEXACT, replay=True)
 def moe_permute_grad(
     ctx: opframe.DeviceContext, y_grad: opframe.Tensor, slots: opframe.Tensor, num_rows: int | None
 ) -> opframe.Tensor:
