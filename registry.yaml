@@ -334,6 +334,7 @@ ops:
       offsets: {}
       order: {}
       slots: {}
+    order: [expert_ids, num_experts, capacity]
 
   moe_permute:
     doc: Copy each token's row to its slots; the other rows are zero.
@@ -344,6 +345,7 @@ ops:
       num_rows: {type: int, nullable: true, default: null, ge: 0, doc: "The rows of y, if not one for each slot."}
     outputs:
       y: {}
+    order: [x, slots]
     backward: moe_permute_grad
 
   moe_permute_grad:
@@ -354,6 +356,7 @@ ops:
     attrs: *moe_permute_attrs
     outputs:
       x_grad: {}
+    order: [y_grad, slots]
     tags: [backward]
 
   moe_unpermute:

@@ -55,8 +55,8 @@ def assign_pos(
     """The flat positions in x, grouped by expert and ascending within each, padded with -1.
 
     Args:
-        x (array of int32, int64)
-        cum_count (array of int32, int64)
+        x (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
+        cum_count (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         eff_num_len (int)
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
@@ -137,8 +137,8 @@ def limit_by_capacity(
     """Cut each worker's token counts to what the workers before it left of each expert's capacity.
 
     Args:
-        expert_count (array of int32, int64)
-        capacity (array of int32, int64)
+        expert_count (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
+        capacity (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         n_worker (int)
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
@@ -202,13 +202,16 @@ def moe_permute(
     slots: Any,
     name: str | None = None,
     *,
+    num_rows: int | None = None,
     out: Any = None,
 ) -> Any:
     """Copy each token's row to its slots; the other rows are zero.
 
     Args:
-        x (array of float16, bfloat16, float32, float64, int32, int64)
-        slots (array of int32, int64)
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool, complex64, complex128, float8_e4m3fn, float8_e5m2)
+        slots (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
+        num_rows (int | None): The rows of y, if not one for each slot.
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
 
@@ -221,13 +224,15 @@ def moe_permute_grad(
     slots: Any,
     name: str | None = None,
     *,
+    num_rows: int | None = None,
     out: Any = None,
 ) -> Any:
     """The gradient of moe_permute.
 
     Args:
-        y_grad (array of float16, bfloat16, float32, float64)
-        slots (array of int32, int64)
+        y_grad (array of float16, bfloat16, float32, float64, complex64, complex128)
+        slots (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
+        num_rows (int | None): The rows of y, if not one for each slot.
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
 
@@ -241,14 +246,16 @@ def moe_route(
     capacity: int | None = None,
     name: str | None = None,
     *,
+    align: int = 1,
     out: Any = None,
 ) -> Any:
     """Group tokens by expert, earlier tokens first, keeping at most capacity for each.
 
     Args:
-        expert_ids (array of int32, int64)
+        expert_ids (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         num_experts (int)
         capacity (int | None)
+        align (int): Start each expert's rows at a multiple of this.
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
 
@@ -271,7 +278,7 @@ def moe_unpermute(
 
     Args:
         y (array of float16, bfloat16, float32, float64)
-        slots (array of int32, int64)
+        slots (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         weights (optional array of float16, bfloat16, float32, float64)
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
@@ -293,7 +300,7 @@ def moe_unpermute_grad(
 
     Args:
         y (array of float16, bfloat16, float32, float64)
-        slots (array of int32, int64)
+        slots (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         out_grad (array of float16, bfloat16, float32, float64)
         weights (optional array of float16, bfloat16, float32, float64)
         name (str | None): Accepted as Paddle accepts it, and ignored.
@@ -335,8 +342,8 @@ def prune_gate_by_capacity(
     """Keep the first expert_count[e] tokens of each expert e, and set the rest to -1.
 
     Args:
-        gate_idx (array of int32, int64)
-        expert_count (array of int32, int64)
+        gate_idx (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
+        expert_count (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         n_expert (int)
         n_worker (int)
         name (str | None): Accepted as Paddle accepts it, and ignored.
@@ -359,7 +366,7 @@ def random_routing(
     Args:
         prob (array of float16, bfloat16, float32, float64)
         topk_value (array of float16, bfloat16, float32, float64)
-        topk_idx (array of int32, int64)
+        topk_idx (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
         name (str | None): Accepted as Paddle accepts it, and ignored.
         out (optional): An array to write the result to, or a tuple of them.
 

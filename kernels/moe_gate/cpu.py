@@ -37,8 +37,11 @@ def moe_gate(
     weights, ids = ctx.output(0), ctx.output(1)
     if not ids.size:
         return weights, ids
+    if logits.dtype.kind in "biu":  # They are too rare to compile each type's loops for.
+        given, logits = logits, ctx.empty(logits.shape, merit_dtype(logits, None))
+        logits.data[...] = given.data
     merits, is_sigmoid, experts = logits, scoring == "sigmoid", logits.shape[1]
-    if bias is not None or top_groups < num_groups or logits.dtype.kind in "biu":
+    if bias is not None or top_groups < num_groups:
         merits = merits_of(ctx, logits, bias, is_sigmoid, num_groups, top_groups)
     best(ctx, merits, ids)
     arrays = half.view(logits.data), ids.data, weights.data

@@ -10,7 +10,9 @@ from . import reference
 
 def moe_gate(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     tokens, size, k = (int(n) for n in rng.integers([1, 5, 2], [40, 30, 9]))
-    floating = dtype.kind not in "biu"
+    if dtype.kind in "biu":
+        yield {"logits": rng.integers(6, size=(tokens, size)).astype(dtype), "k": 3}
+        return
     # The logits' shape, k, whether there is a bias, scoring, renormalize, and the groups.
     for shape, count, biased, scoring, renormalize, groups in [
         ((tokens, 8), 2, False, "softmax", True, (1, 1)),
@@ -22,9 +24,7 @@ def moe_gate(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, An
         ((2, size), 0, False, "softmax", False, (1, 1)),
     ]:
         yield {
-            "logits": (rng.normal(size=shape) if floating else rng.integers(6, size=shape)).astype(
-                dtype
-            ),
+            "logits": rng.normal(size=shape).astype(dtype),
             "bias": rng.normal(0, 0.1, shape[1]).astype(np.float32) if biased else None,
             "k": count,
             "scoring": scoring,

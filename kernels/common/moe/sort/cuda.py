@@ -4,14 +4,13 @@ import struct
 
 import opframe
 
-from ...dtypes import IDS
 from ...sort.cuda import WORDS, scan_columns, word_for
 from ..rules import number_dtype
-from .cuda_many import MAX_L2_SHARE, SOME_IDS, sort_many
+from .cuda_many import MAX_L2_SHARE, TYPES, integers, sort_many
 
-COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", SOME_IDS, IDS, WORDS)
-PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", SOME_IDS, SOME_IDS, WORDS)
-SORT = struct.Struct("15q")  # struct Sort, in sort.cuh
+COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", *TYPES, WORDS)
+PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", *TYPES, WORDS)
+SORT = struct.Struct("19q")  # struct Sort, in sort.cuh
 
 # kThreads and kChunk, in chunk.cuh.
 THREADS = 1024
@@ -54,21 +53,22 @@ def sort(
     n = ids.size
     order_size = 0 if order is None else order.size
     sizes = cum_count if limits is None else limits
-    types = ids.dtype, (ids if sizes is None else sizes).dtype
+    number = number_dtype(ids.dtype)
+    types = number, ids.dtype != number
     arguments = SORT.pack(
-        ids.ptr,
+        *integers(ids),
         n,
         experts,
         n if capacity is None or capacity > n else capacity,
         align,
-        0 if limits is None else limits.ptr,
-        0 if cum_count is None else cum_count.ptr,
+        *integers(limits),
+        *integers(cum_count),
         0 if counts is None else counts.ptr,
         0 if offsets is None else offsets.ptr,
         0 if order is None else order.ptr,
         order_size,
         0 if slots is None else slots.ptr,
-        0 if kept_ids is None else kept_ids.ptr,
+        *integers(kept_ids),
         ctx.verdict(bad_id, wait=False),
         ctx.verdict(bad_size, wait=False) if bad_size else 0,
     )
@@ -78,7 +78,7 @@ def sort(
     shared = (2 if align == 1 else 3) * row_bytes
     counted = n <= MAX_COUNTED or not experts
     fits = FIXED_SHARED_BYTES + shared <= ctx.device.shared_memory
-    cached = n * number_dtype(ids.dtype).itemsize <= MAX_L2_SHARE * ctx.device.l2_bytes
+    cached = n * number.itemsize <= MAX_L2_SHARE * ctx.device.l2_bytes
     most = MAX_TABLE_EXPERTS if cached else MAX_UNCACHED_EXPERTS
     if not fits or (experts > most and not counted):
         sort_many(

@@ -6,18 +6,16 @@ import numpy as np
 
 import opframe
 
-from ...dtypes import IDS
 from ...group.cuda import group_by_id
 from ...sort.cuda import MAX_BIN_BITS, THREADS, WORDS, chunk_items
 
-# The integer types that differ in how kernels read and answer them.
-SOME_IDS = (*IDS, "int8", "uint64")
-FIND_EXPERTS = opframe.CudaKernel("sort_many.cu", "find_experts", IDS, IDS, WORDS)
-SCAN_EXPERTS = opframe.CudaKernel("sort_many.cu", "scan_experts", IDS, IDS, WORDS)
+TYPES = ("int32", "int64", "int64"), (False, False, True)
+FIND_EXPERTS = opframe.CudaKernel("sort_many.cu", "find_experts", *TYPES, WORDS)
+SCAN_EXPERTS = opframe.CudaKernel("sort_many.cu", "scan_experts", *TYPES, WORDS)
 ASSIGN_SLOTS = opframe.CudaKernel(
-    "sort_many.cu", "assign_slots", SOME_IDS, IDS, WORDS, (True, True, False, False)
+    "sort_many.cu", "assign_slots", *TYPES, WORDS, (True, True, False, False)
 )
-WRITE_ANSWERS = opframe.CudaKernel("sort_many.cu", "write_answers", IDS, WORDS)
+WRITE_ANSWERS = opframe.CudaKernel("sort_many.cu", "write_answers", WORDS)
 SORTED = struct.Struct("5q")  # struct Sorted, in sort_many.cu
 
 # What a block of find_experts takes at a time.
@@ -28,9 +26,16 @@ MAX_L2_SHARE = 0.5
 MIN_WINDOW_BITS = 17
 
 
+def integers(tensor: opframe.Tensor | None) -> tuple[int, int]:
+    """The members of an `Integers`, in ids.cuh."""
+    if tensor is None:
+        return 0, 0
+    return tensor.ptr, tensor.dtype.itemsize * (-1 if tensor.dtype.kind == "i" else 1)
+
+
 def sort_many(
     ctx: opframe.CUDAContext,
-    types: tuple[np.dtype, np.dtype],
+    types: tuple[np.dtype, bool],
     arguments: bytes,
     ids: opframe.Tensor,
     experts: int,
@@ -70,4 +75,5 @@ def sort_many(
     kernel = ASSIGN_SLOTS[(*variant, staged)]
     ctx.launch(kernel, blocks, THREADS, arguments, scratch, spare, filled, window_bits)
     if staged and answers is not None:
-        ctx.launch(WRITE_ANSWERS[answers.dtype, word], -(-n // THREADS), THREADS, spare, n, answers)
+        out = struct.pack("2q", *integers(answers))
+        ctx.launch(WRITE_ANSWERS[word], -(-n // THREADS), THREADS, spare, n, out)

@@ -4,23 +4,24 @@
 #include "../ids.cuh"
 
 // One sort's arguments, as cuda.py packs them. Every pointer from `limits` to `kept_ids` may
-// be null: each op passes what it has and takes what it needs.
-template <typename Id, typename Size>
+// be null: each op passes what it has and takes what it needs. Id is int32 or int64, and with OTHER
+// the ids themselves are of some other type.
+template <typename Id, bool OTHER>
 struct Sort {
-  const Id* ids;
+  Integers ids;
   int64_t n, experts, capacity, align;
-  const Size* limits;     // a capacity for each expert
-  const Size* cum_count;  // what offsets[1:] must come to
-  Number<Id> *counts, *offsets, *order;
+  Integers limits;     // a capacity for each expert
+  Integers cum_count;  // what offsets[1:] must come to
+  Id *counts, *offsets, *order;
   int64_t order_size;
-  Number<Id>* slots;
-  Droppable<Id>* kept_ids;  // the ids, with -1 for what is dropped
+  Id* slots;
+  Integers kept_ids;  // the ids, with -1 for what is dropped
   opframe::Verdict *bad_id, *bad_size;
 
-  __device__ Number<Id> id(int64_t i) const { return as_number(ids[i]); }
-  __device__ bool is_expert(Number<Id> id) const { return uint64_t(int64_t(id)) < uint64_t(experts); }
+  __device__ Id id(int64_t i) const { return OTHER ? ids[i] : ids.as<Id>()[i]; }
+  __device__ bool is_expert(Id id) const { return uint64_t(int64_t(id)) < uint64_t(experts); }
 
-  __device__ int64_t limit(int64_t expert) const { return limits ? as_number(limits[expert]) : capacity; }
+  __device__ int64_t limit(int64_t expert) const { return limits ? limits[expert] : capacity; }
 
   // How many of an expert's `total` tokens are kept.
   __device__ int64_t kept(int64_t expert, int64_t total) const {
@@ -38,11 +39,11 @@ struct Sort {
     if (counts) counts[expert] = count;
     if (offsets && expert == 0) offsets[0] = 0;
     if (offsets) offsets[expert + 1] = start + padded(count);
-    if (limits && limit(expert) < 0 && !atomicExch(reported, 1u)) {
+    if (limits && limits[expert] < 0 && !atomicExch(reported, 1u)) {
       opframe::report(bad_size, limits[expert], expert);
     }
-    if (cum_count && as_number(cum_count[expert]) != start + count && !atomicExch(reported, 1u)) {
-      opframe::report(bad_size, as_number(cum_count[expert]), expert, start + count);
+    if (cum_count && cum_count[expert] != start + count && !atomicExch(reported, 1u)) {
+      opframe::report(bad_size, cum_count[expert], expert, start + count);
     }
   }
 

@@ -21,8 +21,8 @@ __device__ __forceinline__ void unshuffle(Word* counts, int experts) {
 }
 
 // table[tile][expert] = how many of the tile's tokens the expert has. Takes a shared row.
-template <typename Id, typename Size, typename Word>
-__global__ void __launch_bounds__(kThreads) count_few(Sort<Id, Size> sort, int64_t tile, Word* table) {
+template <typename Id, bool OTHER, typename Word>
+__global__ void __launch_bounds__(kThreads) count_few(Sort<Id, OTHER> sort, int64_t tile, Word* table) {
   Word* counts = opframe::shared<Word>();
   const int experts = sort.experts;
   for (int expert = threadIdx.x; expert < experts; expert += kThreads) counts[counter(expert)] = 0;
@@ -57,9 +57,9 @@ __device__ __forceinline__ void sum_table(const Word* table, int experts, Word* 
 
 // `table` may be null. If it is `scanned`, scan_columns has added it up. Takes two shared rows, and
 // with padding a third.
-template <typename Id, typename Size, typename Word>
+template <typename Id, bool OTHER, typename Word>
 __global__ void __launch_bounds__(kThreads)
-    place_few(Sort<Id, Size> sort, int64_t tile, const Word* table, bool scanned) {
+    place_few(Sort<Id, OTHER> sort, int64_t tile, const Word* table, bool scanned) {
   __shared__ unsigned reported;
   const int experts = sort.experts;
   // Until the scan, `starts` counts the tokens of this tile and the later ones.

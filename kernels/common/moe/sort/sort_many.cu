@@ -22,8 +22,8 @@ struct Sorted {
 };
 
 // A warp finds the 32 bounds of 31 experts at a time.
-template <typename Id, typename Size, typename Word>
-__global__ void __launch_bounds__(THREADS) find_experts(Sort<Id, Size> sort, Sorted<Word> sorted) {
+template <typename Id, bool OTHER, typename Word>
+__global__ void __launch_bounds__(THREADS) find_experts(Sort<Id, OTHER> sort, Sorted<Word> sorted) {
   const int lane = threadIdx.x % 32;
   const int64_t begin = blockIdx.x * sorted.span, end = min(begin + sorted.span, sort.experts);
   Word sum = 0, total;
@@ -45,8 +45,8 @@ __global__ void __launch_bounds__(THREADS) find_experts(Sort<Id, Size> sort, Sor
 }
 
 // Has the grid of find_experts.
-template <typename Id, typename Size, typename Word>
-__global__ void __launch_bounds__(THREADS) scan_experts(Sort<Id, Size> sort, Sorted<Word> sorted) {
+template <typename Id, bool OTHER, typename Word>
+__global__ void __launch_bounds__(THREADS) scan_experts(Sort<Id, OTHER> sort, Sorted<Word> sorted) {
   const int64_t begin = blockIdx.x * sorted.span, end = min(begin + sorted.span, sort.experts);
   Word sum = 0, done;
   for (int block = threadIdx.x; block < blockIdx.x; block += THREADS) sum += sorted.sums[1 + block];
@@ -62,17 +62,17 @@ __global__ void __launch_bounds__(THREADS) scan_experts(Sort<Id, Size> sort, Sor
 }
 
 // A token's answer is what `slots` or `kept_ids` gets for it, plus one.
-template <typename Id, typename Word>
-__device__ __forceinline__ void write_answer(Id* out, Item<Word> answer) {
-  out[answer.position] = Id(int64_t(answer.key) - 1);
+template <typename Word>
+__device__ __forceinline__ void write_answer(Integers out, Item<Word> answer) {
+  out.set(answer.position, int64_t(answer.key) - 1);
 }
 
 // A block takes a chunk of the sorted tokens. With STAGED it does not write their answers, which lie
 // all over the output, but deals them out to windows of 2^window_bits positions, for write_answers.
 // `filled` counts each window's answers, from zero.
-template <typename Id, typename Size, typename Word, bool STAGED>
+template <typename Id, bool OTHER, typename Word, bool STAGED>
 __global__ void __launch_bounds__(THREADS, 2)
-    assign_slots(Sort<Id, Size> sort, Sorted<Word> sorted, Item<Word>* __restrict__ staged,
+    assign_slots(Sort<Id, OTHER> sort, Sorted<Word> sorted, Item<Word>* __restrict__ staged,
                  Word* filled, int window_bits) {
   constexpr int HELD = HELD_ITEMS<Item<Word>>, CHUNK = CHUNK_ITEMS<Item<Word>>;
   if (sort.order) sort.pad_order(sorted.sums[0], sort.offsets, sort.counts);
@@ -96,10 +96,10 @@ __global__ void __launch_bounds__(THREADS, 2)
       slot[t] = int64_t(rank) < sort.limit(expert) ? start + rank : DROPPED;
     }
   }
-  Number<Id> bad = -1;
+  Id bad = -1;
 #pragma unroll
   for (int t = 0; t < HELD; ++t) {
-    const Number<Id> id = held[t].key == sort.experts ? sort.id(held[t].position) : -1;
+    const Id id = held[t].key == sort.experts ? sort.id(held[t].position) : -1;
     if (held[t].key == sort.experts) slot[t] = DROPPED;
     if (id != -1) bad = id;
   }
@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(THREADS, 2)
     const bool kept = slot[t] != DROPPED;
     if (kept && int64_t(slot[t]) < sort.order_size) sort.order[slot[t]] = held[t].position;
     held[t].key = kept ? (sort.slots ? slot[t] : held[t].key) + 1 : 0;
-    if (!STAGED && sort.slots) write_answer(sort.slots, held[t]);
+    if (!STAGED && sort.slots) write_answer({sort.slots, -int(sizeof(Id))}, held[t]);
     if (!STAGED && sort.kept_ids) write_answer(sort.kept_ids, held[t]);
   }
   if constexpr (STAGED) {
@@ -126,9 +126,9 @@ __global__ void __launch_bounds__(THREADS, 2)
 }
 
 // The blocks that run together write to a few windows, which the L2 cache holds until they are whole.
-template <typename Id, typename Word>
+template <typename Word>
 __global__ void __launch_bounds__(THREADS)
-    write_answers(const Item<Word>* __restrict__ staged, int64_t n, Id* __restrict__ out) {
+    write_answers(const Item<Word>* __restrict__ staged, int64_t n, Integers out) {
   const int64_t i = opframe::thread_index();
   if (i < n) write_answer(out, staged[i]);
 }

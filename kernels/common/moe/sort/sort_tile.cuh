@@ -8,13 +8,13 @@
 
 // The block calls visit(id, i) on the ids in [begin, end), with several loads in flight, and skips
 // those that name no expert.
-template <typename Id, typename Size, typename Visit>
-__device__ __forceinline__ void for_each_expert_id(const Sort<Id, Size>& sort, int64_t begin,
+template <typename Id, bool OTHER, typename Visit>
+__device__ __forceinline__ void for_each_expert_id(const Sort<Id, OTHER>& sort, int64_t begin,
                                                    int64_t end, Visit visit) {
   constexpr int Batch = 8;
   if (end > sort.n) end = sort.n;
   for (int64_t first = begin + threadIdx.x; first < end; first += Batch * kThreads) {
-    Number<Id> id[Batch];
+    Id id[Batch];
 #pragma unroll
     for (int b = 0; b < Batch; ++b) {
       id[b] = first + b * kThreads < end ? sort.id(first + b * kThreads) : -1;
@@ -29,8 +29,8 @@ __device__ __forceinline__ void for_each_expert_id(const Sort<Id, Size>& sort, i
 // Gives the sorted tokens of the chunk at `begin` their slots, in `order` and, by origin, in
 // memory.slots. An expert's tokens are one run: its first token shifts the expert's cursor so that
 // cursor + place is a rank, and its last sets the cursor for the next chunk.
-template <typename Id, typename Size, typename Word>
-__device__ __forceinline__ void assign_slots(const Sort<Id, Size>& sort, int64_t begin,
+template <typename Id, bool OTHER, typename Word>
+__device__ __forceinline__ void assign_slots(const Sort<Id, OTHER>& sort, int64_t begin,
                                              const Token (&held)[kHeld], int length,
                                              Word* cursors, const Word* starts,
                                              ChunkMemory& memory) {
@@ -70,14 +70,14 @@ __device__ __forceinline__ void assign_slots(const Sort<Id, Size>& sort, int64_t
 }
 
 // A block places its tile. Expert e's slots begin at starts[e].
-template <typename Id, typename Size, typename Word>
-__device__ __forceinline__ void place_tile(const Sort<Id, Size>& sort, int64_t tile,
+template <typename Id, bool OTHER, typename Word>
+__device__ __forceinline__ void place_tile(const Sort<Id, OTHER>& sort, int64_t tile,
                                            Word* cursors, const Word* starts) {
   __shared__ ChunkMemory memory;
   const int bits = sort.experts > 1 ? 32 - __clz(int(sort.experts - 1)) : 0;
   const int64_t end = min((blockIdx.x + 1) * tile, sort.n);
   // A chunk's ids are on their way while the block writes out the chunk before.
-  Number<Id> ids[kHeld], bad = -1;
+  Id ids[kHeld], bad = -1;
   const auto fetch = [&](int64_t begin) {
 #pragma unroll
     for (int t = 0; t < kHeld; ++t) {
@@ -103,7 +103,7 @@ __device__ __forceinline__ void place_tile(const Sort<Id, Size>& sort, int64_t t
       if (place_of(t) >= length) break;
       const int64_t slot = expert[t] < 0 ? -1 : memory.slot(place_of(t));
       if (sort.slots) sort.slots[begin + place_of(t)] = slot;
-      if (sort.kept_ids) sort.kept_ids[begin + place_of(t)] = slot < 0 ? -1 : expert[t];
+      if (sort.kept_ids) sort.kept_ids.set(begin + place_of(t), slot < 0 ? -1 : expert[t]);
     }
   }
   if (bad != -1) opframe::report(sort.bad_id, bad, sort.experts);
