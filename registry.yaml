@@ -44,6 +44,7 @@ ops:
       upper_range: {type: int, ge: 0, doc: The number of experts.}
     outputs:
       out: {legacy: Out}
+    additive: true
 
   add_n:
     doc: Sum a list of arrays of one shape and dtype, left to right, in one pass.
@@ -54,6 +55,8 @@ ops:
     tags: [inplace]
     backward: add_n_grad
     legacy: sum
+    batch: {}
+    autocast: promote
 
   add_n_grad:
     doc: The gradient of add_n, which is out_grad for each input.
@@ -64,6 +67,7 @@ ops:
       inputs_grad: {list: true}
     dispatch: out_grad
     tags: [backward, view, identity]
+    batch: {}
 
   shard_index:
     doc: Turn global ids into one shard's local ids, and the other shards' into ignore_value.
@@ -77,6 +81,7 @@ ops:
     outputs:
       out: {legacy: Out}
     tags: [inplace]
+    batch: {}
 
   mode:
     doc: The most frequent value along an axis (the smallest, in a tie) and its last position.
@@ -89,6 +94,7 @@ ops:
       out: {legacy: Out}
       indices: {legacy: Indices}
     backward: mode_grad
+    batch: {axis: axis}
 
   mode_grad:
     doc: The gradient of mode, which is zeros shaped like x, with out_grad at indices.
@@ -103,6 +109,7 @@ ops:
       x_grad: {}
     dispatch: out_grad
     tags: [backward]
+    batch: {axis: axis}
 
   topk:
     doc: The k largest or smallest values along an axis, and their positions. Earlier ones win ties.
@@ -118,6 +125,7 @@ ops:
       indices: {legacy: Indices}
     backward: topk_grad
     legacy: top_k_v2
+    batch: {axis: axis}
 
   topk_grad:
     doc: The gradient of topk, which is zeros shaped like x, with out_grad at indices.
@@ -132,6 +140,7 @@ ops:
       x_grad: {}
     dispatch: out_grad
     tags: [backward]
+    batch: {axis: axis}
 
   kthvalue:
     doc: The kth smallest value along an axis, and the first position that holds it.
@@ -145,6 +154,7 @@ ops:
       out: {legacy: Out}
       indices: {legacy: Indices}
     backward: kthvalue_grad
+    batch: {axis: axis}
 
   kthvalue_grad:
     doc: The gradient of kthvalue, which is zeros shaped like x, with out_grad at indices.
@@ -154,6 +164,7 @@ ops:
       x_grad: {}
     dispatch: out_grad
     tags: [backward]
+    batch: {axis: axis}
 
   median:
     doc: The middle value along some axes. A row with a NaN gives NaN.
@@ -167,6 +178,7 @@ ops:
       out: {legacy: Out}
       indices: {optional: true, doc: "The value's first position, if mode is min and axis is an int."}
     backward: median_grad
+    batch: {axis: axis, flattens: true}
 
   median_grad:
     doc: The gradient of median, which goes to the middle values.
@@ -181,6 +193,7 @@ ops:
     outputs:
       x_grad: {}
     tags: [backward]
+    batch: {axis: axis, flattens: true}
 
   nanmedian:
     doc: The middle value along some axes, of those that are not NaN.
@@ -191,6 +204,7 @@ ops:
       out: {legacy: Out}
       indices: {optional: true, doc: "The value's first position, if mode is min and axis is an int."}
     backward: nanmedian_grad
+    batch: {axis: axis, flattens: true}
 
   nanmedian_grad:
     doc: The gradient of nanmedian, which goes to the middle values.
@@ -205,6 +219,7 @@ ops:
     outputs:
       x_grad: {}
     tags: [backward]
+    batch: {axis: axis, flattens: true}
 
   quantile:
     doc: The values at the fractions q of each sorted row. A row with a NaN gives NaN.
@@ -218,6 +233,7 @@ ops:
     outputs:
       out: {}
     backward: quantile_grad
+    batch: {axis: axis, flattens: true}
 
   quantile_grad:
     doc: The gradient of quantile, which goes to the values either side of each result.
@@ -228,6 +244,7 @@ ops:
     outputs:
       x_grad: {}
     tags: [backward]
+    batch: {axis: axis, flattens: true}
 
   nanquantile:
     doc: The values at the fractions q of each sorted row, without its NaNs.
@@ -237,6 +254,7 @@ ops:
     outputs:
       out: {}
     backward: nanquantile_grad
+    batch: {axis: axis, flattens: true}
 
   nanquantile_grad:
     doc: The gradient of nanquantile, which goes to the values either side of each result.
@@ -247,6 +265,7 @@ ops:
     outputs:
       x_grad: {}
     tags: [backward]
+    batch: {axis: axis, flattens: true}
 
   assign_pos:
     doc: The flat positions in x, grouped by expert and ascending within each, padded with -1.
@@ -288,6 +307,8 @@ ops:
     outputs:
       out: {legacy: Out}
     tags: [inplace]
+    batch: {rows: 0}
+    autocast: promote
 
   moe_gate:
     doc: Each token's k best experts, best first, and their weights.
@@ -347,6 +368,7 @@ ops:
       y: {}
     order: [x, slots]
     backward: moe_permute_grad
+    batch: {rows: 1, shared: [slots]}
 
   moe_permute_grad:
     doc: The gradient of moe_permute.
@@ -358,6 +380,7 @@ ops:
       x_grad: {}
     order: [y_grad, slots]
     tags: [backward]
+    batch: {rows: 1, shared: [slots]}
 
   moe_unpermute:
     doc: Sum the rows at each token's slots, times their weights.
@@ -368,6 +391,7 @@ ops:
     outputs:
       out: {}
     backward: moe_unpermute_grad
+    batch: {rows: 1, shared: [slots, weights]}
 
   moe_unpermute_grad:
     doc: The gradients of moe_unpermute.
@@ -380,6 +404,7 @@ ops:
       y_grad: {}
       weights_grad: {optional: true}
     tags: [backward]
+    batch: {rows: 1, shared: [slots, weights]}
 
   histogram:
     doc: Count the values, or sum their weights, in bins of equal width between min and max.
@@ -410,6 +435,7 @@ ops:
       out: {legacy: Out}
     order: [x, repeats, axis]
     backward: repeat_interleave_grad
+    batch: {axis: axis, flattens: true}
 
   repeat_interleave_grad:
     doc: The gradient of repeat_interleave.
@@ -423,6 +449,8 @@ ops:
       x_grad: {}
     dispatch: out_grad
     tags: [backward]
+    batch: {axis: axis, flattens: true}
+    tangent: repeat_interleave
 
   repeat_interleave_with_tensor_index:
     doc: Repeat each slice along an axis as often as its own count says, or one count for all.
@@ -436,6 +464,8 @@ ops:
       out: {legacy: Out}
     tags: [dynamic_shape]
     backward: repeat_interleave_with_tensor_index_grad
+    size: output_size
+    batch: {axis: axis, flattens: true, shared: [repeats]}
 
   repeat_interleave_with_tensor_index_grad:
     doc: The gradient of repeat_interleave_with_tensor_index.
@@ -449,6 +479,7 @@ ops:
       x_grad: {}
     dispatch: out_grad
     tags: [backward]
+    batch: {axis: axis, flattens: true, shared: [repeats]}
 
   unique_consecutive:
     doc: Keep the first of each run of equal elements, or of equal slices along an axis.
@@ -529,6 +560,8 @@ ops:
       out: {legacy: Out}
     tags: [dynamic_shape]
     backward: segment_pool_grad
+    size: num_segments
+    batch: {axis: 0, shared: [segment_ids]}
 
   segment_pool_grad:
     doc: The gradient of segment_pool.
@@ -544,6 +577,7 @@ ops:
       x_grad: {}
     dispatch: out_grad
     tags: [backward]
+    batch: {axis: 0, shared: [segment_ids]}
 
   index_add:
     doc: Add the slices of alpha * value to those of x that index names along an axis.
@@ -559,6 +593,8 @@ ops:
     order: [x, index, axis, value, alpha]
     tags: [inplace]
     backward: index_add_grad
+    batch: {axis: axis, shared: [index]}
+    autocast: promote
 
   index_add_grad:
     doc: The gradients of index_add, which are out_grad, and alpha times its slices at index.
@@ -574,3 +610,5 @@ ops:
       value_grad: {}
     dispatch: out_grad
     tags: [backward, view]
+    batch: {axis: axis, shared: [index]}
+    tangent: index_add

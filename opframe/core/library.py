@@ -36,9 +36,15 @@ class ArrayLibrary:
 
     # Whether each array has a stream of its own, which `stream_of` gives.
     arrays_have_streams = False
+    # What a call on a tracked array does, and `out=` cannot.
+    instead_of_out = "record a gradient, and an input requires one"
 
     def for_type(self, kind: type) -> "ArrayLibrary":
         """The library for one class of array. Raises `TypeError` for a class it must refuse."""
+        return self
+
+    def among(self, libraries: Sequence["ArrayLibrary"]) -> "ArrayLibrary":
+        """Whose arrays a call's results are, if its inputs are these, and this is the first."""
         return self
 
     def wrap(self, array: Any) -> Tensor:

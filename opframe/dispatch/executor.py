@@ -5,14 +5,15 @@ from typing import Any
 
 from ..core.errors import as_op_error, is_plain
 from ..core.place import CPU, Place, as_place
+from ..core.tensor import Tensor
 from ..registry.arguments import Attributes, Redirect
 from ..registry.lookup import LEGACY_PREFIX, find
 from ..registry.op import Op
 from ..registry.table import OPS
 from . import replay
 from .inputs import other_streams, readable_inputs, tracking_library, wrap_inputs
-from .outputs import Destinations, as_rows, deliver_all
-from .plan import Plan, make_plan
+from .outputs import Destinations, as_rows, copy_into, deliver_all
+from .plan import Plan, make_plan, split
 
 
 def call(name: str | Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -58,7 +59,7 @@ def execute(
     key = outline, attrs, place, caller
     if not plain and (library := tracking_library(inputs)) is not None:
         if out is not None:
-            raise ValueError("out= cannot record a gradient, and an input requires one")
+            raise ValueError(f"out= cannot {library.instead_of_out}")
         results = library.differentiate(op, arrays, attrs)  # It comes back here, untracked.
         replay.offer_shortcut(op, op.plans.get(key), as_written)
         return results
@@ -97,6 +98,18 @@ def prepare_and_run(op: Op, plan: Plan, inputs: list[Any], out: Any, plain: bool
             return deliver_all(ctx, op, plan.kernel.call(ctx, *inputs, *plan.attrs.in_order))
         destinations.attach(ctx)
         return destinations.deliver(ctx, op, plan.kernel.call(ctx, *inputs, *plan.attrs.in_order))
+
+
+def execute_into(op: Op, tensors: list[Any], attrs: Attributes, targets: list[Any]) -> None:
+    """Run an op on a compiler's own contiguous buffers, of which `targets` are the outputs'."""
+    inputs, outline, caller, _ = wrap_inputs(op, tensors)
+    key = outline, attrs, CPU, caller
+    plan = op.plans.get(key) or make_plan(op, inputs, key)
+    with plan.backend.context(plan) as ctx:
+        ctx.targets = {i: target for i, target in enumerate(targets) if type(target) is Tensor}
+        results = split(op, plan.kernel.call(ctx, *inputs, *attrs.in_order), "kernel")
+        for name, result, target in zip(op.output_names, results, targets, strict=True):
+            copy_into(ctx, name, result, target)
 
 
 def find_for_call(name: str | Op, args: tuple[Any, ...]) -> Op:

@@ -95,6 +95,8 @@ class RecordedCall:
 
     library: ClassVar[ArrayLibrary]
     array_type: ClassVar[type]
+    # How the library's users cut an array off from its gradient.
+    detach = "{}.detach()"
 
     def __init__(self, op: Op, attrs: dict[str, Any], replay: Any = None) -> None:
         self.op = op
@@ -196,11 +198,16 @@ class RecordedCall:
                 raise self.no_gradient(f"{op.name} gives none", i)
         return grads
 
-    def input_grads(self, op: Op, saved: Sequence[Any], grads: Sequence[Any]) -> list[Any]:
-        """Each output of the backward op, whose arguments are bound by name."""
-        arrays = [*self.kept, *grads]
+    def restored(self, saved: Sequence[Any]) -> list[Any]:
+        """The flat inputs and outputs, as far as `save` kept them."""
+        arrays = list(self.kept)
         for i, array in zip(self.saved_at, saved, strict=True):
             arrays[i] = array
+        return arrays
+
+    def input_grads(self, op: Op, saved: Sequence[Any], grads: Sequence[Any]) -> list[Any]:
+        """Each output of the backward op, whose arguments are bound by name."""
+        arrays = [*self.restored(saved), *grads]
         for i, like in self.needed:
             if arrays[i] is None:
                 arrays[i] = self.zeros(like)
@@ -226,5 +233,5 @@ class RecordedCall:
         name = next(n for n, span in self.wiring.inputs.items() if position in positions(span))
         return OpNotImplementedError(
             f"{self.op.name}: a gradient is asked for {name}, but {reason}; "
-            f"pass {name}.detach() if it needs none"
+            f"pass {self.detach.format(name)} if it needs none"
         )

@@ -70,6 +70,19 @@ def deliver_all(ctx: DeviceContext, op: Op, results: Any) -> Any:
     return op.named(map(deliver, repeat(ctx), op.output_names, results, ctx.plan.metas))
 
 
+def copy_into(ctx: DeviceContext, name: str, result: Any, target: Any) -> None:
+    """Put an output in memory that is apart from the inputs', unless the kernel wrote it there."""
+    if type(target) is list:
+        if not isinstance(result, Sequence) or len(result) != len(target):
+            raise BackendError(f"{ctx.plan.name}: the kernel's {name} must be {len(target)} arrays")
+        for pair in zip(result, target, strict=True):
+            copy_into(ctx, name, *pair)
+    elif target is not None and result is not target:
+        source = checked(ctx, name, result, (target.shape, target.dtype))
+        if target.size and not identical(target, source):
+            ctx.copy(target, source)
+
+
 def as_rows(result: Any) -> tuple[Any, ...]:
     """An output that the caller asked for as a tuple, along its first axis."""
     if isinstance(result, Tensor):

@@ -86,7 +86,8 @@ def find_route(
     if not tensors:
         return default_library(place), place, False, None
     check_inputs(op, inputs)
-    library, place = tensors[0].library, tensors[0].place
+    place = tensors[0].place
+    library = tensors[0].library.among([tensor.library for tensor in tensors])
     mixed = library.arrays_have_streams or any(tensor.library is not library for tensor in tensors)
     keys = () if op.dispatch_index is None else distinct(inputs[op.dispatch_index])
     kernel = op.kernels_of(place.backend).get(keys[0].dtype) if keys else None

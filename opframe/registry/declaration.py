@@ -188,6 +188,24 @@ class Attribute(Part):
         return self
 
 
+class Batch(Part):
+    """Which axes an op treats alike and apart. With no `axis` and no `rows`, it is all of them."""
+
+    axis: Name | int | None = None
+    flattens: bool = False
+    rows: int | None = None
+    shared: list[Name] = []
+
+    def check(self, entry: "Entry") -> None:
+        if self.axis is not None and self.rows is not None:
+            raise Misplaced("give axis or rows, not both", "batch")
+        if self.flattens and not isinstance(self.axis, str):
+            raise Misplaced("needs axis to name an attribute", "batch", "flattens")
+        for name in set(self.shared) - entry.inputs.keys():
+            allowed = f"inputs ({', '.join(entry.inputs)})"
+            raise Misplaced(f"must name {allowed}, got {name!r}", "batch", "shared")
+
+
 class Entry(Part):
     """One op."""
 
@@ -200,9 +218,23 @@ class Entry(Part):
     tags: list[str] = []
     backward: Name | None = None
     legacy: str | None = None
+    size: Name | None = None
+    batch: Batch | None = None
+    additive: bool | Name = False
+    tangent: Name | None = None
+    autocast: Literal["promote", "float32", "lower"] | None = None
+
+    def check_attribute_names(self, names: Sequence[str]) -> None:
+        """Raise unless the keys that name attributes name some of these, which may be a model's."""
+        named = {("size",): self.size, ("batch", "axis"): self.batch and self.batch.axis}
+        for keys, name in named.items():
+            if isinstance(name, str) and name not in names:
+                raise Misplaced(f"must name an attribute ({', '.join(names)}), got {name!r}", *keys)
 
     @pydantic.model_validator(mode="after")
     def check(self) -> Self:
+        if self.batch:
+            self.batch.check(self)
         for name in self.inputs.keys() & self.attrs.keys():
             raise Misplaced("an input has this name too", "attrs", name)
         for sections in (("inputs", "attrs"), ("outputs",)):
@@ -302,9 +334,10 @@ def parse_file(content: bytes, name: str) -> RegistryFile:
     file = validate(RegistryFile, yaml_file.parse(content, name), where)
     ops = file.ops
     for op_name, entry in ops.items():
-        if entry.backward in ops:
-            try:
+        try:
+            entry.check_attribute_names(tuple(entry.attrs))
+            if entry.backward in ops:
                 check_backward(op_name, entry, ops[entry.backward])
-            except Misplaced as error:
-                raise RegistryError(f"{where(('ops', op_name, *error.keys))}: {error}") from None
+        except Misplaced as error:
+            raise RegistryError(f"{where(('ops', op_name, *error.keys))}: {error}") from None
     return file

@@ -23,6 +23,8 @@ from .op import Op
 REGISTRY_FILE = "registry.yaml"
 ENTRY_POINT_GROUP = "opframe.ops"
 BY_NAME_SETTINGS = ("populate_by_name", "validate_by_name")
+# `define_op` takes a function for these keys, where a folder would have one in a file.
+FUNCTION_KEYS = ("batch", "tangent", "additive")
 PACKAGE = Path(__file__).parents[1]
 # A wheel has the built-in ops inside the package; a checkout has them beside it.
 BUILTIN_ROOT = PACKAGE if (PACKAGE / REGISTRY_FILE).is_file() else PACKAGE.parent
@@ -88,7 +90,7 @@ def read_folder(root: Path, package: str) -> list[Op]:
                 raise refuse(f"the op's folder, with {wanted}, is missing", name)
             owners.append(forward_of[owners[-1]])
         links = [(attr.if_array, ["attrs", key, "if_array"]) for key, attr in entry.attrs.items()]
-        for other, keys in [(entry.backward, ["backward"]), *links]:
+        for other, keys in [(entry.backward, ["backward"]), (entry.tangent, ["tangent"]), *links]:
             if other is not None and other not in known:
                 raise refuse(f"there is no op {other!r}{did_you_mean(other, known)}", name, *keys)
         inner = ".".join((package, *path.parts))
@@ -167,6 +169,7 @@ def define_op(
         "attrs": {} if model or attrs is None else attrs,
         "outputs": by_name(outputs, f"{name}: outputs"),
     }
+    functions = {key: fields.pop(key) for key in FUNCTION_KEYS if callable(fields.get(key))}
     try:
         for word in (str(name), *(model.model_fields if model else ())):
             declaration.check_name(word)
@@ -175,6 +178,10 @@ def define_op(
     entry = declaration.validate(
         declaration.Entry, fields, lambda keys: f"{name}: {'.'.join(map(str, keys))}"
     )
+    try:
+        entry.check_attribute_names(tuple(model.model_fields if model else entry.attrs))
+    except declaration.Misplaced as error:
+        raise RegistryError(f"{name}: {'.'.join(error.keys)}: {error}") from None
     for key, field in model.model_fields.items() if model else ():
         if key in entry.inputs:
             raise RegistryError(f"{name}: attrs.{key}: an input has this name too")
@@ -189,7 +196,7 @@ def define_op(
         raise OpTypeError(f"{name}: meta must be a function, got {meta!r}")
     if isinstance(samples, Iterator):  # Each kernel's check reads them.
         samples = list(samples)
-    functions = {"meta": meta, "reference": reference, "samples": samples}
+    functions |= {"meta": meta, "reference": reference, "samples": samples}
     functions[stand_ins.PART] = stand_ins.checked(torch_stand_ins, f"{name}: torch_stand_ins")
     load_builtin_ops()
     table.add([Op(name, entry, origin, functions=functions, model=model)], override)

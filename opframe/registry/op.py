@@ -123,6 +123,18 @@ class Op:
             raise RegistryError(f"{self.name}: {module.__file__} must define {self.name}()")
         return getattr(module, self.name)
 
+    def rule(self, part: str) -> Callable[..., Any] | None:
+        """The op's "batch" or "tangent" function. Such a file may serve only some of a folder."""
+        module = self.folder.module(part) if self.folder else None
+        return getattr(module, self.name, None) if module else self.functions.get(part)
+
+    def meta_function(self, name: str) -> Callable[..., Any]:
+        """Another function of the op's `meta.py`, which its entry names."""
+        function = getattr(self.folder and self.folder.module("meta"), name, None)
+        if function is None:
+            raise RegistryError(f"{self.name}: {self.origin} names {name}(), which meta.py lacks")
+        return function
+
     def kernels_of(self, backend: str) -> dict[np.dtype, Kernel]:
         """A backend's kernels by dtype. The first call imports the backend's files."""
         if self.folder is not None and backend not in self.folder.loaded:

@@ -6,6 +6,7 @@ memory back, be it a result, an input or scratch.
 
 import functools
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -13,10 +14,14 @@ import numpy as np
 
 from ...core import dlpack
 from ...core.backend import BACKENDS
+from ...core.dtypes import DTYPES, STANDARD
+from ...core.first_use import imported
 from ...core.library import ArrayLibrary
-from ...core.place import Place
+from ...core.place import CPU, Place
 from ...core.tensor import Tensor
+from ...dispatch.namespace import leaves
 from ..foreign import BorrowedBuffer, Foreign
+from .allocator import allocator
 
 # JAX has no current stream, so its calls use CUDA's default one.
 STREAM = 0
@@ -39,12 +44,15 @@ class JaxBuffer(BorrowedBuffer):
 
 
 class Jax(Foreign):
-    """The arrays on one of JAX's devices."""
+    """The arrays on one of JAX's devices that are `committed` to it, or those that are not."""
 
     arrays_have_streams = False
 
-    def __init__(self, device: Any) -> None:
-        self.device = device
+    def __init__(self, device: Any, committed: bool) -> None:
+        self.device, self.committed = device, committed
+
+    def among(self, libraries: Sequence[ArrayLibrary]) -> ArrayLibrary:
+        return next((one for one in libraries if type(one) is Jax and one.committed), self)
 
     def lend(self, array: Any, fresh: bool) -> Tensor:
         # A sync, which also raises the error of a computation that failed.
@@ -52,17 +60,11 @@ class Jax(Foreign):
         return self.borrow(JaxBuffer(array, capsule, dlpack.read(capsule), fresh))
 
     def empty(self, place: Place, shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
-        try:
-            allocate = allocator(shape, dtype, self.device)
-            if not (jax.debug_nans.value or jax.debug_infs.value):
-                return self.lend(allocate(), fresh=True)
-            # JAX would look for NaN in the new memory, and keep the host copy that it makes.
-            with jax.debug_nans(False), jax.debug_infs(False):
-                return self.lend(allocate(), fresh=True)
-        except jax.errors.JaxRuntimeError as error:
-            if "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error):
-                raise MemoryError from None
-            raise
+        # Nothing else has the array, so no capsule is needed to hold it.
+        array = allocator(shape, dtype, self.device, self.committed)()
+        address = array.unsafe_buffer_pointer() if array.size else 0
+        contents = dlpack.Contents(place, shape, dtype, address, None, False)
+        return Tensor(self, place, shape, dtype, JaxBuffer(array, None, contents, True), address)
 
     def stream(self, place: Place) -> int:
         return STREAM
@@ -76,10 +78,7 @@ class AnyDevice(ArrayLibrary):
 
     def for_type(self, kind: type) -> ArrayLibrary:
         if issubclass(kind, jax.core.Tracer):
-            raise TypeError(
-                "is a JAX tracer, which has no values; call opframe outside jax.jit, jax.grad and "
-                "jax.vmap, or on NumPy arrays inside jax.pure_callback"
-            )
+            return TRACED
         if not hasattr(kind, "__dlpack__"):
             raise TypeError(f"must be an array or a list of numbers, got {kind.__name__}")
         return self
@@ -89,31 +88,37 @@ class AnyDevice(ArrayLibrary):
             raise ValueError("has been deleted or donated")
         device, *others = array.devices()
         if others:
-            raise ValueError(
-                f"is spread over {1 + len(others)} devices; pass one of its .addressable_shards"
-            )
+            return TRACED.wrap(array)
         if device.platform != "cpu" and array.sharding.memory_kind != "device":
             raise ValueError(
                 f"is in {array.sharding.memory_kind} memory; move it with "
                 "jax.device_put(array, array.sharding.with_memory_kind('device'))"
             )
-        return on_device(device).lend(array, fresh=False)
+        return on_device(device, array.committed).lend(array, fresh=False)
 
     def unwrap(self, tensor: Tensor) -> Any:
         tensor.owner.finish()
         return tensor.owner.array
 
 
+class Traced(ArrayLibrary):
+    """Tracers, and arrays on several devices. They have no one buffer, and count as tracked."""
+
+    instead_of_out = "be given with JAX arrays, which never change; use the result"
+
+    def wrap(self, array: Any) -> Tensor:
+        if array.dtype not in STANDARD:
+            raise TypeError(f"has dtype {array.dtype}; opframe knows {', '.join(DTYPES)}")
+        return Tensor(self, CPU, (), STANDARD[array.dtype], array, tracked=True)
+
+    def address(self, owner: Any) -> int:
+        raise TypeError("this JAX array is traced or on several devices, so it has no one buffer")
+
+    def differentiate(self, op: Any, arrays: Sequence[Any], attrs: Any, replay: Any = None) -> Any:
+        if any(isinstance(array, jax.core.Tracer) for array in leaves(arrays)):
+            return imported("opframe.interop.jax.rules").bind(op, arrays, attrs)
+        return imported("opframe.interop.jax.spread").run(op, arrays, attrs)
+
+
 on_device = functools.cache(Jax)
-
-
-@functools.lru_cache(maxsize=256)
-def allocator(shape: tuple[int, ...], dtype: np.dtype, device: Any) -> Any:
-    """A compiled function that gives a new array at each call, 64-bit dtypes included."""
-    make = functools.partial(jax.lax.empty, shape, dtype)
-    with jax.enable_x64(True):
-        sharding = jax.sharding.SingleDeviceSharding(device)
-        return jax.jit(make, out_shardings=sharding).lower().compile()
-
-
-LIBRARY = AnyDevice()
+LIBRARY, TRACED = AnyDevice(), Traced()
