@@ -381,6 +381,7 @@ ops:
     order: [y_grad, slots]
     tags: [backward]
     batch: {rows: 1, shared: [slots]}
+    tangent: moe_permute
 
   moe_unpermute:
     doc: Sum the rows at each token's slots, times their weights.
@@ -525,6 +526,7 @@ ops:
       out: {legacy: Out, tuple_if: as_tuple}
     tags: [dynamic_shape]
     legacy: where_index
+    size: length
 
   masked_select:
     doc: The elements of x where mask is true, in row-major order. The two are broadcast together.
@@ -546,6 +548,7 @@ ops:
       x_grad: {}
     dispatch: out_grad
     tags: [backward]
+    tangent: masked_select
 
   segment_pool:
     doc: Reduce the rows of x that share a segment id. A segment with no rows gives zeros.

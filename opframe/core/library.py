@@ -102,6 +102,13 @@ class ArrayLibrary:
         """Whether the program has told the library to use only repeatable algorithms."""
         return False
 
+    def watcher(self, op: Any, arrays: Sequence[Any]) -> Callable[..., Any] | None:
+        """What must take a call over, as `(op, arrays, attrs, out)`, for a tracer or the like.
+
+        `RawArrays.matcher` must fail whenever this would give one.
+        """
+        return None
+
     def needs_gradient(self, array: Any) -> bool:
         """Whether the library's autograd would record an op on the array."""
         return False

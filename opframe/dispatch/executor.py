@@ -17,7 +17,10 @@ from .plan import Plan, make_plan, split
 
 
 def call(name: str | Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """`opframe.run`. opframe's own code may give the op itself, and then `tuple_if` is ignored."""
+    """`opframe.run`. What a library's dispatcher calls gives the op itself.
+
+    Then `tuple_if` is ignored, and the library's tracers and the like have had their turn.
+    """
     op = (type(name) is str and OPS.get(name)) or find_for_call(name, args)
     try:
         for shortcut in op.shortcuts:
@@ -29,9 +32,9 @@ def call(name: str | Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         place = CPU if op.inputs else as_place(kwargs.pop("place", CPU))
         arrays, attrs, out = op.schema.bind(args, kwargs)
         if op.tuple_if and attrs[op.tuple_if]:  # A shortcut would serve both kinds of caller.
-            result = execute(op, arrays, attrs, out, place)
+            result = execute(op, arrays, attrs, out, place, None, name is op)
             return result if name is op else as_rows(result)
-        return execute(op, arrays, attrs, out, place, (args, kwargs))
+        return execute(op, arrays, attrs, out, place, (args, kwargs), name is op)
     except Redirect as redirect:
         return call(redirected(op, redirect), (), redirect.arguments)
     except Exception as error:
@@ -47,13 +50,17 @@ def execute(
     out: Any = None,
     place: Place = CPU,
     as_written: tuple[tuple[Any, ...], dict[str, Any]] | None = None,
+    seen: bool = False,
 ) -> Any:
     """Run an op on bound arguments.
 
     `place` is for a call that has no array to take one from. `as_written` are the arguments before
-    they were bound, from which a shortcut can be made.
+    they were bound, from which a shortcut can be made. `seen` says that whatever watches the
+    library's calls has had its turn.
     """
     inputs, outline, caller, plain = wrap_inputs(op, arrays)
+    if not seen and (watcher := caller.watcher(op, arrays)):
+        return watcher(op, arrays, attrs, out)
     if op.can_be_deterministic and caller.wants_determinism() and attrs["deterministic"] is False:
         attrs = op.schema.share([*{**attrs, "deterministic": True}.values()])
     key = outline, attrs, place, caller

@@ -130,14 +130,21 @@ class RecordedCall:
         return results[0] if self.op.single_output else self.op.named(results)
 
     def forward(self, inputs: Sequence[Any]) -> Sequence[Any]:
-        op = self.op
-        if op.has_lists:
-            inputs = [list(inputs)[s] for s in spans(tuple(op.entry.inputs), self.lengths).values()]
         results = self.replay() if self.replay else NotImplemented
         if results is NotImplemented:
-            results = self.run(op, inputs, self.attrs)
-        outputs, lengths = self.flat_results(op, results)
-        self.wiring = Wiring(op, self.backward_op, self.lengths, lengths)
+            results = self.run(self.op, self.nested(inputs), self.attrs)
+        return self.wire(results)
+
+    def nested(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Flat inputs, with their lists put back."""
+        if not self.lengths:
+            return inputs
+        return [list(inputs)[s] for s in spans(tuple(self.op.entry.inputs), self.lengths).values()]
+
+    def wire(self, results: Any) -> Sequence[Any]:
+        """The flat outputs. Only they tell how long an output's list is."""
+        outputs, lengths = self.flat_results(self.op, results)
+        self.wiring = Wiring(self.op, self.backward_op, self.lengths, lengths)
         return outputs
 
     def flat_results(self, op: Op, results: Any) -> tuple[list[Any], Lengths]:

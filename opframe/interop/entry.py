@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from ..core.first_use import imported
 from ..core.results import result_type
 from ..dispatch.executor import call
 
@@ -19,7 +20,30 @@ def run(op: str, /, *args: Any, **kwargs: Any) -> Any:
         return tracing.run(run, op, args, kwargs)
     if "paddle.jit.sot.psdb" in sys.modules:  # Paddle's tracer then leaves the call to Python.
         sys.modules["paddle.jit.sot.psdb"].fallback(recursive=True)
-    return call(op, args, kwargs)
+    try:
+        return call(op, args, kwargs)
+    except Exception:  # Looking for `torch.fx`'s proxies beforehand would slow every call.
+        if not holds_proxy((args, tuple(kwargs.values()))):
+            raise
+    return imported("opframe.interop.torch.symbolic").record(run, op, args, kwargs)
+
+
+def holds_proxy(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return "torch.fx" in sys.modules and any(map(holds_proxy, value))
+    return isinstance(value, getattr(sys.modules.get("torch.fx"), "Proxy", ()))
+
+
+def without_absent(op: str, outputs: tuple[str, ...], values: Any) -> Any:
+    """The outputs that a call has. Under `torch.fx`, only the running graph can tell them."""
+    if hasattr(values[0], "tracer"):
+        arguments = op, outputs, tuple(values)
+        return values[0].tracer.create_proxy("call_function", without_absent, arguments, {})
+    present = [value for value in values if value is not None]
+    if len(present) == 1:
+        return present[0]
+    fields = [outputs[i] for i, value in enumerate(values) if value is not None]
+    return named(op, tuple(fields), present)
 
 
 def named(op: str, outputs: tuple[str, ...], values: list[Any]) -> Any:

@@ -76,6 +76,7 @@ class Op:
         # Whether this is a built-in that a user's op of its name replaces with no `override`.
         self.gives_way = False
         self.has_lists = any(s.list for s in (*entry.inputs.values(), *entry.outputs.values()))
+        self.autocast = entry.autocast
         self.can_be_deterministic = "deterministic" in self.attr_names
         # The input or attribute whose dtype keys the kernel; with neither, the first output's does.
         self.dispatch = entry.dispatch or next(iter(entry.inputs), None)

@@ -10,8 +10,8 @@ from jax.interpreters import ad, batching
 from ...core.library import load_library
 from ...core.tensor import ShapeOnlyTensor
 from ...dispatch.batching import BatchedCall
-from ...dispatch.gradients import Wiring, flatten
-from ...dispatch.namespace import Namespace, each, leaves, outline, with_leaves
+from ...dispatch.gradients import flatten
+from ...dispatch.namespace import Namespace, each, leaves, outline, result_of, with_leaves
 from ...dispatch.tangents import DifferentiableCall, is_inexact
 from ...registry.op import Op
 from .linear import LinearMap
@@ -79,8 +79,7 @@ class JaxCall(DifferentiableCall):
         # The backward op gets outputs and their gradients as wide as the kernel made them.
         self.wide = call.wide.union(cut, [f"{name}_grad" for name in cut])
         inputs, self.lengths = flatten(op, op.entry.inputs, call.inputs(arrays))
-        outputs, lengths = flatten(op, op.entry.outputs, with_leaves(metas, results))
-        self.wiring = Wiring(op, self.backward_op, self.lengths, lengths)
+        outputs = self.wire(result_of(op, with_leaves(metas, results)))
         # The inputs that have a tangent, and None for the others.
         self.moving = each(self.shape_only, with_leaves(inputs, tangents))
         return self.save(inputs, outputs)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core.errors import OpTypeError
 from ...registry.op import Op
-from ..entry import named, run
+from ..entry import run, without_absent
 
 Parameter = inspect.Parameter
 # Paddle's functions take torch's names for these too.
@@ -106,13 +106,7 @@ def as_function(op: Op) -> Callable[..., Any]:
         if ignores_name:
             kwargs.pop("name", None)
         result = run(op_name, *args, **kwargs)
-        if not drops_absent:
-            return result
-        present = [output for output in result if output is not None]
-        if len(present) == 1:
-            return present[0]
-        fields = [outputs[i] for i, output in enumerate(result) if output is not None]
-        return named(op_name, tuple(fields), present)
+        return without_absent(op_name, outputs, result) if drops_absent else result
 
     # Tracebacks and torch.compile's caches go by the code object, so each op has its own.
     function.__code__ = function.__code__.replace(co_name=op_name, co_qualname=op_name)

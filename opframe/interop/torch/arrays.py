@@ -16,7 +16,7 @@ from ...core.library import ArrayLibrary, RawArrays, if_aligned
 from ...core.memory import contiguous_strides
 from ...core.place import CPU, CUDAPlace, Place
 from ...core.tensor import Tensor, UniformList
-from .internals import TORCH
+from .internals import TORCH, has_storage, in_any_autocast, in_profiler, may_be_watched
 
 TO_TORCH = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
 FROM_TORCH = {theirs: ours for ours, theirs in TO_TORCH.items()}
@@ -43,11 +43,15 @@ class Torch(ArrayLibrary):
             if not array.is_contiguous() or ptr % dtype.alignment:
                 strides = tuple(stride * dtype.itemsize for stride in array.stride())
         except (KeyError, RuntimeError):
-            raise refusal(array) from None
+            if has_storage(array) or array.is_meta:
+                raise refusal(array) from None
+            return DISPATCHED.wrap(array)
         traced = shape and type(shape[0]) is not int
         if traced or array.is_neg() or (dtype.kind == "c" and array.is_conj()):
             raise refusal(array)
         if ptr < LOW_ADDRESSES and not has_memory(array):
+            if torch.func.debug_unwrap(array, recurse=False) is not array:
+                return DISPATCHED.wrap(array)
             raise refusal(array)
         tracked = (array.requires_grad or may_be_dual()) and self.needs_gradient(array)
         return Tensor(self, place, shape, dtype, array, ptr, None, strides, tracked)
@@ -99,6 +103,12 @@ class Torch(ArrayLibrary):
     def mark_written(self, tensor: Tensor) -> None:
         torch.autograd.graph.increment_version(tensor.owner)
 
+    def watcher(self, op: Any, arrays: Sequence[Any]) -> Callable[..., Any] | None:
+        # A guard compares dispatch keys, and so tells all of these but the profiler.
+        if may_be_watched() or (op.autocast and in_any_autocast()):
+            return imported("opframe.interop.torch.watchers").find(op, arrays)
+        return None
+
     def needs_gradient(self, array: Any) -> bool:
         if array.requires_grad and torch.is_grad_enabled():
             return True
@@ -139,7 +149,7 @@ class RawTorch(RawArrays):
                         return False
             except AttributeError:
                 return False
-            if not check(*others) or may_be_dual():
+            if not check(*others) or may_be_dual() or in_profiler():
                 return False
             if any_shape:
                 for other in others:
@@ -154,11 +164,13 @@ class RawTorch(RawArrays):
 
 
 class Dispatched(Torch):
-    """Subclasses whose values only torch's dispatcher can reach, such as a tracer's fake tensors.
+    """Tensors whose values only torch's dispatcher can reach: fake ones, those of `torch.func`.
 
     They count as tracked, and so their calls go to `torch.ops.opframe`. Their sizes may be
     symbols, so they are not looked at.
     """
+
+    instead_of_out = "be given with a tensor that is transformed, traced or distributed"
 
     def wrap(self, array: Any) -> Tensor:
         if array.dtype not in FROM_TORCH or array.layout != torch.strided or array.is_nested:
@@ -171,6 +183,9 @@ class Dispatched(Torch):
 
     def address(self, owner: Any) -> int:
         raise TypeError(f"a {type(owner).__name__} has no plain memory behind it")
+
+    def watcher(self, op: Any, arrays: Sequence[Any]) -> None:
+        return None
 
     def differentiate(self, op: Any, arrays: Sequence[Any], attrs: Any, replay: Any = None) -> Any:
         return imported("opframe.interop.torch.operators").call(op, arrays, attrs)
@@ -214,10 +229,6 @@ def refusal(array: Any) -> TypeError:
         return TypeError(f"is on {array.device}; opframe runs on cpu and cuda")
     if array.is_neg() or array.is_conj():
         return TypeError("is a lazy view; pass its .resolve_conj().resolve_neg()")
-    if torch.func.debug_unwrap(array, recurse=False) is not array:
-        return TypeError(
-            "belongs to a torch.func transform; use torch.autograd, or a loop for vmap"
-        )
     if torch.jit.is_tracing():
         return TypeError("is being traced by torch.jit; call the op as torch.ops.opframe.<op>")
     return TypeError(f"is a {type(array).__name__} with no plain memory behind it, or {FREED}")

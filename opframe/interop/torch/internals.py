@@ -1,7 +1,8 @@
 """Every private name of torch's that opframe uses, each with the public way to do the same.
 
 Most are what torch.compile's generated code calls; the public ones cost 1 to 5 µs more. They are
-tried at import. If one fails, or OPFRAME_PRIVATE_APIS is 0, the public ones serve.
+tried at import. If one fails, or OPFRAME_PRIVATE_APIS is 0, the public ones serve. The functions
+at the end ask what is watching torch's calls, for which it has no public way.
 """
 
 import contextlib
@@ -11,7 +12,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, profiler
+from torch.utils import _python_dispatch
 
 from ...core.errors import BackendError
 
@@ -133,3 +135,56 @@ def choose() -> Public:
 
 
 TORCH = choose()
+
+in_transform = torch._C._are_functorch_transforms_active
+in_any_autocast = torch._C._is_any_autocast_enabled
+# Where `torch.func` hands an operator to its innermost transform.
+TRANSFORM_KEY = "FuncTorchDynamicLayerFrontMode"
+
+
+def may_be_watched() -> bool:
+    """Whether any thread profiles or has a dispatch mode, or this one is inside `torch.func`."""
+    return (
+        profiler._is_profiler_enabled
+        or _python_dispatch._is_in_torch_dispatch_mode
+        or in_transform()
+    )
+
+
+def in_profiler() -> bool:
+    return profiler._is_profiler_enabled
+
+
+def in_dispatch_mode() -> bool:
+    """Whether a mode such as `make_fx`'s would see an operator that is called now."""
+    early = torch._C._dispatch_tls_is_dispatch_key_included(torch.DispatchKey.PreDispatch)
+    return early or torch._C._len_torch_dispatch_stack() > 0
+
+
+def has_storage(tensor: Any) -> bool:
+    """The tensors of `torch.func`, and the batches of `torch.autograd`, have none."""
+    return torch._C._has_storage(tensor)
+
+
+def profiled(name: str) -> contextlib.AbstractContextManager[Any]:
+    """A span that the profiler shows as an operator's, with the kernels that it launches."""
+    return torch._C._profiler._RecordFunctionFast(name)
+
+
+def with_tangents() -> contextlib.AbstractContextManager[Any]:
+    """Forward mode, which torch turns off in a `jvp` method, though outer transforms need it."""
+    return forward_ad._set_fwd_grad_enabled(True)
+
+
+def past_functionalize(operator: Any, args: tuple[Any, ...]) -> Any:
+    """Call an operator if the innermost transform is `functionalize`; else give NotImplemented."""
+    from torch._functorch import pyfunctorch
+    from torch._subclasses.functional_tensor import FunctorchFunctionalizeAPI
+
+    transform = pyfunctorch.retrieve_current_functorch_interpreter()
+    if not isinstance(transform, pyfunctorch.FunctionalizeInterpreter):
+        return NotImplemented
+    api = FunctorchFunctionalizeAPI(transform)
+    inner = api.unwrap_tensors(args)
+    with api.redispatch_to_next():
+        return api.wrap_tensors(operator(*inner))

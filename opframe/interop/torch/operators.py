@@ -3,20 +3,23 @@
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
+from ...core.convert import to_tensor
 from ...core.errors import OpNotImplementedError, OpValueError, as_op_error
-from ...core.first_use import setting_up
+from ...core.first_use import imported, setting_up
 from ...core.tensor import ShapeOnlyTensor, Tensor
 from ...dispatch import executor
+from ...dispatch.inputs import LISTS
 from ...registry import table
 from ...registry.lookup import all_ops
 from ...registry.op import Op
-from . import autograd, fake
+from . import autocast, autograd, fake
 from .arrays import LIBRARY
-from .internals import TORCH
+from .internals import TORCH, TRANSFORM_KEY, past_functionalize
 from .signature import Signature, operator_name, to_torch
 
 NAMESPACE = "opframe"
@@ -26,6 +29,7 @@ AUTOGRAD_KEYS = [
     for kind in ("Functionality", "Other", "NestedTensor")
 ]
 AFTER_AUTOGRAD: dict[int, tuple[Any, bool]] = {}
+DTENSOR_MODULE = "torch.distributed.tensor"
 NO_KEYWORDS: dict[str, Any] = {}
 
 
@@ -34,12 +38,17 @@ class Operator:
 
     def __init__(self, op: Op, signature: Signature) -> None:
         self.op, self.signature = op, signature
+        self.registered = signature.text, op.autocast is None
         self.library = library = torch.library.Library(NAMESPACE, "FRAGMENT")
         library.define(signature.text, tags=torch.Tag.pt2_compliant_tag)
         name = operator_name(op)
         self.overload = getattr(torch.ops.opframe, name).default
         library.impl(name, self.kernel, "CompositeExplicitAutograd")
         library.impl(name, self.autograd, "Autograd", with_keyset=True)
+        if op.inputs:
+            library.impl(name, self.transformed, TRANSFORM_KEY)
+        for device in autocast.DEVICES if op.autocast else ():
+            library.impl(name, partial(self.autocast, device), f"Autocast{device.upper()}")
         torch.library.register_fake(self.overload, self.fake, lib=library)
 
     def kernel(self, *args: Any) -> Any:
@@ -69,18 +78,41 @@ class Operator:
         except Exception as error:
             raise as_op_error(self.op.name, error) from error.__cause__
 
+    def autocast(self, device: str, *args: Any) -> Any:
+        count = len(self.op.inputs)
+        cast = autocast.cast(self.op, args[:count])
+        with torch.autocast(device, enabled=False):
+            return self.overload(*cast, *args[count:])
+
+    def transformed(self, *args: Any) -> Any:
+        if (result := past_functionalize(self.overload, args)) is not NotImplemented:
+            return result
+        arrays, attrs = self.bind(args)
+        return OperatorCall(self.op, attrs).record(autograd.OpframeTransformed.apply, arrays)
+
     def autograd(self, keys: Any, *args: Any) -> Any:
-        if not any(map(LIBRARY.needs_gradient, tensors_in(args))):
+        tensors = tensors_in(args)
+        if is_distributed(tensors):
+            return call(self.op, *self.bind(args))
+        if not any(map(LIBRARY.needs_gradient, tensors)):
             rest, only_kernel = AFTER_AUTOGRAD.get(keys.raw_repr()) or after_autograd(keys)
             if only_kernel:  # Going back through the dispatcher would double the cost.
                 return self.kernel(*args)
             with TORCH.below_autograd():
                 return self.overload.redispatch(rest, *args)
+        arrays, attrs = self.bind(args)
+        return OperatorCall(self.op, attrs).record(autograd.Opframe.apply, arrays)
+
+    def bind(self, args: tuple[Any, ...]) -> tuple[Sequence[Any], dict[str, Any]]:
         try:
-            arrays, attrs = fake.bind(self.op, self.signature.keywords(args))
+            return fake.bind(self.op, self.signature.keywords(args))
         except Exception as error:
             raise as_op_error(self.op.name, error) from error.__cause__
-        return OperatorCall(self.op, attrs).record(autograd.Opframe.apply, arrays)
+
+
+def is_distributed(tensors: list[Any]) -> bool:
+    kind = getattr(sys.modules.get(DTENSOR_MODULE), "DTensor", None)
+    return kind is not None and kind in map(type, tensors)
 
 
 def after_autograd(keys: Any) -> tuple[Any, bool]:
@@ -102,15 +134,26 @@ class OperatorCall(autograd.TorchCall):
         return call(op, arrays, attrs)
 
 
-def stand_in(array: Any) -> Any:
+def as_tensor(array: Any) -> Any:
     """The dispatcher takes only tensors, so a shape becomes one that is a single zero."""
+    if isinstance(array, (torch.Tensor, torch.fx.Proxy)):
+        return array
     if isinstance(array, ShapeOnlyTensor):
         return autograd.zeros(array, ()).expand(array.shape)
-    return array
+    return torch.from_dlpack(to_tensor(array).__dlpack__(copy=True))
 
 
-def call(op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
-    """Run an op on bound arguments, through the dispatcher."""
+def tensor_inputs(op: Op, arrays: Sequence[Any]) -> list[Any]:
+    inputs = []
+    for spec, value in zip(op.inputs, arrays, strict=True):
+        if value is not None and spec.is_list:
+            inputs.append(list(map(as_tensor, value if isinstance(value, LISTS) else [value])))
+        else:
+            inputs.append(None if value is None else as_tensor(value))
+    return inputs
+
+
+def invoke(op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Any:
     operator = OPERATORS.get(operator_name(op))
     if operator is None:
         raise OpNotImplementedError(f"{op.name} is not a torch operator: {REFUSED[op.name]}")
@@ -119,11 +162,15 @@ def call(op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
     concrete = op.model is not None and not any(map(fake.is_symbolic, attrs.values()))
     if concrete and fake.bind(op, values)[1] != attrs:
         raise OpValueError(f"{op.name}: validating {attrs} a second time changes them")
-    inputs = [
-        [array] if spec.is_list and isinstance(array, torch.Tensor) else array
-        for spec, array in zip(op.inputs, each(stand_in, arrays), strict=True)
-    ]
-    results = operator.overload(*inputs, *(values[name] for name in op.schema.model.model_fields))
+    return operator.overload(*inputs, *(values[name] for name in op.schema.model.model_fields))
+
+
+def call(op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
+    """Run an op on bound arguments, through the dispatcher."""
+    inputs = tensor_inputs(op, arrays)
+    if is_distributed(tensors_in(inputs)):
+        return imported("opframe.interop.torch.distributed").run(op, inputs, attrs, call)
+    results = invoke(op, inputs, attrs)
     return results if op.single_output else op.named(results)
 
 
@@ -134,7 +181,7 @@ def each(function: Callable[[Any], Any], value: Any) -> Any:
     return None if value is None else function(value)
 
 
-def tensors_in(args: tuple[Any, ...]) -> list[Any]:
+def tensors_in(args: Sequence[Any]) -> list[Any]:
     tensors = []
     for arg in args:
         if isinstance(arg, torch.Tensor):
@@ -152,7 +199,7 @@ def register(op: Op) -> None:
         torch.compiler.reset()  # Compiled code has the old op's shapes built in.
     try:
         signature = Signature(op)
-        if previous is not None and previous.signature.text == signature.text:
+        if previous is not None and previous.registered == (signature.text, op.autocast is None):
             previous.op, previous.signature = op, signature
         else:
             unregister(name)

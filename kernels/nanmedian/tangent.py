@@ -1,0 +1,3 @@
+from ..median.tangent import median_grad
+
+nanmedian_grad = median_grad
