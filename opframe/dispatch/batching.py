@@ -157,7 +157,11 @@ class BatchedCall:
         if function is None:
             return None
         result = function(self.xp, *each(self.spread, self.arrays, self.batched), **self.attrs)
-        return None if result is NotImplemented else outputs_of(self.op, result)
+        if result is NotImplemented:
+            return None
+        return each(
+            lambda y, x: self.xp.astype(x, y.dtype), self.metas, outputs_of(self.op, result)
+        )
 
     def by_loop(self) -> list[Any]:
         pairs = list(zip(leaves(self.arrays), leaves(self.batched), strict=True))
