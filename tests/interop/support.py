@@ -1,5 +1,7 @@
 """Each library's arrays behind one face, sample calls of every op, and a few ops as users write."""
 
+import contextlib
+import dataclasses
 import os
 
 import ml_dtypes
@@ -195,3 +197,23 @@ def define_differentiable_ops():
     opframe.register_kernel("same", "cpu", "float64", strided=True)(lambda ctx, x: x)
     opframe.define_op("same_grad", inputs="out_grad", outputs="x_grad", meta=lambda g: g)
     opframe.register_kernel("same_grad", "cpu", "float64")(lambda ctx, out_grad: out_grad)
+
+
+@contextlib.contextmanager
+def count_kernel_calls(name, backend):
+    """A list that gains an item each time that one of an op's kernels runs."""
+    op, calls = lookup.find(name), []
+    kernels = op.kernels_of(backend)
+    before = dict(kernels)
+
+    def counted(kernel):
+        call = lambda *args: calls.append(name) or kernel.call(*args)  # noqa: E731
+        return dataclasses.replace(kernel, call=call, replay=False)
+
+    kernels.update({dtype: counted(kernel) for dtype, kernel in before.items()})
+    op.forget_plans()
+    try:
+        yield calls
+    finally:
+        kernels.update(before)
+        op.forget_plans()

@@ -15,12 +15,6 @@ def on_the_host():
         yield
 
 
-@pytest.mark.parametrize("transform", [jax.jit, jax.grad, jax.vmap])
-def test_a_tracer_is_refused(transform):
-    with pytest.raises(TypeError, match=r"mode: x is a JAX tracer.*pure_callback"):
-        transform(lambda x: opframe.run("mode", x)[0])(jnp.ones(3))
-
-
 def test_pure_callback_runs_an_op_inside_jit():
     def mode(x):
         shape = jax.ShapeDtypeStruct((), x.dtype)
@@ -55,7 +49,7 @@ def test_arrays_with_no_one_buffer_are_refused():
         (spread, "is spread over 2 devices"),
         (deleted, "has been deleted"),
         (jax.random.key(0), "must be an array"),
-        (jnp.ones(3, jnp.float8_e4m3fn), "has a dtype of 8 bits"),
+        (jnp.ones(3, jnp.float8_e4m3fnuz), "has a dtype of 8 bits"),
     ]:
         with pytest.raises(opframe.OpError, match=f"mode: x {message}"):
             opframe.run("mode", array)

@@ -28,7 +28,7 @@ def freed():
         (lambda: torch.ones(2, device="meta"), "is on meta"),
         (lambda: torch.ones(2)._neg_view(), "is a lazy view"),
         (lambda: COMPLEX.conj().imag, "is a lazy view"),
-        (lambda: torch.ones(2).to(torch.float8_e5m2), "has dtype torch.float8_e5m2"),
+        (lambda: torch.ones(2).to(torch.float8_e5m2fnuz), "has dtype torch.float8_e5m2fnuz"),
         (lambda: torch.ones(2).to_mkldnn(), "has layout torch._mkldnn"),
         (freed, "is a Tensor with no plain memory"),
     ],

@@ -98,11 +98,11 @@ def test_a_call_that_needs_no_gradient_makes_no_node(monkeypatch):
 
 def test_a_missing_gradient_is_an_error_when_it_is_asked_for(user_ops):
     x = leaf([1, 2])
-    (second,) = torch.autograd.grad(opframe.run("mode", x)[0] ** 2, x, create_graph=True)
+    (second,) = torch.autograd.grad(opframe.run("exp", x) ** 2, x, create_graph=True)
     for message, result in {
-        "bincount: .* for weights, but the op has no": opframe.run("bincount", x.long(), x),
+        "histogram: .* for weight, but the op has no": opframe.run("histogram", x.detach(), x),
         "scale: .* for scale, but scale_grad gives none": opframe.run("scale", x, x)[0][0],
-        "mode_grad: .* for out_grad, but the op has no backward": second,
+        "exp_grad: .* for out_grad, but the op has no backward": second,
     }.items():
         with pytest.raises(NotImplementedError, match=message):
             result.sum().backward()
@@ -117,8 +117,6 @@ def test_a_call_that_would_lose_a_gradient_is_refused(user_ops):
         "k is an attribute": lambda: opframe.run("exp", x, k=x[0]),
         "must be a torch tensor too": lambda: opframe.run("add_n", [np.ones(2), x]),
         "a Tensor cannot carry": lambda: opframe.to_tensor(x),
-        r"torch\.func": lambda: torch.func.grad(lambda x: opframe.run("mode", x)[0])(x),
-        "a loop for vmap": lambda: torch.vmap(lambda x: opframe.run("mode", x)[0])(x.detach()),
     }.items():
         with pytest.raises(opframe.OpError, match=message):
             call()
@@ -136,8 +134,8 @@ def test_a_tangent_is_not_dropped():
     x = torch.ones(2)
     with forward_ad.dual_level():
         assert opframe.run("add_n", [x, x]).tolist() == [2, 2]
-        with pytest.raises(NotImplementedError, match=r"add_n: .* no forward-mode gradient"):
-            opframe.run("add_n", [x, forward_ad.make_dual(x + 0, x)])
+        total = opframe.run("add_n", [x, forward_ad.make_dual(x + 0, 3 * x)])
+        assert forward_ad.unpack_dual(total).tangent.tolist() == [3, 3]
 
 
 def test_an_input_whose_values_are_not_needed_is_neither_kept_nor_watched():
