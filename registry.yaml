@@ -22,6 +22,9 @@ ops:
     order: [x, weights, minlength]
     tags: [dynamic_shape, nondeterministic]
     backward: bincount_grad
+    size: length
+    batch: {axis: axis, flattens: true}
+    additive: true
 
   bincount_grad:
     doc: The gradient of bincount, which for each weight is that of its bin.
@@ -35,6 +38,7 @@ ops:
       weights_grad: {}
     dispatch: weights
     tags: [backward]
+    batch: {axis: axis, flattens: true}
 
   number_count:
     doc: Count the tokens of each expert. Values outside [0, upper_range) are ignored.
@@ -423,6 +427,8 @@ ops:
       out: {legacy: Out}
     order: [input, bins, min, max, weight, density]
     tags: [nondeterministic]
+    batch: {axis: axis, flattens: true}
+    additive: has_fixed_bins
 
   repeat_interleave:
     doc: Repeat each slice along an axis, or each element of the flattened x.

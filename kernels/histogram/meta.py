@@ -35,6 +35,11 @@ def histogram(
     return opframe.TensorMeta(shape, FLOAT32 if density or weight is not None else INT64)
 
 
+def has_fixed_bins(min: float, max: float, density: bool, **_: object) -> bool:
+    """Whether the histograms of an array's parts add up to the array's."""
+    return min != max and not density
+
+
 def is_floating(dtype: np.dtype) -> bool:
     return dtype.kind not in "biu"
 

@@ -45,6 +45,10 @@ def maxima(xp, x):
 
 PAIRS = {
     "add_n": (lambda xp, x: run("add_n", [x, x * x, x]), lambda xp, x: 2 * x + x * x),
+    "bincount": (
+        lambda xp, x: run("bincount", like(xp, np.tile(IDS, (6, 1)).T, x), x, length=4, axis=0),
+        lambda xp, x: times(xp, POOLING, x),
+    ),
     "mode": (lambda xp, x: run("mode", x, 0).out, lambda xp, x: ordered(xp, x, 0)[0]),
     "topk": (
         lambda xp, x: opframe.ops.topk(x, 2, largest=False).out,

@@ -22,6 +22,7 @@ from .layouts import LAYOUTS
 from .outcome import Outcome, explain
 from .races import check_large, check_splits
 from .samples import check_refusal, draw_all, emptied, flattened, generator, is_empty, usual_dtype
+from .transforms import check_transforms
 from .without_device import check_without_device
 
 
@@ -107,6 +108,7 @@ def check_kernel(outcome: Outcome, backend: str, dtype: np.dtype, grows: bool) -
             check_splits(outcome, label, call, call.reference(), outcome.tolerance)
     if grows:
         check_large(outcome, backend, calls, rng)
+        check_transforms(outcome, backend, calls, rng)
     outcome.case = ""
     for name in (name for name, tested in told.items() if not tested):
         outcome.skipped.append(f"the gradient of {name}, as no sample is finite and smooth")

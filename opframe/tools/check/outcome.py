@@ -30,6 +30,8 @@ class Outcome:
     case: str = ""
     failure: str = ""
     skipped: list[str] = dataclasses.field(default_factory=list)
+    # The transforms that it was tried under.
+    transforms: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -49,6 +51,7 @@ class Outcome:
         if self.failure:
             return f"{title}: FAILED: {self.failure}" + (self.case and f"\n  case: {self.case}")
         notes = [f"ok, {self.runs} runs"] if self.runs else []
+        notes += [f"under {', '.join(self.transforms)}"] if self.transforms else []
         return f"{title}: {'; '.join(notes + [f'SKIPPED {what}' for what in self.skipped])}"
 
 

@@ -8,8 +8,7 @@ import contextlib
 import importlib
 import importlib.util
 import os
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,10 +24,10 @@ from .call import Call
 from .compare import compare, default_tolerance, is_inexact
 from .gradient import LEAST_TOLERANCE, backward_call, differentiable_inputs, noise, products
 from .guard import POISONS, FaultError
-from .samples import is_empty, is_valid
+from .samples import draw_samples, generator, is_empty, is_valid
 
 # Each costs JAX several compiles.
-MAX_SAMPLES = 3
+MAX_SAMPLES = 2
 PREFERRED_DTYPES = ("float32", "float64", "int64", "int32")
 
 
@@ -70,7 +69,10 @@ def representative(dtypes: Sequence[np.dtype]) -> np.dtype:
 class Trial:
     """One sample, as a function of its flat arrays."""
 
-    def __init__(self, call: Call, backend: str, tolerance: float | None) -> None:
+    def __init__(
+        self, call: Call, backend: str, tolerance: float | None, rng: np.random.Generator
+    ) -> None:
+        self.rng = rng
         self.call, self.op, self.backend, self.tolerance = call, call.op, backend, tolerance
         self.inputs = list(call.inputs.values())
         self.arrays, self.metas = leaves(self.inputs), list(call.metas())
@@ -124,12 +126,12 @@ class Trial:
             wanted = [np.stack([x, y, y]) for x, y in pairs]
             self.expect(library.run(mapped, stacked), wanted, "a loop", exact=False)
 
-    def grad(self, library: Any, rng: np.random.Generator) -> None:
+    def grad(self, library: Any) -> None:
         """The library's gradient is the backward op's, and any tangent is its transpose."""
         names, outputs = differentiable_inputs(self.call), self.plain(self.arrays)
         moving = [i for i, name in enumerate(self.names) if name in names]
         floats = [i for i, y in enumerate(outputs) if is_inexact(y.dtype)]
-        upstream = [noise(y, rng).astype(y.dtype) for y in outputs]
+        upstream = [noise(y, self.rng).astype(y.dtype) for y in outputs]
         backward = backward_call(self.call, self.named(outputs), upstream)
         by_name = backward.run(self.backend)
         wanted = {f"{name}_grad": by_name[f"{name}_grad"] for name in names}
@@ -152,7 +154,7 @@ class Trial:
         compare(found, wanted, self.tolerance, POISONS[0], backward.op.name)
         if not has_tangent(linked(self.op, backward.op.name)):
             return
-        along = [noise(self.arrays[i], rng).astype(self.arrays[i].dtype) for i in moving]
+        along = [noise(self.arrays[i], self.rng).astype(self.arrays[i].dtype) for i in moving]
         tangents = library.run(lambda *x: derivative(True, *x), self.arrays + along)
         pushed, pulled = products(tangents, given), products(grads, along)
         tolerance = max(LEAST_TOLERANCE, *(default_tolerance(x.dtype) for x in along + given))
@@ -183,32 +185,31 @@ class Trial:
             self.expect(found, self.plain(self.arrays), source, exact=False)
 
 
-def trials(
-    calls: dict[str, Call], backend: str, tolerance: float | None, rng: np.random.Generator
-) -> Iterator[tuple[str, Call, Callable[[], None]]]:
-    """What to try, each with its description and its sample."""
-    kinds: list[Any] = [
-        kind for kind in (Jax, Torch) if importlib.util.find_spec(kind.name.lower())
-    ]
-    libraries = [library for library in (kind(backend) for kind in kinds) if library.usable]
-    full = [(label, call) for label, call in calls.items() if call.inputs and not is_empty(call)]
-    shuffled = [full[i] for i in rng.permutation(len(full))]
-    shuffled.sort(key=lambda pair: has_unknown_size(pair[1].metas()))
-    for label, call in shuffled[:MAX_SAMPLES]:
-        trial = Trial(call, backend, tolerance)
+def libraries_for(backend: str) -> list[Any]:
+    installed = [kind for kind in (Jax, Torch) if importlib.util.find_spec(kind.name.lower())]
+    return [library for library in (kind(backend) for kind in installed) if library.usable]
+
+
+def check(outcome: Any, backend: str, dtype: np.dtype) -> None:
+    """Try a few samples, those with sizes that JAX can know first."""
+    rng = generator(outcome.op, dtype, outcome.seed)
+    calls = list(enumerate(draw_samples(outcome.op, dtype, rng)))
+    calls = [calls[i] for i in rng.permutation(len(calls)) if not is_empty(calls[i][1])]
+    calls.sort(key=lambda pair: has_unknown_size(pair[1].metas()))
+    tried = set()
+    for number, call in calls[:MAX_SAMPLES]:
+        trial = Trial(call, backend, outcome.tolerance, rng)
         if not trial.arrays:
             continue
-        yield f"{label}, in shards", call, trial.shards
+        outcome.case = f"sample {number}, in shards: {call}"
+        trial.shards()
         real = all(x.dtype.kind != "c" for x in leaves([trial.arrays, trial.metas]))
-        for library in libraries:
-            if library.name == "JAX":
-                if has_unknown_size(trial.metas):
-                    continue
-                yield f"{label}, under JAX's jit", call, partial(trial.jit, library)
-            yield f"{label}, under {library.name}'s vmap", call, partial(trial.vmap, library)
-            if real and differentiable_inputs(call):
-                yield (
-                    f"{label}, under {library.name}'s grad",
-                    call,
-                    partial(trial.grad, library, rng),
-                )
+        tests = [trial.vmap, *[trial.grad] * bool(real and differentiable_inputs(call))]
+        for library in libraries_for(backend):
+            jitted = [] if has_unknown_size(trial.metas) else [trial.jit, *tests]
+            for test in jitted if type(library) is Jax else tests:
+                how = f"{library.name}'s {test.__name__}"
+                outcome.case = f"sample {number}, under {how}: {call}"
+                test(library)
+                tried.add(how)
+    outcome.case, outcome.transforms = "", sorted(tried)

@@ -133,6 +133,8 @@ ONE_LAUNCH = {
     "add_n": lambda x, ids, slots: run("add_n", [x, x[:1].expand(4, 6)]),
     "shard_index": lambda x, ids, slots: run("shard_index", ids, 4, 2, 1),
     "number_count": lambda x, ids, slots: run("number_count", ids - 1, 2),
+    "bincount": lambda x, ids, slots: run("bincount", ids, x[:, 0], length=5),
+    "histogram": lambda x, ids, slots: run("histogram", x, bins=3),
     "mode": lambda x, ids, slots: run("mode", ids),
     "topk": lambda x, ids, slots: run("topk", x, 2, 0),
     "kthvalue": lambda x, ids, slots: run("kthvalue", x, 2),
