@@ -100,7 +100,8 @@ class BatchedCall:
         self.xp, self.op, self.attrs, self.count = xp, xp.op, attrs, count
         self.arrays = each(lambda x, at: x if at is None else xp.moveaxis(x, at, 0), arrays, axes)
         self.batched = each(lambda _, at: at is not None, arrays, axes)
-        self.example = each(lambda x, n: outline(x.shape[n:], x.dtype), self.arrays, self.batched)
+        whole = xp.outlines(self.arrays)
+        self.example = each(lambda x, n: outline(x.shape[n:], x.dtype), whole, self.batched)
         # This also puts any fault of the call in terms of one example.
         self.metas = output_metas(self.op, self.example, attrs)
 

@@ -50,6 +50,10 @@ class Namespace:
     def bind(self, op: Op, given: dict[str, Any]) -> tuple[Sequence[Any], Any]:
         return op.schema.bind((), given)[:2]
 
+    def outlines(self, arrays: Sequence[Any]) -> list[Any]:
+        """The op's inputs, in the dtypes that its kernel will get."""
+        return each(lambda array: outline(array.shape, array.dtype), arrays)
+
     def call(self, op: Op, arrays: Sequence[Any], attrs: Any) -> Any:
         """Run an op on bound arguments, in a way that the library's transforms can follow."""
         raise NotImplementedError

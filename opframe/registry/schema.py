@@ -202,10 +202,14 @@ class Schema:
                 arguments |= {} if out is None else {"out": out}
                 raise Redirect(attr.if_array, name, arguments)
             scalar = attr is not None and "list" not in attr.type
-            if scalar and has_axes(value):
-                values[name] = np.ravel(plain(value)).item() if set(value.shape) == {1} else value
-            else:
-                values[name] = plain(value)
+            try:
+                if not (scalar and has_axes(value)):
+                    value = plain(value)
+                elif set(value.shape) == {1}:
+                    value = np.ravel(plain(value)).item()
+            except (TypeError, RuntimeError) as error:  # Such as a tracer's, which has no value.
+                raise TypeError(f"{name} is an attribute, so it must be known: {error}") from None
+            values[name] = value
         try:
             return self.validated(values)
         except pydantic.ValidationError as error:

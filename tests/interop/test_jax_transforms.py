@@ -66,7 +66,7 @@ NESTINGS = {
     "vmap while_loop": lambda f: jax.vmap(
         lambda x: jax.lax.while_loop(lambda x: x.sum() < 30, lambda x: x + 1 + f(x) ** 2, x)
     ),
-    "grad cond": lambda f: jax.grad(lambda x: jax.lax.cond(x.sum() > 0, f, lambda x: -f(x), x)),
+    "grad cond": lambda f: jax.grad(lambda x: jax.lax.cond(x.sum() > 0, f, jnp.sum, x[0])),
 }
 
 

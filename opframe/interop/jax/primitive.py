@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -54,11 +55,7 @@ class Call(NamedTuple):
         return self.tree.unflatten(arrays)
 
     def outlines(self, arrays: Sequence[Any]) -> list[Any]:
-        """The inputs as the kernel will have them."""
-        return [
-            each(lambda x, wide=spec.name in self.wide: outline_of(x, wide), value)
-            for spec, value in zip(self.op.inputs, self.inputs(arrays), strict=True)
-        ]
+        return outlines(self.op, self.inputs(arrays), self.wide)
 
     def metas(self, arrays: Sequence[Any]) -> list[Any]:
         return output_metas(self.op, self.outlines(arrays), self.attrs)
@@ -77,8 +74,13 @@ class Call(NamedTuple):
         return f"{self.op.name}({', '.join(f'{k}={v!r}' for k, v in self.attrs.items())})"
 
 
-def outline_of(array: Any, wide: bool) -> ShapeOnlyTensor:
-    return outline(array.shape, WIDE.get(array.dtype, array.dtype) if wide else array.dtype)
+def outlines(op: Op, inputs: Sequence[Any], wide: frozenset[str]) -> list[Any]:
+    """The inputs as the kernel will have them."""
+
+    def of(name: str, x: Any) -> ShapeOnlyTensor:
+        return outline(x.shape, WIDE.get(x.dtype, x.dtype) if name in wide else x.dtype)
+
+    return [each(partial(of, spec.name), x) for spec, x in zip(op.inputs, inputs, strict=True)]
 
 
 def alike(arrays: Sequence[Any], others: Sequence[Any]) -> list[Any]:

@@ -15,7 +15,7 @@ from ...dispatch.namespace import Namespace, each, leaves, outline, result_of, w
 from ...dispatch.tangents import DifferentiableCall, is_inexact
 from ...registry.op import Op
 from .linear import LinearMap
-from .primitive import OPFRAME, Call, alike, bind, narrow
+from .primitive import OPFRAME, Call, alike, bind, narrow, outlines
 
 
 class JaxNamespace(Namespace):
@@ -35,6 +35,9 @@ class JaxNamespace(Namespace):
 
     def take_along_axis(self, array: Any, indices: Any, axis: int) -> Any:
         return jnp.take_along_axis(array, indices, axis)
+
+    def outlines(self, arrays: Sequence[Any]) -> list[Any]:
+        return outlines(self.op, arrays, self.wide)
 
     def call(self, op: Op, arrays: Sequence[Any], attrs: Any) -> Any:
         return bind(op, arrays, attrs, self.wide if op is self.op else frozenset())

@@ -14,6 +14,7 @@ from .arrays import TO_TORCH
 
 class TorchNamespace(Namespace):
     module = torch
+    moveaxis = staticmethod(torch.movedim)  # Under that name, vmap has a rule for it.
 
     def astype(self, array: Any, dtype: Any) -> Any:
         return array.to(TO_TORCH[dtype] if isinstance(dtype, np.dtype) else dtype)
