@@ -11,6 +11,7 @@ import torch
 from ...core.convert import to_tensor
 from ...core.errors import OpNotImplementedError, OpValueError, as_op_error
 from ...core.first_use import imported, setting_up
+from ...core.library import LIBRARY_OF
 from ...core.tensor import ShapeOnlyTensor, Tensor
 from ...dispatch import executor
 from ...dispatch.inputs import LISTS
@@ -19,7 +20,7 @@ from ...registry.lookup import all_ops
 from ...registry.op import Op
 from . import autocast, autograd, fake
 from .arrays import LIBRARY
-from .internals import TORCH, TRANSFORM_KEY, past_functionalize
+from .internals import TORCH, TRANSFORM_KEY, has_storage, in_dispatch_mode, past_functionalize
 from .signature import Signature, operator_name, to_torch
 
 NAMESPACE = "opframe"
@@ -165,11 +166,21 @@ def invoke(op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Any:
     return operator.overload(*inputs, *(values[name] for name in op.schema.model.model_fields))
 
 
+def needs_no_operator(tensors: list[Any]) -> bool:
+    """Whether autograd and `torch.func` are all that stand between these tensors and the kernel."""
+    inner = map(torch.func.debug_unwrap, tensors)
+    return not in_dispatch_mode() and all(
+        LIBRARY_OF[type(tensor)] is LIBRARY and has_storage(tensor) for tensor in inner
+    )
+
+
 def call(op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
     """Run an op on bound arguments, through the dispatcher."""
     inputs = tensor_inputs(op, arrays)
     if is_distributed(tensors_in(inputs)):
         return imported("opframe.interop.torch.distributed").run(op, inputs, attrs, call)
+    if operator_name(op) not in OPERATORS and needs_no_operator(tensors_in(inputs)):
+        return autograd.TorchCall(op, attrs).record(autograd.OpframeTransformed.apply, inputs)
     results = invoke(op, inputs, attrs)
     return results if op.single_output else op.named(results)
 

@@ -24,11 +24,11 @@ from .call import Call
 from .compare import compare, default_tolerance, is_inexact
 from .gradient import LEAST_TOLERANCE, backward_call, differentiable_inputs, noise, products
 from .guard import POISONS, FaultError
-from .samples import draw_samples, generator, is_empty, is_valid
+from .outcome import Outcome
+from .samples import is_empty, is_valid
 
 # Each costs JAX several compiles.
 MAX_SAMPLES = 2
-PREFERRED_DTYPES = ("float32", "float64", "int64", "int32")
 
 
 class Torch:
@@ -59,11 +59,6 @@ class Jax:
         with self.func.enable_x64(True):
             placed = self.func.device_put(list(map(np.array, arrays)), self.device)
             return list(map(np.asarray, self.func.jit(function)(*placed)))
-
-
-def representative(dtypes: Sequence[np.dtype]) -> np.dtype:
-    """The one dtype in which an op's declaration is tried."""
-    return next((np.dtype(name) for name in PREFERRED_DTYPES if name in dtypes), dtypes[0])
 
 
 class Trial:
@@ -190,18 +185,19 @@ def libraries_for(backend: str) -> list[Any]:
     return [library for library in (kind(backend) for kind in installed) if library.usable]
 
 
-def check(outcome: Any, backend: str, dtype: np.dtype) -> None:
-    """Try a few samples, those with sizes that JAX can know first."""
-    rng = generator(outcome.op, dtype, outcome.seed)
-    calls = list(enumerate(draw_samples(outcome.op, dtype, rng)))
-    calls = [calls[i] for i in rng.permutation(len(calls)) if not is_empty(calls[i][1])]
-    calls.sort(key=lambda pair: has_unknown_size(pair[1].metas()))
+def check_transforms(
+    outcome: Outcome, backend: str, calls: dict[str, Call], rng: np.random.Generator
+) -> None:
+    """Try a few of the calls, and first those with sizes that JAX can know."""
+    labels = [label for label in rng.permutation(list(calls)) if not is_empty(calls[label])]
+    labels.sort(key=lambda label: has_unknown_size(calls[label].metas()))
     tried = set()
-    for number, call in calls[:MAX_SAMPLES]:
+    for label in labels[:MAX_SAMPLES]:
+        call = calls[label]
         trial = Trial(call, backend, outcome.tolerance, rng)
         if not trial.arrays:
             continue
-        outcome.case = f"sample {number}, in shards: {call}"
+        outcome.case = f"{label}, in shards: {call}"
         trial.shards()
         real = all(x.dtype.kind != "c" for x in leaves([trial.arrays, trial.metas]))
         tests = [trial.vmap, *[trial.grad] * bool(real and differentiable_inputs(call))]
@@ -209,7 +205,7 @@ def check(outcome: Any, backend: str, dtype: np.dtype) -> None:
             jitted = [] if has_unknown_size(trial.metas) else [trial.jit, *tests]
             for test in jitted if type(library) is Jax else tests:
                 how = f"{library.name}'s {test.__name__}"
-                outcome.case = f"sample {number}, under {how}: {call}"
+                outcome.case = f"{label}, under {how}: {call}"
                 test(library)
                 tried.add(how)
-    outcome.case, outcome.transforms = "", sorted(tried)
+    outcome.transforms = sorted(tried)

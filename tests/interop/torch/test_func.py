@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pydantic
 import pytest
 
 import opframe
@@ -107,6 +108,19 @@ def test_a_users_op_needs_no_extra_code(user_ops):
     for transform in (func.grad, func.jacrev, func.jacfwd):
         found = [func.vmap(transform(f, (0, 1)), (None, 0))(x[0], y) for f in (ours, theirs)]
         assert_close(*found)
+
+
+@pytest.mark.filterwarnings("ignore:shift cannot be torch.ops")
+def test_an_op_that_can_be_no_operator_is_transformed_too(scratch_registry):
+    class Attrs(pydantic.BaseModel):
+        by: dict[str, float]
+
+    fields = {"inputs": "x", "attrs": Attrs, "backward": "shift_grad"}
+    define("shift", lambda x, by: x + by["x"], lambda x, by: x, **fields)
+    define("shift_grad", np.copy, lambda g: g, inputs="out_grad", outputs="x_grad")
+    x = torch.from_numpy(plain.VALUES[0, 0])
+    square = func.grad(lambda x: run("shift", x, {"x": 2}) ** 2)
+    assert_close(func.vmap(square)(x), 2 * (x + 2))
 
 
 def test_forward_mode_with_no_tangent_says_when_it_would_be_too_slow(user_ops):
