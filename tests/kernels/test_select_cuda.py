@@ -54,6 +54,11 @@ def varied_rows(length, dtype="float32"):
     return np.stack([bits.view(dtype), *(row.astype(dtype) for row in rows)])
 
 
+def past_a_warp(rows):
+    """Short rows over again, until there are enough for whole warps of threads and a part of one."""
+    return np.tile(rows, (5, 1)) if rows.shape[1] <= 64 else rows
+
+
 def check_as_on_the_cpu(cuda, op, x, *args, **kwargs):
     """The CPU's kernels are held to the reference, which is too slow for these sizes."""
     got, expected = cuda.run(op, x, *args, **kwargs), opframe.run(op, x, *args, **kwargs)
@@ -88,11 +93,11 @@ def used(launched, name):
         *((length, "ranks_in_teams<float, 8>") for length in (65, 256)),
         *((length, "ranks_in_teams<float, 32>") for length in (301, 1024)),
         *((length, "ranks_in_teams<float, 0>") for length in (1101, 9001)),
-        *((length, "narrow_ranks") for length in (40_001, 131_072)),
+        *((length, "narrow_ranks") for length in (50_001, 131_072)),
     ],
 )
 def test_ranks_at_each_length(cuda, smallest_teams, launched, length, kernel):
-    check_ranks(cuda, varied_rows(length))
+    check_ranks(cuda, past_a_warp(varied_rows(length)))
     assert used(launched, kernel)
 
 
@@ -117,7 +122,7 @@ def test_ranks_at_each_length(cuda, smallest_teams, launched, length, kernel):
     ],
 )
 def test_top_k_at_each_length_and_k(cuda, smallest_teams, launched, length, k, kernel):
-    check_top_k(cuda, varied_rows(length), k)
+    check_top_k(cuda, past_a_warp(varied_rows(length)), k)
     assert used(launched, kernel)
 
 
@@ -141,7 +146,7 @@ def test_wide_keys_in_warps(cuda, smallest_teams, dtype, length):
     check_top_k(cuda, varied_rows(length, dtype), 7)
 
 
-@pytest.mark.parametrize("length", [30, 67, 5001, 40_001])
+@pytest.mark.parametrize("length", [30, 67, 5001, 50_001])
 @pytest.mark.parametrize("inner", [2, 5, 39])
 def test_a_middle_axis(cuda, length, inner):
     rows = varied_rows(length)
@@ -162,7 +167,7 @@ def test_rows_go_in_batches_when_scratch_is_short(cuda, monkeypatch, length, axi
     check_top_k(cuda, x, 3, min(length, 5000), axis=axis)
 
 
-@pytest.mark.parametrize("length", [16, 67, ranks.MAX_NETWORK_ROW, 1025, 40_001])
+@pytest.mark.parametrize("length", [16, 67, ranks.MAX_NETWORK_ROW, 1025, 50_001])
 @pytest.mark.parametrize("count", [ranks.MAX_SELECTED, len(MANY_FRACTIONS)])
 def test_many_fractions_and_their_gradient(cuda, count, length):
     x, q = varied_rows(length), MANY_FRACTIONS[-count:]

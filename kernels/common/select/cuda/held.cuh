@@ -9,29 +9,32 @@
 template <class K, int LANES> struct Held {
   using Team = ::Team<LANES>;
   using Window = ::Window<K, uint32_t>;
-  static constexpr int OWN_BINS = 8, HEAD_BYTES = 16;  // as in teams.py
+  static constexpr int OWN_BINS = 8, BYTES_AFTER_BINS = 16;  // as in teams.py
 
+  uint32_t* bins;  // and a spare one, for keys outside them
   Bin<uint32_t>* found;
-  uint32_t* bins;
   Quad<K>* keys;
   K last;
   int quads;
-  // Of this member's keys: the least, the greatest less `last`, and how many are `last`.
-  K least, greatest;
-  int lasts;
+  K least, greatest;  // of this member's keys
+  int lasts;          // how many of them are `last`, once `range` has looked
 
   // Takes the start of the team's `bytes` of dynamic shared memory. The keys come last.
   __device__ Held(int bytes, K last) : last(last) {
-    char* memory = opframe::shared<char>() + Team::in_block() * bytes;
-    found = reinterpret_cast<Bin<uint32_t>*>(memory);
-    bins = reinterpret_cast<uint32_t*>(memory + HEAD_BYTES);
-    keys = reinterpret_cast<Quad<K>*>(bins + OWN_BINS * Team::size());
-    reinterpret_cast<opframe::Pack<uint32_t, OWN_BINS>*>(bins)[Team::member()] = {};
+    bins = reinterpret_cast<uint32_t*>(opframe::shared<char>() + Team::in_block() * bytes);
+    found = reinterpret_cast<Bin<uint32_t>*>(bins + bin_count() + 1);
+    keys = reinterpret_cast<Quad<K>*>(bins + bin_count() + BYTES_AFTER_BINS / 4);
+    own_bins() = {};
     Team::sync();
   }
 
-  // Holds `count` quads. read(q, batch) gets the quads q, q + Team::size() and so on, and must
-  // give any past `count` only the last key. A member reads back only the quads that it stored.
+  __device__ static uint32_t bin_count() { return OWN_BINS * Team::size(); }
+  __device__ opframe::Pack<uint32_t, OWN_BINS>& own_bins() const {
+    return reinterpret_cast<opframe::Pack<uint32_t, OWN_BINS>*>(bins)[Team::member()];
+  }
+
+  // Holds `count` quads. read(q, batch) gets the quads q, q + Team::size() and so on. A member
+  // reads back only the quads that it stored.
   template <int BATCH, class Read> __device__ __forceinline__ void fill(int count, Read read) {
     quads = count, least = last, greatest = 0, lasts = 0;
     for (int q = Team::member(); q < count; q += BATCH * Team::size()) {
@@ -42,10 +45,7 @@ template <class K, int LANES> struct Held {
         if (q + u * Team::size() >= count) break;
         keys[q + u * Team::size()] = batch[u];
 #pragma unroll
-        for (int j = 0; j < QUAD; ++j) {
-          const K key = batch[u].v[j];
-          least = min(least, key), greatest = max(greatest, K(key - last)), lasts += key == last;
-        }
+        for (const K key : batch[u].v) least = min(least, key), greatest = max(greatest, key);
       }
     }
   }
@@ -54,11 +54,7 @@ template <class K, int LANES> struct Held {
   template <class T, class QuadAt>
   __device__ __forceinline__ void load(Row<T> row, Order<T> order, int count, QuadAt quad_at) {
     fill<4>(count, [&](int q, Quad<K>(&batch)[4]) {
-      const auto in_batch = [&](int u) {
-        const int own = q + u * Team::size();
-        return own < count ? quad_at(own) : row.quads();
-      };
-      row.read(order, in_batch, batch);
+      row.read(order, [&](int u) { return quad_at(q + u * Team::size()); }, batch);
     });
   }
 
@@ -100,29 +96,35 @@ template <class K, int LANES> struct Held {
     }
   }
 
-  // The keys' range. It leaves out the last key, which is what fills and masks a row, unless there
-  // is no other.
-  __device__ Window range() const {
-    return {Team::min(least), K(Team::max(greatest) + last), 0, uint32_t(quads * QUAD)};
+  // The keys from the least up to the greatest of the members' `high`. It leaves out the last key,
+  // which is what fills and masks a row, unless there is no other.
+  __device__ __forceinline__ Window range(K high) {
+    high = Team::max(high);
+    if (Team::any(high == last)) {
+      K past_last = 0;  // counted upwards from it, and round through zero
+      each([&](K key, uint32_t) { past_last = max(past_last, K(key - last)), lasts += key == last; });
+      high = min(high, K(Team::max(past_last) + last));
+    }
+    return {Team::min(least), high, 0, uint32_t(quads * QUAD)};
   }
 
-  // One round, among sort_key(key, slot). Returns false if `rank` lies past the window: its keys
+  __device__ __forceinline__ Window range() { return range(greatest); }
+
+  // One round, among sort_key(key, slot). Returns false if `rank` lies past all the bins: their keys
   // then count as below.
   template <class V, class SortKey>
   __device__ __forceinline__ bool narrow(::Window<V, uint32_t>& window, uint32_t rank,
                                          SortKey sort_key) const {
-    const V low = window.low, span = window.high - low;
-    const int shift = window.shift(OWN_BINS * Team::size());
+    const Bins<V> cut(window.low, window.high, bin_count());
     each([&](K key, uint32_t slot) {
-      const V offset = sort_key(key, slot) - low;
-      if (offset <= span) atomicAdd(bins + uint32_t(offset >> shift), 1u);
+      atomicAdd(bins + uint32_t(min(cut.of(sort_key(key, slot)), V(bin_count()))), 1u);
     });
     Team::sync();
     const uint32_t total = Team::template find_bin<OWN_BINS>(bins, rank - window.below, found);
-    const bool inside = rank - window.below < total;
-    if (inside) window.narrow_to(*found, shift);
-    else window.below += total;
-    return inside;
+    if (rank - window.below >= total) return window.below += total, false;
+    const Bin<uint32_t> bin = *found;
+    window = {cut.first_key(bin.number), cut.last_key(bin.number), window.below + bin.before, bin.count};
+    return true;
   }
 
   // Narrows a window around `rank` until it is one key wide, or enough(window).
@@ -133,12 +135,12 @@ template <class K, int LANES> struct Held {
       if (!narrow(window, rank, [](K key, uint32_t) { return key; })) {
         window = {last, last, window.below, quads * QUAD - window.below};
       }
-      const bool done = window.low == window.high || enough(window);
-      if (!Team::any(!done)) return window;
-      // Keys that a round did not part are likely equal, and wide ones would take many to show it.
-      if constexpr (sizeof(K) == 8) {
-        if (Team::any(!done && window.inside == before)) tighten(window);
+      const auto goes_on = [&] { return window.low < window.high && !enough(window); };
+      // Keys that a round did not part are likely equal, which would take more rounds to show.
+      if (Team::any(goes_on() && window.inside == before && window.high - window.low >= bin_count())) {
+        tighten(window);
       }
+      if (!Team::any(goes_on())) return window;
     }
   }
 
@@ -165,16 +167,17 @@ template <class K, int LANES> struct Held {
     window = select(window, rank, [](const Window& window) { return window.inside == 1; });
     const K low = window.low, span = window.high - low, past = window.high + 1;
     uint32_t first = -1;
-    K gap = -1;
     each([&](K key, uint32_t slot) {
       if (K(key - low) <= span) first = min(first, slot - first_slot);
-      gap = min(gap, K(key - past));
     });
     first = Team::min(first) + first_slot;
     Ranked ranked{key(first), key(first), first};
-    if (with_next) {
+    const bool next_is_outside = with_next && rank + 1 == window.below + window.inside;
+    if (Team::any(next_is_outside)) {
+      K gap = -1;
+      each([&](K key, uint32_t) { gap = min(gap, K(key - past)); });
       gap = Team::min(gap);
-      if (rank + 1 == window.below + window.inside) ranked.next = past + gap;
+      if (next_is_outside) ranked.next = past + gap;
     }
     return ranked;
   }

@@ -24,7 +24,7 @@ MAX_FRACTIONS = 64
 # A thread has registers for this many bytes of keys, twice.
 MAX_THREAD_BYTES = 256
 # Past this a row leaves no room for another on its multiprocessor, to be read meanwhile.
-MAX_TEAM_BYTES = 144 << 10
+MAX_TEAM_BYTES = 192 << 10
 # Selecting this many ranks takes as long as a sort.
 MAX_SELECTED = 24
 # Up to this length a bitonic network beats the radix sort.

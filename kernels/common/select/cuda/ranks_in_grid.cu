@@ -1,7 +1,8 @@
 // The values at given ranks of rows that are too long for a block. A sample gives each rank a window
-// of keys. The row's blocks then count the keys below it and, in equal bins, those inside, and the
-// rank's bin becomes the window. Once few keys are inside, a last pass collects them for one block
-// to select from. That is two passes over most rows. A misleading sample costs only more passes.
+// of keys. The row's blocks then count its keys in equal bins over that window, with one more on each
+// side for all the rest, and the rank's bin becomes the window. Once few keys are inside, a last pass
+// collects them for one block to select from. Most rows take two passes, and a misleading sample
+// costs only more of them.
 #include "held.cuh"
 #include "wanted.cuh"
 
@@ -18,12 +19,22 @@ template <class K> struct Target {
   Window<K, uint64_t> window;
   Place place;
   Step step;
+  bool next_is_outside;  // and is needed
   // What passes gather.
   uint32_t collected;
-  uint64_t below;            // in the first: keys below the window
-  K above_low, below_high;   // in later counts: how far the keys inside stay from its ends
-  K gap;                     // in the last: from just past the window to the next key,
-  uint64_t first;            // and the first position inside
+  K above_low, below_high;  // in counts after the first: how far the keys inside are from its ends
+  K gap;                    // in the last: from just past the window to the next key,
+  uint64_t first;           // and the first position inside
+
+  // Bin 0 is the one for keys below the window, unless there can be none.
+  __device__ Bins<K> bins() const {
+    Bins<K> cut(window.low, window.high, BINS - 2);
+    cut.base -= cut.base > 0;
+    return cut;
+  }
+  __device__ static Target starting(Window<K, uint64_t> window, Place place, Step step, bool next_is_outside) {
+    return {window, place, step, next_is_outside, 0, K(-1), K(-1), K(-1), uint64_t(-1)};
+  }
 };
 
 template <class K> struct Search {
@@ -62,40 +73,40 @@ __global__ void __launch_bounds__(THREADS)
   const Order<T> order = wanted.order();
   const uint32_t part = length / samples;
   Held<K, WHOLE_BLOCK> held(0, order.last);
-  held.template fill<2>(samples / QUAD, [&](int q, Quad<K>(&batch)[2]) {
-    T values[2 * QUAD];
+  held.template fill<1>(samples / QUAD, [&](int q, Quad<K>(&batch)[1]) {
+    T values[QUAD];
 #pragma unroll
-    for (int j = 0; j < 2 * QUAD; ++j) {
-      const uint32_t sample = min((q + j / QUAD * THREADS) * QUAD + j % QUAD, samples - 1);
+    for (int j = 0; j < QUAD; ++j) {
+      const uint32_t sample = q * QUAD + j;
       const uint32_t place = uint64_t(scrambled(sample + uint32_t(row) * samples)) * part >> 32;
       values[j] = x[row * length + int64_t(sample) * part + place];
     }
 #pragma unroll
-    for (int j = 0; j < 2 * QUAD; ++j) batch[j / QUAD].v[j % QUAD] = order.key(values[j]);
+    for (int j = 0; j < QUAD; ++j) batch[0].v[j] = order.key(values[j]);
   });
   for (int bin = threadIdx.x; bin < BINS; bin += THREADS) scratch.bins[int64_t(blockIdx.x) * BINS + bin] = 0;
 
-  // The window spans four standard deviations each way. It never has the last key.
+  // The window spans four standard deviations each way.
+  const auto range = held.range();
   const int others = samples - Block::sum(held.lasts);
   const float q = wanted.k >= 0 ? float(wanted.k) / float(length) : float(wanted.q[i]);
   const float n = wanted.counts_nans() ? others : samples, margin = 4 * sqrtf(n * q * (1 - q)) + 3;
   const int ranks[2] = {int(n * q - margin), int(n * q + margin)};
-  const auto range = held.range();
-  K low = 0, high = order.last - 1;
+  K low = 0, high = order.last;
 #pragma unroll 1
   for (int end = 0; end < 2 && others; ++end) {
     const int rank = max(min(end ? ranks[1] : ranks[0], others - 1), 0);
-    const auto window = held.select(range, rank, [](const auto& window) { return window.inside <= 4; });
-    (end ? high : low) = end ? window.high : window.low;
+    const auto window = held.select(range, rank, [](const auto& window) { return window.inside <= 8; });
+    (end ? high : low) = end ? min(window.high, order.last) : window.low;
   }
   // The row's own ends lie beyond the sample's.
   const K span = high - low;
   if (ranks[0] <= 0) low -= min(span, low);
-  if (ranks[1] >= others - 1) high += min(span, K(order.last - 1 - high));
+  if (ranks[1] >= others - 1) high += min(span, K(order.last - high));
 
   if (threadIdx.x) return;
   Search<K>& search = scratch.search(row);
-  search.targets[i] = {{low, high, 0, 0}, {}, COUNT, 0, 0, 0, 0, K(-1), uint64_t(-1)};
+  search.targets[i] = Target<K>::starting({low, high}, {}, COUNT, false);
   if (i == 0) search.tickets = search.spans_done = search.passes_done = 0, search.lasts = 0;
 }
 
@@ -125,23 +136,25 @@ template <class T> struct Tile {
     return least;
   }
 
-  __device__ __forceinline__ void count(Target<K>& target, uint32_t* bins, bool first_pass) const {
-    const K low = target.window.low, high = target.window.high;
-    const int shift = target.window.shift(BINS);
+  // The same downwards.
+  __device__ __forceinline__ K distance_down(K from) const {
+    K least = -1;
+    each([&](K key, uint32_t) { least = min(least, K(from - key)); });
+    return least;
+  }
+
+  __device__ __forceinline__ uint32_t count_lasts(K last) const {
+    K greatest = 0;
+    uint32_t lasts = 0;
+    each([&](K key, uint32_t) { greatest = max(greatest, key); });
+    if (greatest == last) each([&](K key, uint32_t) { lasts += key == last; });
+    return lasts;
+  }
+
+  __device__ __forceinline__ void count(Bins<K> cut, uint32_t* bins) const {
     each([&](K key, uint32_t) {
-      if (K(key - low) <= K(high - low)) atomicAdd(bins + uint32_t(K(key - low) >> shift), 1u);
+      atomicAdd(bins + uint32_t(min(K(max(K(key >> cut.shift), cut.base) - cut.base), K(BINS - 1))), 1u);
     });
-    if (first_pass) {
-      uint32_t below = 0;
-      each([&](K key, uint32_t) { below += key < low; });
-      below = opframe::warp_sum(below);
-      if (threadIdx.x % 32 == 0) atomicAdd(&target.collected, below);
-    } else {
-      K below_high = -1;
-      each([&](K key, uint32_t) { below_high = min(below_high, K(high - key)); });
-      lower_in_block(&target.below_high, below_high);
-      lower_in_block(&target.above_low, distance_up(low));
-    }
   }
 
   __device__ __forceinline__ void locate(Target<K>& target) const {
@@ -174,30 +187,29 @@ __device__ __forceinline__ void advance(Target<Key<T>>& stored, uint64_t* bins, 
                                         const Wanted<T>& wanted) {
   using K = Key<T>;
   __shared__ Bin<uint64_t> found;
-  Target<K> target = stored;
-  auto& window = target.window;
-  if (first_pass) target.place = wanted.place(i, length, lasts), window.below = target.below;
-  const uint64_t rank = target.place.rank, others = length - lasts;
-  const uint64_t total = Block::find_bin<BINS / THREADS>(bins, rank - window.below, &found);
+  const Target<K> target = stored;
+  const Place place = first_pass ? wanted.place(i, length, lasts) : target.place;
+  const uint64_t rank = place.rank, others = length - lasts;
+  Block::find_bin<BINS / THREADS>(bins, rank, &found);
   if (threadIdx.x) return;
 
   const K last = wanted.order().last;
-  if (rank >= others) {
-    window = {last, last, others, lasts};
-  } else if (rank < window.below) {
-    window = {0, K(window.low - 1), 0, window.below};
-  } else if (rank >= window.below + total) {
-    window = {K(window.high + 1), K(last - 1), window.below + total, others - window.below - total};
-  } else {
-    const K least = window.low + target.above_low, greatest = window.high - target.below_high;
-    window.narrow_to(found, window.shift(BINS));
-    window.low = max(window.low, least), window.high = min(window.high, greatest);
+  const Bins<K> cut = target.bins();
+  Window<K, uint64_t> window{found.number ? cut.first_key(found.number) : K(0),
+                             found.number < BINS - 1 ? cut.last_key(found.number) : last,
+                             found.before, found.count};
+  // Slots outside the row have the last key too, so no window has both that and others.
+  if (rank >= others) window = {last, last, others, lasts};
+  else if (window.high >= last) window.high = last - 1, window.inside = others - window.below;
+  // The keys that were inside may lie closer together than a bin is wide, as equal ones do.
+  const K least = target.window.low + target.above_low, greatest = target.window.high - target.below_high;
+  if (!first_pass && greatest - least < window.high - window.low) {
+    window = {least, greatest, target.window.below, target.window.inside};
   }
-  const bool needs_next = wanted.interpolates() && target.place.t != 0 && rank + 1 == window.below + window.inside;
-  if (window.low == window.high) target.step = wanted.indices || needs_next ? LOCATE : REST;
-  else target.step = window.inside <= capacity ? COLLECT : COUNT;
-  target.above_low = target.below_high = -1;
-  stored = target;
+  const bool next_is_outside = wanted.needs_next(place) && rank + 1 == window.below + window.inside;
+  Step step = window.inside <= capacity ? COLLECT : COUNT;
+  if (window.low == window.high) step = wanted.indices || next_is_outside ? LOCATE : REST;
+  stored = Target<K>::starting(window, place, step, next_is_outside);
 }
 
 // `spans` blocks for each row, which make all the passes. A block takes its work by ticket, so it
@@ -229,7 +241,7 @@ __global__ void __launch_bounds__(THREADS, 2)
     const uint32_t pass = ticket / spans, span = ticket % spans;
     if (threadIdx.x < count) {
       const Target<K>& stored = search.targets[threadIdx.x];
-      targets[threadIdx.x] = {stored.window, stored.place, stored.step, 0, 0, K(-1), K(-1), K(-1), uint64_t(-1)};
+      targets[threadIdx.x] = Target<K>::starting(stored.window, stored.place, stored.step, stored.next_is_outside);
     }
     __syncthreads();  // the block has its own copy of the targets, in which it gathers
     bool counts = false, rests = true;
@@ -243,14 +255,17 @@ __global__ void __launch_bounds__(THREADS, 2)
       Tile<T> tile;
       tile.start = first_quad * QUAD - row.lead();
       row.read(order, [&](int u) { return first_quad + u * THREADS + threadIdx.x; }, tile.quads);
-      if (pass == 0) tile.each([&](K key, uint32_t) { lasts += key == order.last; });
+      if (pass == 0) lasts += tile.count_lasts(order.last);
       for (int i = 0; i < count; ++i) {
         Target<K>& target = targets[i];
         if (target.step == COUNT) {
-          tile.count(target, bins + i * BINS, pass == 0);
+          tile.count(target.bins(), bins + i * BINS);
+          if (pass == 0) continue;
+          lower_in_block(&target.above_low, tile.distance_up(target.window.low));
+          lower_in_block(&target.below_high, tile.distance_down(target.window.high));
         } else if (target.step != REST) {
           const int64_t list = (first_target + i) * scratch.capacity;
-          if (wanted.interpolates()) lower_in_block(&target.gap, tile.distance_up(target.window.high + 1));
+          if (target.next_is_outside) lower_in_block(&target.gap, tile.distance_up(target.window.high + 1));
           if (target.step == LOCATE) tile.locate(target);
           else tile.collect(target, &search.targets[i].collected, scratch.keys + list, scratch.positions + list);
         }
@@ -260,12 +275,10 @@ __global__ void __launch_bounds__(THREADS, 2)
     if (threadIdx.x % 32 == 0 && lasts) atomicAdd(&search.lasts, uint64_t(lasts));
     __syncthreads();  // the span is read
 
-    if (threadIdx.x < count) {
+    if (threadIdx.x < count && pass > 0) {
       const Target<K>& own = targets[threadIdx.x];
       Target<K>& stored = search.targets[threadIdx.x];
-      if (pass == 0) {
-        atomicAdd(&stored.below, uint64_t(own.collected));
-      } else if (own.step == COUNT) {
+      if (own.step == COUNT) {
         atomicMin(&stored.above_low, own.above_low), atomicMin(&stored.below_high, own.below_high);
       } else {
         atomicMin(&stored.gap, own.gap), atomicMin(&stored.first, own.first);
@@ -317,13 +330,15 @@ __global__ void __launch_bounds__(THREADS)
     const Order<K> plain(0);
     Held<K, WHOLE_BLOCK> held(0, plain.last);
     held.load(Row<K>{scratch.keys + list, int(target.window.inside)}, plain);
-    const auto at = held.at_rank(held.range(), rank, 0, true);
+    const auto at = held.at_rank(held.range(), rank, 0, wanted.needs_next(target.place));
     key = at.key, next = at.next;
-    held.each([&](K other, uint32_t slot) {
-      if (other == key) position = min(position, scratch.positions[list + slot]);
-    });
-    position = Block::min(position);
+    if (wanted.indices) {
+      held.each([&](K other, uint32_t slot) {
+        if (other == key) position = min(position, scratch.positions[list + slot]);
+      });
+      position = Block::min(position);
+    }
   }
-  if (rank + 1 == target.window.inside) next = target.window.high + 1 + target.gap;
+  if (target.next_is_outside) next = target.window.high + 1 + target.gap;
   if (threadIdx.x == 0) wanted.answer(i, row, target.place, key, next, position, x + row * length + position);
 }

@@ -19,7 +19,7 @@ BLOCKS_PER_SM = 2
 SCRATCH = struct.Struct("PPPPq")
 
 # Each sample costs a sector of the row's memory.
-MIN_SAMPLES, MAX_SAMPLES, LENGTH_PER_SAMPLE = 512, 4096, 128
+MIN_SAMPLES, MAX_SAMPLES, LENGTH_PER_SAMPLE = 512, 4096, 8192
 # The keys that one block selects from. They fit in the least shared memory.
 MAX_COLLECTED_BYTES, LENGTH_PER_COLLECTED = 28 << 10, 32
 # A block counts in 32 bits.

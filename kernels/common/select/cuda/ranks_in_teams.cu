@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
   const int lasts = wanted.counts_nans() ? Team::sum(held.lasts) - (held.quads * QUAD - length) : 0;
   for (int i = 0; i < wanted.count; ++i) {
     const Place place = wanted.place(i, length, lasts);
-    const auto at = held.at_rank(range, place.rank, row.lead(), wanted.interpolates());
+    const auto at = held.at_rank(range, place.rank, row.lead(), wanted.needs_next(place));
     const int position = at.slot - row.lead();
     if (Team::member() == 0) {
       wanted.answer(i, number, place, at.key, at.next, position, row.values + position);

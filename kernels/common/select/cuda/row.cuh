@@ -45,21 +45,27 @@ template <class T, class Index = int> struct Row {
   __device__ __forceinline__ void read(Order<T> order, QuadAt quad_at,
                                        Quad<Key<T>> (&keys)[N]) const {
     using Bits = opframe::bits_t<T>;
-    const Bits* bits = reinterpret_cast<const Bits*>(values);
+    using Unsigned = opframe::bits_t<Index>;
+    const auto* aligned = reinterpret_cast<const Quad<Bits>*>(values - lead());
     const Bits filler = opframe::bit_cast<Bits>(order.value(order.last));
+    const Unsigned slots = lead() + length, first_whole = lead() > 0;
+    const Unsigned wholes = max(slots / QUAD, first_whole) - first_whole;
     Quad<Bits> loaded[N];
+    Unsigned number[N];
 #pragma unroll
     for (int u = 0; u < N; ++u) {
-      const Index first = quad_at(u) * QUAD - lead();
-      if (first >= 0 && first <= length - QUAD) {
-        loaded[u] = *reinterpret_cast<const Quad<Bits>*>(bits + first);
-        continue;
-      }
+      number[u] = quad_at(u);
       loaded[u] = {{filler, filler, filler, filler}};
-      if (first >= length) continue;
+      if (number[u] - first_whole < wholes) loaded[u] = aligned[number[u]];
+    }
+    if (first_whole || slots % QUAD) {
 #pragma unroll
-      for (int j = 0; j < QUAD; ++j) {
-        if (first + j >= 0 && first + j < length) loaded[u].v[j] = bits[first + j];
+      for (int u = 0; u < N; ++u) {
+        if (number[u] != 0 && number[u] != slots / QUAD) continue;
+#pragma unroll
+        for (int j = 0; j < QUAD; ++j) {
+          if (number[u] * QUAD + j - lead() < Unsigned(length)) loaded[u].v[j] = aligned[number[u]].v[j];
+        }
       }
     }
 #pragma unroll

@@ -86,16 +86,21 @@ template <int LANES> struct Team {
 template <class K, class Count> struct Window {
   K low, high;
   Count below, inside;
+};
 
-  // Cut into at most `bins` equal bins, a power of two, each is 2^shift keys wide.
-  __device__ int shift(int bins) const {
+// Equal bins of keys: a key's bin is its bits from `shift` up, less `base`.
+template <class K> struct Bins {
+  K base;
+  int shift;
+
+  // The narrowest of which at most `count` cover the keys from `low` to `high`.
+  __device__ Bins(K low, K high, uint32_t count) {
     const int bits = sizeof(K) == 8 ? 64 - __clzll(high - low) : 32 - __clz(high - low);
-    return max(bits - (31 - __clz(bins)), 0);
+    shift = max(bits - (32 - __clz(count - 1)), 0);
+    shift += (high >> shift) - (low >> shift) >= count;
+    base = low >> shift;
   }
-  __device__ void narrow_to(const Bin<Count>& bin, int shift) {
-    low += K(bin.number) << shift;
-    high = low + min(K(high - low), K((K(1) << shift) - 1));
-    below += bin.before;
-    inside = bin.count;
-  }
+  __device__ K of(K key) const { return (key >> shift) - base; }
+  __device__ K first_key(K bin) const { return (base + bin) << shift; }
+  __device__ K last_key(K bin) const { return first_key(bin + 1) - 1; }
 };

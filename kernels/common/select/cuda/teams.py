@@ -9,7 +9,7 @@ from .keys import power_of_two_from
 WHOLE_BLOCK, LANES_IN_BLOCK = 0, 128
 LANES = (8, 32, WHOLE_BLOCK)
 MAX_THREADS = 1024
-HEAD_BYTES, BIN_BYTES_PER_THREAD = 16, 32
+BYTES_AFTER_BINS, BIN_BYTES_PER_THREAD = 16, 32
 # What the block helpers take.
 STATIC_BYTES = 1024
 # With this many keys for each thread, a round's fixed cost is a small part of it.
@@ -34,7 +34,7 @@ class Team(NamedTuple):
 
     def bytes_with(self, more: int) -> int:
         """The shared memory of a team that has its bins and `more` bytes."""
-        return HEAD_BYTES + BIN_BYTES_PER_THREAD * self.threads + -(-more // 16) * 16
+        return BIN_BYTES_PER_THREAD * self.threads + BYTES_AFTER_BINS + -(-more // 16) * 16
 
     def fits(self, ctx: CUDAContext, team_bytes: int) -> bool:
         return self.per_block * team_bytes + STATIC_BYTES <= ctx.device.shared_memory

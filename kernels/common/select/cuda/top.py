@@ -108,7 +108,7 @@ def possible_descents(ctx: CUDAContext, x: Tensor, rows: Rows, k: int) -> list[D
 
     def descent(lengths: list[int], chunk_bits: int) -> Descent:
         summaries, gathered = len(lengths) - 1, room << chunk_bits
-        max_quads = max(quads_in(lengths[-1]), gathered if summaries else 0)
+        max_quads = max(quads_in(lengths[-1]), gathered if summaries else 0, -(-room // 2))
         team = team_for(ctx, count, max(QUAD * max_quads, 8 * k))
         lists = 2 * key_size * room + 4 + (4 * room if summaries else 0)
         cost = lengths[-1] + summaries * (QUAD * gathered + SUMMARY_PER_ROW)

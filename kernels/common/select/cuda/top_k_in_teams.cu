@@ -69,13 +69,13 @@ __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
   const auto fits = [&](const auto& window) { return window.below + window.inside <= room; };
   const uint32_t rank = best.k - 1;
 
-  K bound = order.last;  // at least k keys are no greater
+  K least, bound = order.last;  // at least k keys are no greater
   int quads = levels.row(levels.top, number).quads();
   for (int level = levels.top;; --level) {
     const Row<T> row = levels.row(level, number);
     const auto quad_at = [&](int q) {
       const int bits = levels.chunk_bits;
-      return level == levels.top ? q : chunks[q >> bits] << bits | (q & ((1 << bits) - 1));
+      return level == levels.top ? q : chunks[min(q, quads - 1) >> bits] << bits | (q & ((1 << bits) - 1));
     };
     // That of a slot outside the row is its length or more.
     const auto position = [&](uint32_t slot) {
@@ -83,10 +83,11 @@ __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
     };
     if (Team::member() == 0) *count = 0;
     held.load(row, order, quads, quad_at);
-    auto window = held.range();
-    window.high = min(window.high, bound);
+    // If the team has k members, the worst of their best keys is such a bound too.
+    auto window = held.range(min(bound, rank < Team::size() ? held.least : held.greatest));
+    least = window.low;
     window = held.select(window, rank, fits);
-    bound = window.high;
+    bound = min(window.high, order.last);
 
     // Where too many keys tie for the last place, select goes on among their positions.
     const bool tied = !fits(window);
@@ -95,7 +96,7 @@ __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
       held.narrow(positions, rank,
                   [&](K key, uint32_t slot) { return key == bound ? position(slot) : ~0u; });
     }
-    const uint32_t final_position = tied ? positions.high : row.length - 1;
+    const uint32_t final_position = min(tied ? positions.high : ~0u, uint32_t(row.length - 1));
     held.each_up_to(bound, [&](K key, uint32_t slot) {
       const uint32_t at = position(slot);
       if (key < bound || at <= final_position) items[atomicAdd(count, 1)] = {key, at};
@@ -109,7 +110,7 @@ __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
 
   const int64_t start = best.start(number);
   const T* values = levels.row(0, number).values;
-  in_order<LANES>(items, *count, room, [&](int place, Item<K> item) {
+  in_order(held, items, *count, least, bound, [&](int place, Item<K> item) {
     if (place <= rank) best.write(start, place, item.key, item.position, values + item.position);
   });
 }

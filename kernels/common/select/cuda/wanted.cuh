@@ -41,9 +41,11 @@ template <class T> struct Wanted {
   int64_t count;
   double q[MAX_FRACTIONS];
 
-  __device__ Order<T> order() const { return Order<T>(flip); }
+  __device__ Order<T> order() const { return Order<T>(opframe::is_floating<T> ? 0 : flip); }
   __device__ bool counts_nans() const { return opframe::is_floating<T> && nan != GREATEST; }
-  __device__ bool interpolates() const { return interpolation == LINEAR || interpolation == MIDPOINT; }
+  __device__ bool needs_next(Place place) const {
+    return place.t != 0 && (interpolation == LINEAR || interpolation == MIDPOINT);
+  }
 
   // `lasts` of the row's keys are the last one. A void row's place is its first NaN.
   __device__ Place place(int i, int64_t length, int64_t lasts) const {
@@ -66,7 +68,7 @@ template <class T> struct Wanted {
       return;
     }
     const bool is_void = opframe::is_floating<T> && key == opframe::MAX_KEY<T>;
-    const double result = between(number(key), number(next), interpolates() ? place.t : 0);
+    const double result = between(number(key), number(next), needs_next(place) ? place.t : 0);
     if constexpr (opframe::is_floating<T> && sizeof(T) < 8) {
       static_cast<uint32_t*>(out)[at] = is_void ? 0x7fc00000u : opframe::bit_cast<uint32_t>(float(result));
     } else {

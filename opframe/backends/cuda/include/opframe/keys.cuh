@@ -14,20 +14,17 @@ namespace detail {
 
 template <class T> inline constexpr key_t<T> SIGN_BIT = key_t<T>(1) << (KEY_BITS<T> - 1);
 
-template <class T>
-inline constexpr key_t<T> INFINITY_BITS = key_t<T>(is_same<T, float16>    ? 0x7c00
-                                                   : is_same<T, bfloat16> ? 0x7f80
-                                                   : is_same<T, float>    ? 0x7f800000
-                                                                          : 0x7ffull << 52);
-
 }  // namespace detail
 
 template <class T> __device__ __forceinline__ key_t<T> to_key(T value) {
   constexpr key_t<T> SIGN = detail::SIGN_BIT<T>;
   const key_t<T> bits = bit_cast<bits_t<T>>(value);
   if constexpr (is_floating<T>) {
-    const key_t<T> size = bits & (SIGN - 1);
-    return size > detail::INFINITY_BITS<T> ? MAX_KEY<T> : bits & SIGN ? SIGN - size : SIGN + size;
+    // SIGN less the size of a negative number, and plus that of any other, in two instructions.
+    using Signed = conditional_t<sizeof(T) == 8, int64_t, conditional_t<sizeof(T) == 4, int32_t, int16_t>>;
+    const key_t<T> extended = Signed(bits), absolute = Signed(bits) < 0 ? -extended : extended;
+    const accumulator_t<T> number = value;
+    return number != number ? MAX_KEY<T> : absolute | (~extended & SIGN);
   } else if constexpr (is_same<T, bool>) {
     return bits != 0;
   } else {
