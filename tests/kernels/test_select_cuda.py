@@ -9,7 +9,7 @@ from opframe.backends.cuda.context import CUDAContext
 from opframe.dispatch import replay
 from opframe.kernels.common.dtypes import ORDERED
 from opframe.kernels.common.select.cuda import batches, ranks, ranks_in_grid, teams, top
-from tests.support import assert_same
+from tests.support import MAX_SCRATCH, assert_same
 
 FRACTIONS = [0.0, 0.003, 0.25, 0.5, 0.77, 1.0]
 MANY_FRACTIONS = np.linspace(0, 1, ranks.MAX_FRACTIONS + 3).tolist()
@@ -55,7 +55,7 @@ def varied_rows(length, dtype="float32"):
 
 
 def past_a_warp(rows):
-    """Short rows over again, until there are enough for whole warps of threads and a part of one."""
+    """Short rows over again, until they fill whole warps and a part of one."""
     return np.tile(rows, (5, 1)) if rows.shape[1] <= 64 else rows
 
 
@@ -206,3 +206,55 @@ def test_unsorted_results_are_the_same_elements_on_every_run(cuda, k):
     assert_same(first, second)
     assert_same(first[0], np.take_along_axis(x, first[1], 1))
     assert_same(np.sort(first[1]), np.sort(opframe.run("topk", x, k)[1]))
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "arguments", "times_input"),
+    [
+        ("median", (100, 400_000), {"axis": 0}, 0),
+        ("quantile", (200_000, 100), {"q": MANY_FRACTIONS, "axis": 1}, 0),
+        ("topk", (2000, 20_000), {"k": 1000, "axis": 0}, 0),
+        ("quantile", (2**24,), {"q": MANY_FRACTIONS}, 4),
+        ("topk", (2**24,), {"k": 2**24}, 4),
+        ("topk", (2**22, 6), {"k": 2**22, "axis": 0}, 4),
+    ],
+)
+def test_scratch_is_bounded(cuda, op, shape, arguments, times_input):
+    torch = pytest.importorskip("torch")
+    x = torch.randn(shape, device="cuda")
+    torch.cuda.reset_peak_memory_stats()
+    result = opframe.run(op, x, **arguments)
+    scratch = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+    assert scratch <= MAX_SCRATCH + times_input * x.nbytes
+    del result
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(("length", "axis"), [(30, 1), (30, 0), (200, 1), (200, 0), (70_001, 1)])
+def test_more_than_2_to_the_31_elements_in_many_rows(cuda, length, axis):
+    import cupy
+
+    rows = 2**31 // length + 3
+    x = cupy.ones((rows, length) if axis else (length, rows), np.uint8)
+    by_row = x if axis else x.T
+    by_row[-1, 5:], by_row[-1, -1] = 3, 9
+    for op, k, last_row in [("kthvalue", 6, (3, 5)), ("topk", 1, (9, length - 1))]:
+        out, indices = (result.ravel() for result in opframe.run(op, x, k, axis=axis))
+        assert (out[-2::-997].get() == 1).all() and not indices[-2::-997].get().any()
+        assert (out[-1].item(), indices[-1].item()) == last_row
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("length", [top.MAX_TEAM_ROW, 2**31 + 9, 2**32 + 13])
+def test_one_row_past_32_bit_positions(cuda, length):
+    import cupy
+
+    x = cupy.full(length, 2, np.int8)
+    x[7], x[-6:-3], x[-3:] = 5, -1, 5
+    assert [one.item() for one in opframe.run("kthvalue", x, 3)] == [-1, length - 6]
+    assert [one.item() for one in opframe.run("kthvalue", x, length - 4)] == [2, 0]
+    assert [one.item() for one in opframe.run("kthvalue", x, length - 3)] == [5, 7]
+    assert opframe.run("quantile", x, [0, 0.5, 1]).tolist() == [-1, 2, 5]
+    out, indices = opframe.run("topk", x, 6)
+    assert out.tolist() == [5, 5, 5, 5, 2, 2]
+    assert indices.tolist() == [7, length - 3, length - 2, length - 1, 0, 1]

@@ -16,7 +16,7 @@ STATIC_BYTES = 1024
 KEYS_PER_THREAD = 32
 # Where rows are too few to fill the GPU, threads go down to this many.
 MIN_KEYS_PER_THREAD = 4
-# The threads of a row in registers, by what it is padded to.
+# What a row in one thread's registers is padded to.
 THREAD_ROWS = (4, 8, 12, 16, 24, 32, 48, 64)
 ROWS_IN_BLOCK = 128  # as in in_threads.cu
 

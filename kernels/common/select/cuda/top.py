@@ -1,5 +1,6 @@
 """`top_k` on the GPU: a row goes to a thread or a team, or for a large k to many blocks."""
 
+import math
 import struct
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ WRITE_ITEMS = opframe.CudaKernel("gather.cu", "write_items", TYPES[:2], WORDS)
 BEST = struct.Struct("PPqqqQ")  # struct Best, in best.cuh
 SPANS = struct.Struct("PPPqQII")  # struct Spans, in gather.cu
 # As in top_k_in_teams.cu and gather.cu.
-MAX_LEVELS, SUMMARY_THREADS, SUMMARY_TILE = 16, 256, 512
+MAX_LEVELS, SUMMARY_THREADS, SUMMARY_TILE = 8, 256, 512
 GATHER_THREADS, GATHER_TILE = 256, 2048
 
 # A thread goes over its row once for each result, so it takes the longer rows only for a small k.
@@ -32,11 +33,15 @@ MAX_THREAD_ROW, MAX_THREAD_BYTES, MAX_THREAD_STEPS = 32, 256, 512
 # A team's positions are ints, with room for the slots after a row.
 MAX_TEAM_ROW = 2**31 - 2**12
 MAX_TEAM_K = 4096
+# Sorting and writing a result is as much work as holding this many keys.
+KEYS_PER_RESULT = 8
 # A chunk is this many quads at most, as the lanes of one warp sum it up.
 MAX_CHUNK_BITS = 5
-# What a summary costs, as a number of keys for a team to hold: for each element, each row and each
-# call, on a GPU that the rows do not fill.
-SUMMARY_PER_ELEMENT, SUMMARY_PER_ROW, SUMMARY_PER_CALL = 0.5, 1024, 16384
+# A team holds this many keys of the top summary in less time than one more summary takes.
+MAX_TOP_KEYS = 20_000
+# Rows that a team could hold are still summed up if they are this long, for each result and in all,
+# and if there are enough elements to be worth a launch.
+MIN_SUMMED_PER_RESULT, MIN_SUMMED_ROW, MIN_SUMMED_SIZE = 128, 8192, 1 << 22
 GATHER_BLOCKS_PER_SM = 6
 # A block counts in 32 bits.
 MAX_GATHER_TILES = 1 << 19
@@ -62,7 +67,6 @@ class Descent(NamedTuple):
     max_quads: int
     team: Team
     team_bytes: int
-    cost: float
 
 
 def top_k(
@@ -79,8 +83,8 @@ def top_k(
     in_registers = length * key_type(x.dtype).itemsize <= MAX_THREAD_BYTES
     if length <= MAX_THREAD_ROW or (in_registers and length * k <= MAX_THREAD_STEPS):
         in_threads(ctx, x, rows, best)
-    elif descents := possible_descents(ctx, x, rows, k):
-        in_teams(ctx, x, rows, min(descents, key=lambda descent: descent.cost), best)
+    elif descent := choose_descent(ctx, x, length, k):
+        in_teams(ctx, x, rows, descent, best)
     else:
         by_gathering(ctx, x, rows, largest, ordered, best)
 
@@ -98,36 +102,46 @@ def room_for(k: int) -> int:
     return room if k <= 64 else min(room, power_of_two_from(k))
 
 
-def possible_descents(ctx: CUDAContext, x: Tensor, rows: Rows, k: int) -> list[Descent]:
-    """The ways that fit in shared memory: with no summary, and with one for each size of chunk."""
-    if k > MAX_TEAM_K or rows.length > MAX_TEAM_ROW:
-        return []
-    count, room, key_size = rows.outer * rows.inner, room_for(k), key_type(x.dtype).itemsize
-    # The share of the GPU that a row has, in multiprocessors.
-    share = max(ctx.device.sm_count / count, 1)
+def choose_descent(ctx: CUDAContext, x: Tensor, length: int, k: int) -> Descent | None:
+    """The fewest summaries that fit in shared memory, if any do."""
+    if k > MAX_TEAM_K or length > MAX_TEAM_ROW:
+        return None
+    worth_it = (
+        length >= max(MIN_SUMMED_ROW, MIN_SUMMED_PER_RESULT * k) and x.size >= MIN_SUMMED_SIZE
+    )
+    if not worth_it and (direct := descent_through(ctx, x, [length], 0, k)):
+        return direct
+    room = room_for(k)
+    for summaries in range(1, MAX_LEVELS):
+        # The team holds the fewest keys if it holds as many at each level.
+        even = round(math.log2(length / room) / (summaries + 1)) - 2
+        for chunk_bits in range(min(even, MAX_CHUNK_BITS), -1, -1):
+            lengths = [length]
+            for _ in range(summaries):
+                lengths.append(-(-quads_in(lengths[-1]) // (1 << chunk_bits)))
+            if lengths[-1] > MAX_TOP_KEYS:
+                break
+            if descent := descent_through(ctx, x, lengths, chunk_bits, k):
+                return descent
+    return None
 
-    def descent(lengths: list[int], chunk_bits: int) -> Descent:
-        summaries, gathered = len(lengths) - 1, room << chunk_bits
-        max_quads = max(quads_in(lengths[-1]), gathered if summaries else 0, -(-room // 2))
-        team = team_for(ctx, count, max(QUAD * max_quads, 8 * k))
-        lists = 2 * key_size * room + 4 + (4 * room if summaries else 0)
-        cost = lengths[-1] + summaries * (QUAD * gathered + SUMMARY_PER_ROW)
-        cost += SUMMARY_PER_ELEMENT * sum(lengths[:-1]) / share
-        cost += summaries * SUMMARY_PER_CALL * min(ctx.device.sm_count / count, 1)
-        team_bytes = team.bytes_with(QUAD * max_quads * key_size + lists)
-        return Descent(lengths, chunk_bits, room, max_quads, team, team_bytes, cost)
 
-    found = [descent([rows.length], 0)]
-    for chunk_bits in range(MAX_CHUNK_BITS + 1):
-        lengths = [rows.length]
-        while len(lengths) < MAX_LEVELS and lengths[-1] > 2 * QUAD * (room << chunk_bits):
-            lengths = [*lengths, -(-quads_in(lengths[-1]) // (1 << chunk_bits))]
-            found.append(descent(lengths, chunk_bits))
-    return [one for one in found if one.team.fits(ctx, one.team_bytes)]
+def descent_through(
+    ctx: CUDAContext, x: Tensor, lengths: list[int], chunk_bits: int, k: int
+) -> Descent | None:
+    """None if it does not fit."""
+    room, key_size, summed = room_for(k), key_type(x.dtype).itemsize, len(lengths) > 1
+    # The items are sorted in the place of the keys.
+    max_quads = max(quads_in(lengths[-1]), room << chunk_bits if summed else -(-room // 2))
+    team = team_for(ctx, x.size // lengths[0], max(QUAD * max_quads, KEYS_PER_RESULT * k))
+    items, count, chunks = 2 * key_size * room, 4, 4 * room * summed
+    team_bytes = team.bytes_with(QUAD * max_quads * key_size + items + count + chunks)
+    descent = Descent(lengths, chunk_bits, room, max_quads, team, team_bytes)
+    return descent if team.fits(ctx, team_bytes) else None
 
 
 def in_teams(ctx: CUDAContext, x: Tensor, rows: Rows, descent: Descent, best: Best) -> None:
-    lengths, chunk_bits, room, max_quads, team, team_bytes, _ = descent
+    lengths, chunk_bits, room, max_quads, team, team_bytes = descent
     element, size = element_type(x.dtype), x.dtype.itemsize
     for batch, first in batches(ctx, x, rows, size * sum(lengths[1:])):
         count, levels = batch.shape[0], [(batch.ptr, rows.length)]

@@ -5,7 +5,7 @@
 #include "held.cuh"
 #include "sort.cuh"
 
-constexpr int MAX_LEVELS = 16, SUMMARY_THREADS = 256, SUMMARY_QUADS = 4;  // as in top.py
+constexpr int MAX_LEVELS = 8, SUMMARY_THREADS = 256, SUMMARY_QUADS = 4;  // as in top.py
 
 // As top.py packs it. Level 0 is the input, and each other sums up the one before, by chunks of
 // 2^chunk_bits quads.
