@@ -61,13 +61,14 @@ def with_array(call: Call, old: np.ndarray, new: np.ndarray) -> Call:
 
 def extreme_value(call: Call, rng: Rng) -> Case | None:
     name, array = pick(list(leaves(call.inputs)), rng)
-    if not array.size or array.dtype.kind not in "iVfc":
+    if not array.size or array.dtype.kind not in "iuVfc":
         return None
     if is_inexact(array.dtype):
         value = pick([np.nan, np.inf, -np.inf, -0.0], rng)
     else:
         limits = np.iinfo(array.dtype)
         value = pick([limits.min, limits.max, limits.max // 2 + 1, -2, -(2**20)], rng)
+        value = max(value, limits.min)
     changed = array.copy()
     changed.flat[rng.integers(array.size)] = value
     return Case(with_array(call, array, changed), f"{name} holds {value}")
