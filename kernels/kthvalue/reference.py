@@ -1,14 +1,14 @@
 import numpy as np
 
 from ..common.select.axes import or_last, reduced_shape
-from ..common.select.reference import first_positions, rows_last, scattered
+from ..common.select.reference import comparable, holding, rows_last, scattered
 
 
 def kthvalue(
     x: np.ndarray, k: int, axis: int | None, keepdim: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = x.reshape(-1)[rows_last(x.shape, or_last(axis))]
-    indices = np.array([first_positions(row)[k - 1] for row in rows], np.int64)
+    indices = np.array([holding(row, np.sort(row)[k - 1])[0] for row in comparable(rows)], np.int64)
     shape = reduced_shape(x.shape, or_last(axis), keepdim)
     return rows[np.arange(len(rows)), indices].reshape(shape), indices.reshape(shape)
 

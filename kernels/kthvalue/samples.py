@@ -13,7 +13,8 @@ def kthvalue(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, An
         yield {"x": x, "k": k, "axis": axis, "keepdim": bool(rng.integers(2))}
 
 
-def kthvalue_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+def kthvalue_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[Any]:
     for call in kthvalue(dtype, rng):
         out, indices = reference.kthvalue(**call)
         yield call | {"indices": indices, "out_grad": sampling.gradient_like(out, rng)}
+    yield sampling.bad_index(dtype, (), k=1)

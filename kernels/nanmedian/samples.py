@@ -9,7 +9,8 @@ from . import reference
 nanmedian = sampling.medians
 
 
-def nanmedian_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+def nanmedian_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[Any]:
     for call in sampling.medians(dtype, rng):
         out, indices = reference.nanmedian(**call)
         yield call | {"out_grad": sampling.gradient_like(out, rng), "indices": indices}
+    yield sampling.bad_index(dtype, (), axis=0, mode="min")

@@ -1,14 +1,14 @@
 import numpy as np
 
 from ..common.select.axes import or_last
-from ..common.select.reference import places, scattered
+from ..common.select.reference import comparable, scattered
 
 
 def topk(
     x: np.ndarray, k: int, axis: int | None, largest: bool, sorted: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     rows, axis = np.atleast_1d(x), or_last(axis)
-    place = places(rows).reshape(rows.shape)
+    place = np.unique(comparable(rows), return_inverse=True)[1].reshape(rows.shape)
     order = np.argsort(-place if largest else place, axis, kind="stable")
     indices = order.take(np.arange(k), axis)
     out = np.take_along_axis(rows, indices, axis)

@@ -14,8 +14,9 @@ def topk(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     yield {"x": np.ones((2, 3), dtype), "k": 0, "axis": None, "largest": True, "sorted": True}
 
 
-def topk_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+def topk_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[Any]:
     for call in topk(dtype, rng):
         out, indices = reference.topk(**call)
         shared = {name: call[name] for name in ("x", "k", "axis")}
         yield shared | {"indices": indices, "out_grad": sampling.gradient_like(out, rng)}
+    yield sampling.bad_index(dtype, (1,), k=1)

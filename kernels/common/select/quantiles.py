@@ -73,8 +73,11 @@ def gradient(
         at_ranks(ctx, x, rows, one_side, values, found, fractions)
         return found
 
+    whole = ranks.nan != SKIPPED and all(q * (rows.length - 1) % 1 == 0 for q in ranks.q)
     if indices is not None:
         sources = Sources(indices)
+    elif whole:
+        sources = Sources(positions(LOWER))
     elif ranks.interpolation in (LINEAR, MIDPOINT):
         fractions = ctx.empty(out_grad.size, "float64")
         sources = Sources(positions(LOWER, fractions), positions(HIGHER), fractions)

@@ -16,33 +16,30 @@ def rows_last(shape: tuple[int, ...], axis: Axis) -> np.ndarray:
     return positions.reshape([math.prod(shape[one] for one in part) for part in (kept, axes)])
 
 
-def places(row: np.ndarray) -> np.ndarray:
-    """For each element, how many distinct values are smaller. NaN is the greatest."""
+def comparable(x: np.ndarray) -> np.ndarray:
+    """The same values in a dtype that NumPy sorts with NaN last."""
     with np.errstate(invalid="ignore"):
-        values = row if row.dtype.kind in "biu" else row.astype(np.float64)
-    return np.unique(values, return_inverse=True)[1]
+        return x if x.dtype.kind in "biu" else x.astype(np.float64)
 
 
-def first_positions(row: np.ndarray) -> np.ndarray:
-    """For each rank, the first position that holds its value."""
-    place = places(row)
-    return np.unique(place, return_index=True)[1][np.sort(place)]
+def holding(row: np.ndarray, value: Any) -> np.ndarray:
+    """The positions of a value, which may be NaN."""
+    return (row == value if value == value else row != row).nonzero()[0]
 
 
 def sources(row: np.ndarray, qs: Any, how: str, skip_nan: bool) -> list[tuple[int, int, float]]:
     """For each q, the positions of the two values that the quantile lies between, and how far."""
-    nans = np.flatnonzero(row != row)
+    nans = holding(row, math.nan)
     count = len(row) - len(nans)
     if len(nans) and not (skip_nan and count):
         return [(nans[0], nans[0], 0.0)] * len(qs)
-    firsts, found = first_positions(row), []
+    ascending, found = np.sort(row), []
     for q in qs:
         rank = q * (count - 1)
         rank = {"lower": math.floor, "higher": math.ceil, "nearest": round}.get(how, float)(rank)
-        below, above, t = firsts[math.floor(rank)], firsts[math.ceil(rank)], rank % 1
-        if t and below == above:
-            above = np.flatnonzero(row == row[below])[-1]
-        found.append((below, above, 0.5 if t and how == "midpoint" else t))
+        below, above = (holding(row, ascending[side(rank)]) for side in (math.floor, math.ceil))
+        t = 0.5 if rank % 1 and how == "midpoint" else rank % 1
+        found.append((below[0], above[-1 if t and below[0] == above[0] else 0], t))
     return found
 
 
@@ -65,7 +62,7 @@ def between(a: float, b: float, t: float) -> float:
 def quantile(
     x: np.ndarray, q: Any, axis: Axis, keepdim: bool, how: str, skip_nan: bool
 ) -> np.ndarray:
-    qs, rows = np.ravel(q).tolist(), x.reshape(-1)[rows_last(x.shape, axis)]
+    qs, rows = np.ravel(q).tolist(), comparable(x).reshape(-1)[rows_last(x.shape, axis)]
     out = np.full((len(qs), len(rows)), np.nan)
     for number, row in enumerate(rows if x.size else ()):
         found = sources(row, qs, how, skip_nan)
@@ -80,7 +77,9 @@ def median(
     if mode == "avg":
         return quantile(x, 0.5, axis, keepdim, "midpoint", skip_nan), None
     rows, shape = x.reshape(-1)[rows_last(x.shape, axis)], reduced_shape(x.shape, axis, keepdim)
-    indices = np.array([sources(row, [0.5], "lower", skip_nan)[0][0] for row in rows], np.int64)
+    indices = np.array(
+        [sources(row, [0.5], "lower", skip_nan)[0][0] for row in comparable(rows)], np.int64
+    )
     out = rows[np.arange(len(rows)), indices].reshape(shape)
     return out, indices.reshape(shape) if isinstance(axis, int) else None
 
@@ -88,7 +87,7 @@ def median(
 def quantile_grad(
     x: np.ndarray, out_grad: np.ndarray, q: Any, axis: Axis, how: str, skip_nan: bool
 ) -> np.ndarray:
-    qs, rows, values = np.ravel(q).tolist(), rows_last(x.shape, axis), x.reshape(-1)
+    qs, rows, values = np.ravel(q).tolist(), rows_last(x.shape, axis), comparable(x).reshape(-1)
     x_grad, grads = np.zeros(x.size), out_grad.astype(np.float64).reshape(len(qs), len(rows))
     for number, row in enumerate(rows if x.size else ()):
         found = sources(values[row], qs, how, skip_nan)

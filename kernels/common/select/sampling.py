@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from opframe.testing import MustRaise
+
 from . import INTERPOLATIONS
 from .axes import row_length
 
@@ -60,6 +62,16 @@ def quantiles(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, A
             "keepdim": bool(rng.integers(2)),
             "interpolation": INTERPOLATIONS[rng.integers(5) * (number % 2)],
         }
+
+
+def bad_index(dtype: np.dtype, shape: tuple[int, ...], **attrs: Any) -> MustRaise:
+    """A backward call on one row of three, whose results have `shape`."""
+    arrays = {
+        "x": np.ones(3, dtype),
+        "indices": np.full(shape, 3),
+        "out_grad": np.ones(shape, dtype),
+    }
+    return MustRaise(arrays | attrs, match="indices holds 3")
 
 
 def gradient_like(out: np.ndarray, rng: np.random.Generator) -> np.ndarray:
