@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..data import Data
@@ -118,7 +119,19 @@ QUANTILE_PEERS = [
 ]
 
 
+def quick_peers(peers: Sequence[Peer], long: bool) -> list[Peer]:
+    """torch and NumPy. On the GPU, torch sorts a long row much sooner than it selects in it."""
+    slow = (library_kthvalue, library_median) if long else ()
+    return [
+        replace(peer, backends=["cpu"]) if peer.function in slow else peer
+        for peer in peers
+        if peer.library in ("torch", "numpy")
+    ]
+
+
 def case(name: str, inputs: Any, attrs: Any, long: bool = False, **more: Any) -> Workload:
+    if "cuda" not in more:  # It has no target, and so is one of a sweep's many points.
+        more["peers"] = quick_peers(more["peers"], long)
     return Workload(name, inputs, attrs, scratch_per_input=4 * long, **more)
 
 

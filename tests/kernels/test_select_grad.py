@@ -98,12 +98,12 @@ def test_autograd_agrees_with_torchs_own(op, arguments):
 def test_more_than_2_to_the_31_elements(cuda):
     import cupy
 
-    x = cupy.zeros((2, 2**29 + 4, 2), np.float16)
-    x[:, -1] = cupy.array([[1, 2], [2, 5]])
-    out_grad = cupy.ones(x.shape[1], np.float32)
-    x_grad = opframe.run("median_grad", x, out_grad, axis=[0, 2])
-    assert x_grad[:, -1].tolist() == [[0, 0.5], [0.5, 0]]
-    assert x_grad[:, -2].tolist() == [[0.5, 0], [0, 0.5]]
+    x = cupy.zeros((2, 2**20 + 1, 1024), np.float16)
+    x[1, -1] = cupy.arange(1, 1025)
+    x_grad = opframe.run("median_grad", x, cupy.ones(x.shape[1], np.float32), axis=[0, 2])
+    halves = [[[0, 0], [1, 1023]], [[0, 0], [1, 0]]]  # at the ends of a tie, and at two values
+    assert [np.argwhere(x_grad[:, row].get() == 0.5).tolist() for row in (-2, -1)] == halves
+    assert x_grad.sum(dtype=np.float64) == x.shape[1]
+    del x_grad
     out, indices = opframe.run("topk", x, 1, 1)
-    x_grad = opframe.run("topk_grad", x, indices, out, 1, 1)
-    assert bool((x_grad == x).all())
+    assert cupy.array_equal(opframe.run("topk_grad", x, indices, out, 1, 1), x)
