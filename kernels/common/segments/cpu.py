@@ -10,10 +10,10 @@ from opframe.half import load, store
 
 from ..dtypes import REALS
 from ..loops import loop, subroutine
-from ..simd import VECTOR_BYTES, prefetch
+from ..simd import VECTOR_BYTES, itemsize, prefetch
 from ..uneven import parallel_pieces
 from .cpu_routes import flat_ids, flat_values
-from .pools import MAX, MEAN, MIN, widened
+from .pools import MAX, MEAN, MIN, SUM, widened
 from .routes import real_dtype
 
 # Elements that take a thread long enough to be worth waking it.
@@ -54,27 +54,33 @@ def reduce_sorted(
     segments: int,
     pool: int,
     order: np.ndarray | None = None,
+    base: opframe.Tensor | None = None,
     alpha: Any = None,
 ) -> None:
     """With an `order`, it is row `order[j]` that has `ids[j]`, and some rows may be left out.
 
-    With `alpha`, each term is scaled by it, and sums are added to what `out` holds.
+    Sums then have their terms scaled by `alpha`, and start from `base` if there is one.
     """
     outer, length, width = shape
     dtype = real_dtype(x.dtype)
     # Narrow extremes fill a vector better, which is worth a compile for the common dtypes only.
     narrow = pool > MEAN and order is None and dtype in REALS
     wide = half.accumulator(dtype) if narrow else widened(dtype)
-    arguments = flat_values(x), ids, order, alpha, flat_values(out), length, segments, width, pool
+    arrays = flat_values(x), ids, order, base and flat_values(base), flat_values(out)
+    arguments = *arrays, alpha, length, segments, width, pool
 
     def reduce_share(start: int, stop: int, pieces: np.ndarray) -> None:
-        room = np.empty(2 * min(width, COLUMNS) + VECTOR_BYTES, wide)
-        # A vector that spans two cache lines is slow to store and to load again.
-        sums = room[-room.ctypes.data % VECTOR_BYTES // room.itemsize :]
+        sums = aligned_empty(2 * min(width, COLUMNS), wide)
         reduce_pieces(start, stop, pieces, sums, *arguments)
 
     rows = length if ids is None else len(ids)
     parallel_pieces(ctx, reduce_share, outer * rows, grain=-(-GRAIN // width))
+
+
+def aligned_empty(size: int, dtype: Any) -> np.ndarray:
+    """A vector that spans two cache lines is slow to store and to load again."""
+    room = np.empty(size + VECTOR_BYTES, dtype)
+    return room[-room.ctypes.data % VECTOR_BYTES // room.itemsize :]
 
 
 @subroutine
@@ -121,9 +127,21 @@ def row_at(order: Any, place: int) -> int:
 
 
 @subroutine
-def finish(out: np.ndarray, at: int, total: Any, count: int, pool: int, alpha: Any) -> None:
-    if alpha is not None and pool <= MEAN:
-        total += type(total)(load(out, at))
+def fetch_row(x: np.ndarray, first: int, columns: int) -> None:
+    """The row need not start a cache line."""
+    columns = min(columns, FETCHED_COLUMNS)
+    for k in range(first, first + columns, VECTOR_BYTES // itemsize(x)):
+        prefetch(x, k)
+    prefetch(x, first + columns - 1)
+
+
+@subroutine
+def start_of(base: Any, at: int) -> Any:
+    return 0 if base is None else load(base, at)
+
+
+@subroutine
+def finish(out: np.ndarray, at: int, total: Any, count: int, pool: int) -> None:
     store(out, at, mean(total, count) if pool == MEAN else total)
 
 
@@ -136,16 +154,17 @@ def reduce_pieces(
     x: np.ndarray,
     ids: np.ndarray | None,
     order: np.ndarray | None,
-    alpha: Any,
+    base: np.ndarray | None,
     out: np.ndarray,
+    alpha: Any,
     length: int,
     segments: int,
     width: int,
     pool: int,
 ) -> None:
     """Reduce the segments whose first row is in one of the pieces, to their ends."""
-    wide, adds = sums.dtype.type, pool <= MEAN
-    zero = wide(0.0 if alpha is None else -0.0)  # Adding -0. changes nothing, not even -0.
+    wide, pool = sums.dtype.type, pool if base is None else SUM  # A constant compiles faster.
+    adds = pool <= MEAN
     rows = length if ids is None else len(ids)
     for piece in range(start, stop):
         low, high = pieces[piece, 0], pieces[piece, 1]
@@ -160,24 +179,22 @@ def reduce_pieces(
             first = slab + row_at(order, begin) * width
             target = (outer * segments + (0 if ids is None else load(ids, begin))) * width
             if width == 1:
-                total = zero if adds else wide(load(x, first))
+                total = wide(start_of(base, target)) if adds else wide(load(x, first))
                 for place in range(begin, end):
                     value = wide(load(x, slab + row_at(order, place)))
                     total = total + scaled(value, alpha) if adds else extreme(pool, total, value)
-                finish(out, target, total, end - begin, pool, alpha)
+                finish(out, target, total, end - begin, pool)
                 continue
             for left in range(0, width, COLUMNS):
                 columns, at = min(COLUMNS, width - left), 0
                 for k in range(columns):
-                    sums[k] = zero if adds else wide(load(x, first + left + k))
+                    value = load(x, first + left + k)
+                    sums[k] = wide(start_of(base, target + left + k)) if adds else wide(value)
                 for place in range(begin, end):
                     source = slab + row_at(order, place) * width + left
                     if order is not None:
                         later = slab + load(order, min(place + ROWS_AHEAD, rows - 1)) * width + left
-                        for k in range(
-                            0, min(columns, FETCHED_COLUMNS), VECTOR_BYTES // x.itemsize
-                        ):
-                            prefetch(x, later + k)
+                        fetch_row(x, later, columns)
                     if adds:
                         for k in range(columns):
                             sums[k] += scaled(wide(load(x, source + k)), alpha)
@@ -189,4 +206,4 @@ def reduce_pieces(
                             value = wide(load(x, source + k))
                             store(sums, at + k, extreme(pool, load(sums, before + k), value))
                 for k in range(columns):
-                    finish(out, target + left + k, load(sums, at + k), end - begin, pool, alpha)
+                    finish(out, target + left + k, load(sums, at + k), end - begin, pool)

@@ -27,10 +27,16 @@ def flat_values(tensor: opframe.Tensor) -> np.ndarray:
 
 
 @subroutine
-def slot_of(ids: np.ndarray, row: int, wrap: int, slots: int) -> Any:
-    """The slot that a row belongs to, or `slots` if its id is bad. It takes no branch."""
+def wrapped(ids: np.ndarray, row: int, wrap: int) -> Any:
+    """The slot that a row belongs to, unless its id is bad. It takes no branch."""
     given = np.int64(load(ids, row))
-    return np.int64(min(np.uint64(given + (given >> 63 & wrap)), np.uint64(slots)))
+    return given + (given >> 63 & wrap)
+
+
+@subroutine
+def slot_of(ids: np.ndarray, row: int, wrap: int, slots: int) -> Any:
+    """`wrapped`, or `slots` for a bad id."""
+    return np.int64(min(np.uint64(wrapped(ids, row, wrap)), np.uint64(slots)))
 
 
 @loop

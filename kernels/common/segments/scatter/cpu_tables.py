@@ -1,11 +1,11 @@
 """Reduce rows by id with no sort, in a table that has a wide sum for each element of the result.
 
-If the table is small beside the input, the rows are cut into pieces with a table each, and those
-are joined in order. The cut depends on the shapes alone. Otherwise threads take different tables,
-or ranges of one table's slots, so that each slot meets its rows in order.
+Threads take different slabs. If those are few and long, their rows are cut into pieces with a table
+each, which are joined in order. The cut depends on the shapes alone, and so do the bits.
 """
 
-from typing import Any
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,201 +13,225 @@ import opframe
 from opframe import Tensor
 from opframe.half import load, store
 
-from ...loops import loop
-from ..cpu import GRAIN, extreme, finish
-from ..cpu_routes import flat_ids, flat_values, slot_of
+from ...loops import loop, subroutine
+from ...simd import VECTOR_BYTES
+from ..cpu import GRAIN, ROWS_AHEAD, aligned_empty, extreme, fetch_row, finish, scaled
+from ..cpu_routes import flat_ids, flat_values, slot_of, wrapped
 from ..pools import MAX, MEAN, SUM
 from ..routes import Routes
 
-# A piece has this many terms for each sum in its table, so that joining the tables costs little.
-TERMS_PER_CELL = 16
+# Past the second, a piece has this many terms for each sum in its table, to pay for joining it.
+TERMS_PER_CELL = 32
 MAX_PIECES = 64
-# The tables take this much, or else twice the input.
-SCRATCH_BYTES = 1 << 25
-# Up to this many sums, rows take turns at copies of the table, so that equal neighbours do not
-# wait for each other. The copies still fit the first-level cache.
-MAX_COPIED_CELLS, COPIES = 1 << 10, 4
-# Each range of slots reads all the ids, so more threads than this gain nothing.
-MAX_RANGES = 4
+# The tables take up to this much, or else this many times the input.
+SCRATCH_BYTES, SCRATCH_PER_INPUT = 1 << 25, 3
+# An addition waits for the last one to its sum. So single values take turns at this many copies of
+# a table that is small enough, or else this many parts of the piece, far apart, take turns.
+TURNS, MAX_COPIED_SLOTS = 4, 1 << 10
+# The parts are this much short of equal shares, which would often meet in the cache's sets.
+SKEW = 40
 # Small tables are filled this many sums at a time, to stay in the cache until they are read.
 BATCH_CELLS = 1 << 14
+# A table with this many sums stays in the second-level cache.
+MAX_CACHED_CELLS = 1 << 15
+
+# length, slots, width, pieces, copies and pool
+Sizes = tuple[int, int, int, int, int, int]
 
 
-class Tables:
-    """One call's arrays and sizes, for the two loops."""
+class Layout(NamedTuple):
+    """A slab's `pieces` have `copies` tables each. Scratch allows `most_slabs` at a time."""
 
-    def __init__(self, routes: Routes, values: Tensor, out: Tensor, pool: int, alpha: Any) -> None:
-        self.routes, self.pool, self.alpha = routes, pool, alpha
-        self.ids, self.values, self.out = flat_ids(routes.ids), *map(flat_values, (values, out))
-        self.budget = max(SCRATCH_BYTES, 2 * (values.nbytes + routes.ids.nbytes))
-        self.slot_bytes = 8 * (routes.width + (pool != SUM))
+    pieces: int
+    copies: int
+    most_slabs: int
 
-    def blank(self, shape: tuple[int, ...], slots: int) -> tuple[np.ndarray, np.ndarray]:
-        """The sums and the counts of tables with no rows. Each has a spare slot, for other ids."""
-        wide = self.alpha.dtype
-        if self.pool <= MEAN:
-            identity: Any = -0.0  # Adding it changes nothing, not even -0.
-        else:
-            ends = (
-                (-np.inf, np.inf) if wide.kind == "f" else (np.iinfo(wide).min, np.iinfo(wide).max)
-            )
-            identity = ends[self.pool != MAX]
-        sums = np.full((*shape, (slots + 1) * self.routes.width), identity, wide)
-        return sums, np.zeros((*shape, 0 if self.pool == SUM else slots + 1), np.int64)
 
-    def fill(self, sums: np.ndarray, counts: np.ndarray, slab: int, rows: range, low: int) -> bool:
-        """Add rows to tables of shape (slabs, copies). Says whether all their ids are good."""
-        r = self.routes
-        return fill_tables(
-            sums.reshape(-1), counts.reshape(-1), *sums.shape, self.ids, r.wrap, r.slots, low,
-            self.values[slab * r.length * r.width :], r.length, r.width, rows.start, rows.stop,
-            self.pool, self.alpha,
-        )  # fmt: skip
+@functools.lru_cache(maxsize=256)
+def lay_out(outer: int, length: int, slots: int, width: int, pool: int, input_bytes: int) -> Layout:
+    terms, cells = length * width, slots * width
+    copied = pool == SUM and width == 1 and slots <= min(MAX_COPIED_SLOTS, length // TERMS_PER_CELL)
+    copies = TURNS if copied else 1
+    table_bytes = 8 * copies * (cells + slots * (pool != SUM))
+    room = max(SCRATCH_BYTES, SCRATCH_PER_INPUT * input_bytes) // table_bytes
+    paid_for = max(terms // (TERMS_PER_CELL * copies * cells), 2 if terms >= cells else 1)
+    pieces = min(paid_for, terms // GRAIN, MAX_PIECES // outer, room // outer) or 1
+    return Layout(1 << pieces.bit_length() - 1, copies, room)  # A power of two shares out evenly.
 
-    def write(self, sums: np.ndarray, counts: np.ndarray, slab: int, low: int) -> None:
-        """Update `out` from a table for each slab."""
-        r = self.routes
-        out = self.out[(slab * r.slots + low) * r.width :]
-        sizes = len(sums), sums.shape[-1], r.slots, r.width
-        write_tables(sums.reshape(-1), counts.reshape(-1), *sizes, out, self.pool, self.alpha)
+
+@functools.lru_cache
+def identity(wide: np.dtype, pool: int) -> Any:
+    if pool <= MEAN:
+        return wide.type(-0.0)  # Adding it changes nothing, not even -0.
+    ends = (-np.inf, np.inf) if wide.kind == "f" else (np.iinfo(wide).min, np.iinfo(wide).max)
+    return wide.type(ends[pool != MAX])
 
 
 def reduce_in_tables(
-    ctx: opframe.CPUContext, routes: Routes, values: Tensor, out: Tensor, pool: int, alpha: Any
-) -> bool:
-    """Update `out`, as `reduce_sorted` does with an `alpha`. Says whether all ids are good."""
-    tables = Tables(routes, values, out, pool, alpha)
-    _, outer, length, slots, width, *_ = routes
-    copies = COPIES if pool <= MEAN and slots * width <= MAX_COPIED_CELLS else 1
-    pieces = min(
-        length * width // max(GRAIN, TERMS_PER_CELL * slots * width),
-        MAX_PIECES // outer,
-        SCRATCH_BYTES // (outer * copies * slots * tables.slot_bytes),
-    )
-    if pieces > 1:  # A power of two shares out evenly.
-        return by_pieces(ctx, tables, 1 << pieces.bit_length() - 1, copies)
-    return by_slots(ctx, tables)
-
-
-def by_pieces(ctx: opframe.CPUContext, tables: Tables, pieces: int, copies: int) -> bool:
-    _, outer, length, slots, *_ = tables.routes
-    filled: list[Any] = [None] * pieces
-
-    def fill_pieces(start: int, stop: int) -> bool:
-        good = True
-        for piece in range(start, stop):
-            rows = range(length * piece // pieces, length * (piece + 1) // pieces)
-            table = tables.blank((outer, copies), slots)
-            good &= tables.fill(*table, 0, rows, 0)
-            filled[piece] = joined(*table, tables.pool) if copies > 1 else table
-        return good
-
-    good = all(ctx.parallel_for(fill_pieces, pieces))
-    sums, counts = (np.concatenate(part, 1) for part in zip(*filled, strict=True))
-    tables.write(*joined(sums, counts, tables.pool), 0, 0)
-    return good
-
-
-def joined(sums: np.ndarray, counts: np.ndarray, pool: int) -> tuple[Any, Any]:
-    """Tables of shape (slabs, many) as one for each slab."""
-    if pool <= MEAN:
-        with np.errstate(all="ignore"):
-            total = sums.sum(1, keepdims=True, initial=sums.dtype.type(-0.0))
-    else:  # The first of equals, and any NaN.
-        winner = (sums.argmax if pool == MAX else sums.argmin)(1, keepdims=True)
-        total = np.take_along_axis(sums, winner, 1)
-    return total, counts.sum(1, keepdims=True)
-
-
-def by_slots(ctx: opframe.CPUContext, tables: Tables) -> bool:
-    _, outer, length, slots, width, *_ = tables.routes
-    workers = 1 if outer * length * width < 2 * GRAIN else ctx.threads
-    ranges = min(workers // outer or 1, MAX_RANGES, slots)
-    span = min(-(-slots // ranges), tables.budget // (ranges * tables.slot_bytes) or 1)
-    ranges = -(-slots // span)
-    batch = max(min(BATCH_CELLS // (span * width), outer // workers), 1)
-    workers = min(workers, tables.budget // (batch * span * tables.slot_bytes) or 1)
-
-    def do_tasks(start: int, stop: int) -> bool:
-        good = True
-        for task in range(start, stop):
-            slab, low = task // ranges * batch, task % ranges * span
-            table = tables.blank((min(batch, outer - slab), 1), min(span, slots - low))
-            good &= tables.fill(*table, slab, range(length), low)
-            tables.write(*table, slab, low)
-        return good
-
-    tasks = -(-outer // batch) * ranges
-    return all(ctx.parallel_for(do_tasks, tasks, grain=-(-tasks // workers)))
-
-
-@loop
-def fill_tables(
-    sums: np.ndarray,
-    counts: np.ndarray,
-    slabs: int,
-    copies: int,
-    cells: int,
-    ids: np.ndarray,
-    wrap: int,
-    slots: int,
-    low: int,
-    values: np.ndarray,
-    length: int,
-    width: int,
-    start: int,
-    stop: int,
+    ctx: opframe.CPUContext,
+    routes: Routes,
+    layout: Layout,
+    values: Tensor,
+    out: Tensor,
     pool: int,
     alpha: Any,
 ) -> bool:
-    wide, places, largest = sums.dtype.type, cells // width, 0
-    for slab in range(slabs):
-        if width == 1 and pool == SUM:
-            for row in range(start, stop):
-                slot = slot_of(ids, row, wrap, slots)
-                largest = max(largest, slot)
-                place = np.int64(min(np.uint64(slot - low), np.uint64(places - 1)))
-                place += (slab * copies + (row & copies - 1)) * places
-                term = wide(load(values, slab * length + row)) * alpha
-                store(sums, place, load(sums, place) + term)
-            continue
-        for row in range(start, stop):
+    """Update the slots of `out` that have rows, adding to a sum. Says whether all ids are good."""
+    (ids, outer, length, slots, width, *_), (pieces, copies, most_slabs) = routes, layout
+    inputs = flat_ids(ids), routes.wrap, flat_values(values), alpha, identity(alpha.dtype, pool)
+    sizes, target = (length, slots, width, pieces, copies, pool), flat_values(out)
+    fill = add_values if width == 1 and pool == SUM else reduce_rows
+
+    def tables(slabs: int) -> tuple[np.ndarray, np.ndarray | None]:
+        rows = slabs * pieces * copies * slots
+        sums = (np.empty if width < VECTOR_BYTES // 8 else aligned_empty)(rows * width, alpha.dtype)
+        return sums, None if pool == SUM else np.zeros(rows, np.int64)
+
+    if pieces > 1:
+        arguments = 0, *tables(outer), sizes
+        good = all(ctx.parallel_for(fill, outer * pieces, *arguments, *inputs))
+        grain = -(-GRAIN // (width * pieces * copies))
+        ctx.parallel_for(write_tables, outer * slots, *arguments, target, grain=grain)
+        return good
+
+    def do_slabs(start: int, stop: int) -> bool:
+        batch = min(BATCH_CELLS // (slots * width) or 1, stop - start)
+        scratch = tables(batch)
+        for first in range(start, stop, batch):
+            slabs = min(batch, stop - first)
+            good = fill(0, slabs, first, *scratch, sizes, *inputs)
+            write_tables(0, slabs * slots, first, *scratch, sizes, target)
+        return good
+
+    grain = max(-(-GRAIN // ((length + slots) * width)), -(-outer // most_slabs))
+    return all(ctx.parallel_for(do_slabs, outer, grain=grain))
+
+
+@subroutine
+def begin_piece(number: int, sums: np.ndarray, sizes: Sizes, empty: Any) -> tuple[int, ...]:
+    """Clear a piece's tables. Gives their first row, its slab, and its first row and its end."""
+    length, slots, width, pieces, copies, _ = sizes
+    table, piece = number * copies * slots, number % pieces
+    for cell in range(table * width, (table + copies * slots) * width):
+        store(sums, cell, empty)
+    return table, number // pieces, length * piece // pieces, length * (piece + 1) // pieces
+
+
+@loop
+def add_values(
+    start: int,
+    stop: int,
+    first_slab: int,
+    sums: np.ndarray,
+    counts: None,
+    sizes: Sizes,
+    ids: np.ndarray,
+    wrap: int,
+    values: np.ndarray,
+    alpha: Any,
+    empty: Any,
+) -> bool:
+    """`reduce_rows` for sums of single values."""
+    length, slots, _, _, copies, _ = sizes
+    wide, good = sums.dtype.type, True
+    for number in range(start, stop):
+        table, slab, begin, end = begin_piece(number, sums, sizes, empty)
+        own, terms = sums[table:], values[(first_slab + slab) * length :]
+        rounds = max((end - begin) // TURNS - SKEW, 0)
+        step, gap, copy = (TURNS, 1, slots) if copies > 1 else (1, rounds, 0)
+        for i in range(rounds):
+            for turn in range(TURNS):
+                row = begin + i * step + turn * gap
+                slot = wrapped(ids, row, wrap)
+                if np.uint64(slot) >= np.uint64(slots):
+                    good = False
+                    continue
+                slot += turn * copy
+                store(own, slot, load(own, slot) + wide(load(terms, row)) * alpha)
+        for row in range(begin + TURNS * rounds, end):
+            slot = wrapped(ids, row, wrap)
+            if np.uint64(slot) >= np.uint64(slots):
+                good = False
+                continue
+            store(own, slot, load(own, slot) + wide(load(terms, row)) * alpha)
+    return good
+
+
+@loop
+def reduce_rows(
+    start: int,
+    stop: int,
+    first_slab: int,
+    sums: np.ndarray,
+    counts: np.ndarray | None,
+    sizes: Sizes,
+    ids: np.ndarray,
+    wrap: int,
+    values: np.ndarray,
+    alpha: Any,
+    empty: Any,
+) -> bool:
+    """Fill the tables of these pieces, which are numbered through the slabs from `first_slab`."""
+    length, slots, width, _, _, pool = sizes
+    wide, good, fetches = sums.dtype.type, True, slots * width > MAX_CACHED_CELLS
+    for number in range(start, stop):
+        table, slab, begin, end = begin_piece(number, sums, sizes, empty)
+        for row in range(begin, end):
             slot = slot_of(ids, row, wrap, slots)
-            largest = max(largest, slot)
-            place = np.int64(min(np.uint64(slot - low), np.uint64(places - 1)))
-            place += (slab * copies + (row & copies - 1)) * places
-            source, target = (slab * length + row) * width, place * width
-            if pool != SUM:
-                store(counts, place, load(counts, place) + 1)
+            if slot == slots:
+                good = False
+                continue
+            source, target = ((first_slab + slab) * length + row) * width, (table + slot) * width
+            if fetches:
+                later = table + slot_of(ids, min(row + ROWS_AHEAD, end - 1), wrap, slots)
+                fetch_row(sums, later * width, width)
+                fetch_row(values, source + ROWS_AHEAD * width, width)
+            if counts is not None:
+                store(counts, table + slot, load(counts, table + slot) + 1)
             for k in range(width):
-                so_far, term = load(sums, target + k), wide(load(values, source + k))
-                so_far = so_far + term * alpha if pool <= MEAN else extreme(pool, so_far, term)
-                store(sums, target + k, so_far)
-    return largest < slots
+                term = scaled(wide(load(values, source + k)), alpha)
+                store(sums, target + k, joined(counts, pool, load(sums, target + k), term))
+    return good
+
+
+@subroutine
+def joined(counts: Any, pool: int, so_far: Any, later: Any) -> Any:
+    """A sum has no counts, and so is compiled alone."""
+    if counts is None:
+        return so_far + later
+    return so_far + later if pool == MEAN else extreme(pool, so_far, later)
 
 
 @loop
 def write_tables(
+    start: int,
+    stop: int,
+    first_slab: int,
     sums: np.ndarray,
-    counts: np.ndarray,
-    slabs: int,
-    cells: int,
-    slots: int,
-    width: int,
+    counts: np.ndarray | None,
+    sizes: Sizes,
     out: np.ndarray,
-    pool: int,
-    alpha: Any,
 ) -> None:
-    places = cells // width
-    for slab in range(slabs):
-        source, target = slab * cells, slab * slots * width
-        if pool == SUM:
-            for k in range(cells - width):
+    """Join the tables for these slots, numbered through the slabs, and clear their counts."""
+    _, slots, width, pieces, copies, pool = sizes
+    for slab in range(start // slots, (stop - 1) // slots + 1):
+        low, high = max(start - slab * slots, 0), min(stop - slab * slots, slots)
+        first, end = slab * pieces * copies * slots, (slab + 1) * pieces * copies * slots
+        source, target = first * width, (first_slab + slab) * slots * width
+        for table in range(first + slots, end, slots):
+            for k in range(low * width, high * width):
+                later = load(sums, table * width + k)
+                store(sums, source + k, joined(counts, pool, load(sums, source + k), later))
+        if counts is None:
+            for k in range(low * width, high * width):
                 total = load(sums, source + k)
                 if total != 0 or (isinstance(total, float) and not np.signbit(total)):
-                    finish(out, target + k, total, 1, SUM, alpha)
-            continue
-        for place in range(places - 1):
-            count = load(counts, slab * places + place)
-            for k in range(place * width, (place + (count > 0)) * width):
-                finish(out, target + k, load(sums, source + k), count, pool, alpha)
+                    store(out, target + k, total + type(total)(load(out, target + k)))
+        else:
+            for slot in range(low, high):
+                count = 0
+                for table in range(first, end, slots):
+                    count += load(counts, table + slot)
+                    store(counts, table + slot, 0)
+                for k in range(slot * width, (slot + (count > 0)) * width):
+                    finish(out, target + k, load(sums, source + k), count, pool)
