@@ -559,8 +559,8 @@ ops:
   segment_pool:
     doc: Reduce the rows of x that share a segment id. A segment with no rows gives zeros.
     inputs:
-      x: {dtypes: [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool], legacy: X}
-      segment_ids: {dtypes: &segment_pool_ids [int32, int64, int8, int16, uint8, uint16, uint32, uint64], legacy: SegmentIds}
+      x: {dtypes: *ordered, legacy: X}
+      segment_ids: {dtypes: *integers, legacy: SegmentIds}
     attrs:
       pooltype: {type: str, default: SUM, doc: "SUM, MEAN, MAX or MIN."}
       num_segments: {type: int, nullable: true, default: null, ge: 0, doc: "Exactly this many rows, so that no size is read back from the GPU."}
@@ -576,7 +576,7 @@ ops:
     doc: The gradient of segment_pool.
     inputs:
       x: {dtypes: *floats}
-      segment_ids: {dtypes: *segment_pool_ids}
+      segment_ids: {dtypes: *integers}
       out: {dtypes: *floats}
       out_grad: {dtypes: *floats}
     attrs:
@@ -591,9 +591,9 @@ ops:
   index_add:
     doc: Add the slices of alpha * value to those of x that index names along an axis.
     inputs:
-      x: {dtypes: &index_add_values [float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool, complex64, complex128], legacy: X}
-      index: {dtypes: *segment_pool_ids, legacy: Index}
-      value: {dtypes: *index_add_values, legacy: AddValue}
+      x: {dtypes: *summable, legacy: X}
+      index: {dtypes: *integers, legacy: Index}
+      value: {dtypes: *summable, legacy: AddValue}
     attrs:
       axis: {type: int}
       alpha: {type: int | float, default: 1}
@@ -608,9 +608,9 @@ ops:
   index_add_grad:
     doc: The gradients of index_add, which are out_grad, and alpha times its slices at index.
     inputs:
-      index: {dtypes: *segment_pool_ids}
-      value: {dtypes: &index_add_inexact [float16, bfloat16, float32, float64, complex64, complex128], no_need_buffer: true}
-      out_grad: {dtypes: *index_add_inexact}
+      index: {dtypes: *integers}
+      value: {dtypes: *inexact, no_need_buffer: true}
+      out_grad: {dtypes: *inexact}
     attrs:
       axis: {type: int}
       alpha: {type: int | float, default: 1}

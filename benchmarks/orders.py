@@ -15,6 +15,7 @@ from .workload import Workload
 from .workloads import (
     bincount,
     histogram,
+    index_add,
     mode,
     moe,
     number_count,
@@ -159,6 +160,10 @@ def segmented() -> Iterator[Subject]:
     yield Subject(unique_consecutive.case("all outputs", unused, everything=True), 1000)
     yield Subject(repeat_interleave.case("counts", unused), 2**20, repeats, shrink=4)
     yield Subject(segment_pool.case("lengths", 1, unused, "SUM"), 2**20, segments, shrink=4)
+    for slots, width in [(1000, 1), (2**20, 1), (2**14, 64)]:
+        workload = index_add.case(f"{slots} slots of {width}", unused)
+        inputs = partial(index_add.operands, slots=slots, width=width)
+        yield Subject(workload, slots, inputs, shrink=width)
 
 
 def routing() -> Iterator[Subject]:

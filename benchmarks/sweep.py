@@ -10,11 +10,22 @@ from .cliffs import ELEMENTS
 from .data import Data
 from .results import Position
 from .workload import Workload
-from .workloads import add_n, bincount, mode, mode_grad, number_count, select, shard_index, unique
+from .workloads import (
+    add_n,
+    bincount,
+    index_add,
+    mode,
+    mode_grad,
+    number_count,
+    select,
+    shard_index,
+    unique,
+)
 
 BINS = [2, 16, 256, 4096, 20_000, 50_000, 2**16, 2**18, 2**20, 2**22, 2**24]
 ROW_LENGTHS = [2, 5, 16, 32, 33, 64, 129, 500, 2048, 5000, 2**14, 2**16, 2**18, 2**21, 2**24]
 SLICE_LENGTHS = [2, 3, 16, 128, 4096, 2**17]
+WIDTHS = [1, 2, 3, 4, 8, 9, 16, 63, 64, 256, 4096, 2**16]
 INPUT_COUNTS = [1, 2, 3, 5, 16, 50, 128, 300, 1000]
 SELECTED_COUNTS = [1, 4, 16, 33, 128, 600, 2048, 2**13, 2**15, 2**17]
 
@@ -41,6 +52,11 @@ KINDS: dict[str, Values] = {
     "constant": lambda data, shape, high: data.integers(shape, high, "int32", low=high - 1),
     "unaligned": lambda data, shape, high: data.unaligned(uniform(data, shape, high)),
     "skewed": skewed,
+}
+
+INDEX_KINDS: dict[str, Values] = {
+    **{kind: KINDS[kind] for kind in ("uniform", "sorted", "constant", "skewed")},
+    "periodic": lambda data, length, high: data.arange(length) % high,
 }
 
 
@@ -100,6 +116,8 @@ def by_elements(n: int) -> Iterator[Workload]:
     yield unique.case("few values", lambda d: d.integers(n, 100))
     yield unique.case("distinct float32", lambda d: d.normal(n))
     yield unique.case("distinct int64, inverse", lambda d: d.integers(n, 2**62), inverse=True)
+    yield adding("scalars", n, -(-n // 16))
+    yield adding("rows of 10", n // 10, -(-n // 160), width=10)
     yield mode_grad.case("rows of 10", lambda d: d.normal((n // 10, 10)))
     yield mode_grad.case("one row", lambda d: d.normal((1, n)))
     yield mode_grad.case("one row, deferred", lambda d: d.normal((1, n)), deferred=True)
@@ -173,6 +191,33 @@ def by_slice_length(n: int, length: int) -> Iterator[Workload]:
     )
 
 
+def adding(
+    name: str, length: int, slots: int, ids: str = "uniform", outer: int = 1, **more: Any
+) -> Workload:
+    def inputs(data: Data) -> list[Any]:
+        index = data.cast(INDEX_KINDS[ids](data, length, slots), "int64")
+        return index_add.operands(data, index, slots, outer=outer, **more)
+
+    tolerance = 2**-8 if more.get("dtype") == "bfloat16" else 2**-23
+    return index_add.case(name, inputs, axis=int(outer > 1), tolerance=tolerance)
+
+
+def adding_by_slots(n: int, slots: int) -> Iterator[Workload]:
+    for ids in INDEX_KINDS:
+        yield adding(f"{ids} scalars", n, slots, ids)
+        if 64 * slots <= n:
+            yield adding(f"{ids} rows of 64", n // 64, slots, ids, width=64)
+
+
+def adding_by_width(n: int, width: int) -> Iterator[Workload]:
+    length = n // width
+    slots = -(-length // 16)
+    for dtype in ("float32", "bfloat16", "float64", "int32"):
+        yield adding(dtype, length, slots, width=width, dtype=dtype)
+    yield adding("skewed", length, slots, "skewed", width=width)
+    yield adding("last axis", length, slots, outer=width)
+
+
 def by_inputs(n: int, count: int) -> Iterator[Workload]:
     yield add_n.case("float32", count, lambda d: d.uniform(n // count))
     yield add_n.case(
@@ -193,6 +238,10 @@ def points(backend: str, large: int) -> Iterator[Workload]:
         if length <= medium // 4:
             for workload in by_slice_length(medium // 4, length):
                 yield point(workload, "slice length", length, medium // 4)
+        if bins <= medium:
+            yield from (point(w, "slots", bins, medium) for w in adding_by_slots(medium, bins))
+    for width in (width for width in WIDTHS if width <= medium):
+        yield from (point(w, "width", width, medium) for w in adding_by_width(medium, width))
     for count in INPUT_COUNTS:
         yield from (point(workload, "inputs", count, large) for workload in by_inputs(large, count))
     for length in ROW_LENGTHS:

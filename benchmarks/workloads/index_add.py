@@ -25,7 +25,7 @@ def repeatable(torch: Any, x: Any, index: Any, value: Any, axis: int) -> Any:
 
 def exact(torch: Any, x: Any, index: Any, value: Any, axis: int) -> Any:
     wide = torch.float64 if x.is_floating_point() else torch.int64
-    return x.to(wide).index_add_(axis, index, value.to(wide)).to(x.dtype)
+    return x.to(wide).index_add(axis, index, value.to(wide)).to(x.dtype)
 
 
 def add_at(xp: Any, x: Any, index: Any, value: Any, axis: int) -> Any:
@@ -52,7 +52,6 @@ TORCH = Peer("torch", in_torch, "unchecked")
 GENERAL_PEERS = [
     TORCH,
     Peer("torch", repeatable, "repeatable", backends=("cuda",)),
-    Peer("compile", in_torch, "unchecked"),
     Peer("jax", in_jax, "unchecked"),
 ]
 PEERS = [
@@ -73,8 +72,8 @@ def operands(
 ) -> list[Any]:
     """Arrays of shape (outer, rows, width), without those sizes where they are 1."""
     before, after = (outer,) * (outer > 1), (width,) * (width > 1)
-    x, value = (data.normal((*before, rows, *after), dtype) for rows in (slots, len(index)))
-    return [x, index, value]
+    x, value = (data.normal((*before, rows, *after)) for rows in (slots, len(index)))
+    return [data.cast(x, dtype), index, data.cast(value, dtype)]
 
 
 def case(name: str, inputs: Callable[[Data], list[Any]], axis: int = 0, **more: Any) -> Workload:
@@ -103,7 +102,13 @@ def embedding(data: Data) -> list[Any]:
 
 
 WORKLOADS = [
-    case("graph", graph(uniform), peers=PEERS, cuda=Micros(280), cpu=Faster(2)),
+    case(
+        "graph",
+        graph(uniform),
+        peers=[*PEERS, Peer("compile", in_torch, "unchecked")],
+        cuda=Micros(280),
+        cpu=Faster(2),
+    ),
     case("graph-zipf", graph(zipf), peers=PEERS, cuda=Micros(300), cpu=Faster(2)),
     case(
         "scalars-zipf",

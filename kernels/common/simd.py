@@ -79,7 +79,7 @@ def lanes(typing: Any, array: Any) -> Any:
 @intrinsic
 def itemsize(typing: Any, array: Any) -> Any:
     """`array.itemsize` as a constant."""
-    size = 2 if half.kind(array) else array.dtype.bitwidth // 8
+    size = 2 if half.kind(array) else getattr(array.dtype, "bitwidth", 8) // 8  # bool has none
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, size)
 
 

@@ -4,11 +4,12 @@ import opframe
 from opframe import DeviceContext, Tensor
 
 from ..common.axis import split
+from ..common.dtypes import INEXACT, SUMMABLE
 from ..common.segments.pools import SUM
 from ..common.segments.routes import Routes
 from ..common.segments.scatter import reduce_by_id
 from ..common.segments.spread import spread_gradient
-from .meta import BAD_INDEX, DTYPES, GRADIENT_DTYPES
+from .meta import BAD_INDEX
 
 BACKENDS = ("cpu", "cuda")
 
@@ -19,7 +20,7 @@ def routes_into(x: Tensor, index: Tensor, axis: int) -> Routes:
     return Routes(index, outer, index.size, slots, width, BAD_INDEX, from_end=True)
 
 
-@opframe.register_kernel("index_add", BACKENDS, DTYPES, replay=True)
+@opframe.register_kernel("index_add", BACKENDS, SUMMABLE, replay=True)
 def index_add(
     ctx: DeviceContext, x: Tensor, index: Tensor, value: Tensor, axis: int, alpha: int | float
 ) -> Tensor:
@@ -33,7 +34,7 @@ def index_add(
     return out
 
 
-@opframe.register_kernel("index_add_grad", BACKENDS, GRADIENT_DTYPES)
+@opframe.register_kernel("index_add_grad", BACKENDS, INEXACT)
 def index_add_grad(
     ctx: DeviceContext,
     index: Tensor,

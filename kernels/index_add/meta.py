@@ -3,10 +3,7 @@ from typing import Any
 from opframe import TensorMeta
 
 from ..common.axis import with_length
-from ..common.dtypes import FLOATS, ORDERED
 
-COMPLEX = ("complex64", "complex128")
-DTYPES, GRADIENT_DTYPES = ORDERED + COMPLEX, FLOATS + COMPLEX
 BAD_INDEX = "index must be in [-{1}, {1}), got {0}"
 
 

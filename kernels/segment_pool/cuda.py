@@ -3,14 +3,15 @@
 import opframe
 from opframe import CUDAContext, Tensor
 
-from ..common.dtypes import INTEGERS
+from ..common.ids import naming
 from ..common.mailbox import box_verdict, report_from_box
 from ..common.segments.cuda import Reduction, reduce_segments
 from .meta import MISPLACED, UNSORTED
 
-INSPECT_IDS = opframe.CudaKernel("segment_pool.cu", "inspect_ids", INTEGERS)
-MEASURE = opframe.CudaKernel("segment_pool.cu", "measure_segments", INTEGERS)
-FIND_LARGEST = opframe.CudaKernel("segment_pool.cu", "find_largest", INTEGERS)
+SOME_IDS = ("int32", "int64", "uint8")
+INSPECT_IDS = opframe.CudaKernel("segment_pool.cu", "inspect_ids", SOME_IDS)
+MEASURE = opframe.CudaKernel("segment_pool.cu", "measure_segments", SOME_IDS)
+FIND_LARGEST = opframe.CudaKernel("segment_pool.cu", "find_largest", SOME_IDS)
 THREADS = 256
 IDS_PER_BLOCK = 2048
 # Few blocks, as the host reads a word from each.
@@ -37,7 +38,7 @@ def pool_sorted(
     reduction = Reduction(ctx, x, segment_ids, shape, pool) if x.size else None
     ctx.synchronize()  # A sync, for the size of the output.
     last_id, has_gaps = box.words[0], box.words[1] != 0
-    unsorted = report_from_box(ctx, box, UNSORTED)
+    unsorted = report_from_box(ctx, box, naming(UNSORTED, segment_ids.dtype))
     segments = max(last_id + 1, 0)
     out = ctx.output(shape=(segments, *x.shape[1:]), zero=has_gaps or unsorted)
     if reduction and not unsorted:
@@ -50,10 +51,9 @@ def measure_sorted(
 ) -> Tensor | None:
     """Check that the ids ascend within the segments and, if `counted`, give each one's rows."""
     length, counts = segment_ids.size, ctx.zeros(segments, "int64") if counted else None
+    verdict = ctx.verdict(naming(MISPLACED, segment_ids.dtype))
     kernel, blocks = MEASURE[segment_ids.dtype], ctx.blocks(length, IDS_PER_BLOCK)
-    ctx.launch(
-        kernel, blocks, THREADS, segment_ids, length, segments, counts, ctx.verdict(MISPLACED)
-    )
+    ctx.launch(kernel, blocks, THREADS, segment_ids, length, segments, counts, verdict)
     return counts
 
 

@@ -4,15 +4,12 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.kernels.common.dtypes import INTEGERS
-from opframe.kernels.index_add.meta import DTYPES
+from opframe.kernels.common.dtypes import INTEGERS, SUMMABLE
 from tests.kernels.arrangements import ARRANGEMENTS
 from tests.support import assert_same, reference
 
 NAN, INF = np.nan, np.inf
 f16, f32 = np.float16, np.float32
-# Enough ids for the GPU to add narrow rows to a table, where it sorts fewer.
-MANY = 5000
 
 
 def whole_numbers(shape, dtype="float32", seed=1):
@@ -59,14 +56,10 @@ EXAMPLES = [
 ]
 
 
-@pytest.mark.parametrize("padding", [0, MANY])
 @pytest.mark.parametrize(("x", "index", "value", "alpha", "expected"), EXAMPLES)
-def test_examples(backend, x, index, value, alpha, expected, padding):
-    """The padding is zeros for one more slot."""
-    index = np.array([i % len(x) if padding else i for i in index] + [len(x)] * padding)
-    x, value = np.pad(x, (0, bool(padding))), np.pad(value, (0, padding))
-    out = backend.check("index_add", x, index, value, 0, alpha)
-    assert_same(out[: len(expected)], np.array(expected, x.dtype))
+def test_examples(algorithm, x, index, value, alpha, expected):
+    out = algorithm.check("index_add", x, np.array(index), value, 0, alpha)
+    assert_same(out, np.array(expected, x.dtype))
 
 
 @pytest.mark.parametrize("kind", ["uniform", "zipf", "constant"])
@@ -74,6 +67,8 @@ def test_examples(backend, x, index, value, alpha, expected, padding):
     ("shape", "axis", "length"),
     [
         ((7,), 0, 4096),
+        ((3000, 70), 0, 1500),
+        ((3, 5, 3), 1, 8000),
         ((7,), 0, 150_001),
         ((1000, 3), 0, 20_003),
         ((50_000,), 0, 90_000),
@@ -82,9 +77,11 @@ def test_examples(backend, x, index, value, alpha, expected, padding):
         ((300, 37), 0, 2100),
         ((90, 68), 0, 33_000),
         ((3, 40, 64), 1, 30),
-        ((5, 8200), 0, 3),
+        ((5, 8200), 0, 14),
         ((700, 50), 1, 21),
         ((600, 11), 1, 4100),
+        ((70, 900, 3), 1, 5000),
+        ((600, 3000), 1, 4100),
     ],
 )
 @pytest.mark.usefixtures("low_shared_memory")
@@ -100,45 +97,49 @@ def test_any_order_of_ids(backend, arrange, shape):
     backend.check("index_add", *inputs(shape, 0, arrange(18_000, shape[0])))
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_each_dtype_by_each_algorithm_of_the_gpu(cuda, dtype):
-    for shape, length in ((50, 2), MANY), ((50, 40), 700):
-        cuda.check("index_add", *inputs(shape, 0, some_ids("zipf", length, 50), dtype), 2)
+@pytest.mark.parametrize("dtype", SUMMABLE)
+def test_each_dtype(gpu_algorithm, dtype):
+    gpu_algorithm.check("index_add", *inputs((50, 8), 0, some_ids("zipf", 700, 50), dtype), 2)
+
+
+def test_any_byte_but_zero_is_true(algorithm):
+    x, value = (np.uint8([row] * 2).T.copy().view(bool) for row in ([0, 0, 128], [255, 1, 0, 128]))
+    out = algorithm.run("index_add", x, np.array([0, 0, 1, 2]), value, 0)
+    assert out.view("uint8").tolist() == [[1, 1], [0, 0], [1, 1]]
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
-def test_ids_of_any_integer_type(backend, dtype):
+def test_ids_of_any_integer_type(algorithm, dtype):
     """There are more slots than an 8-bit id can name, and an unsigned one never counts back."""
-    for length in 100, MANY:
-        index = some_ids("uniform", length, 120)
-        index = (abs(index) + 130 if dtype[0] == "u" else index).astype(dtype)
-        backend.check("index_add", *inputs((300,), 0, index))
+    index = some_ids("uniform", 101, 120)
+    index = (abs(index) + 130 if dtype[0] == "u" else index).astype(dtype)
+    algorithm.check("index_add", *inputs((300,), 0, index))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("decades", [0, 30])
-def test_sums_are_as_good_as_float64s_and_repeat(backend, dtype, decades):
+def test_sums_are_as_good_as_float64s_and_repeat(algorithm, dtype, decades):
     """Each slot has terms of its own size, so that a small one cannot hide behind a large one."""
     rng = np.random.default_rng(0)
-    index = rng.integers(0, 9, 3 * MANY)
+    index = rng.integers(0, 9, 15_000)
     sizes = np.logspace(-decades, decades, 9)
     value = (rng.normal(size=index.size) * sizes[index]).astype(dtype)
-    arrays = [backend.tensor(array) for array in (np.zeros(9, dtype), index, value)]
+    arrays = [algorithm.tensor(array) for array in (np.zeros(9, dtype), index, value)]
     outs = [opframe.run("index_add", *arrays, 0).numpy() for _ in range(20)]
     assert len({out.tobytes() for out in outs}) == 1
     exact = np.array([math.fsum(value[index == slot].tolist()) for slot in range(9)])
     assert (abs(outs[0] - exact.astype(dtype)) <= 1e-12 * sizes).all()
 
 
-@pytest.mark.parametrize(("shape", "length"), [((900,), MANY), ((900, 64), 300), ((900, 3), 9)])
-def test_in_place_leaves_the_bits_of_other_slices(backend, shape, length):
+@pytest.mark.parametrize(("shape", "length"), [((900,), 5000), ((900, 64), 300)])
+def test_in_place_leaves_the_bits_of_other_slices(algorithm, shape, length):
     x, index, value, _ = inputs(shape, 0, 2 * some_ids("zipf", length, 450))
     x.view("uint32")[1::2] = 0x7F800123  # Arithmetic would make this NaN quiet.
     with np.errstate(invalid="ignore"):
         expected = reference("index_add", x, index, value, 0)
     for in_place in False, True:
-        given = backend.tensor(x.copy())
-        arrays = given, backend.tensor(index), backend.tensor(value)
+        given = algorithm.tensor(x.copy())
+        arrays = given, algorithm.tensor(index), algorithm.tensor(value)
         out = opframe.run("index_add", *arrays, 0, out=given if in_place else None).numpy()
         assert_same(out[::2], expected[::2])
         assert_same(out.view("uint32")[1::2], x.view("uint32")[1::2])
@@ -187,15 +188,15 @@ def test_bad_arguments(backend, changes, error, message):
 
 
 @pytest.mark.parametrize("bad", [4, -5, 2**32, 2**63 - 1, -(2**63)])
-@pytest.mark.parametrize(("width", "length"), [(1, 3), (1, MANY), (8200, 3), (0, 3)])
-def test_a_bad_index_is_an_error_in_the_data_and_is_skipped(backend, bad, width, length):
+@pytest.mark.parametrize(("width", "length"), [(1, 5000), (8200, 3), (0, 3)])
+def test_a_bad_index_is_an_error_in_the_data_and_is_skipped(algorithm, bad, width, length):
     x, index, value, _ = inputs((4, width), 0, some_ids("uniform", length, 4))
     expected = reference("index_add", x, index[:-1], value[:-1], 0)
     index[-1], message = bad, rf"index must be in \[-4, 4\), got {bad}"
     with pytest.raises(opframe.DataError, match=message):
-        backend.run("index_add_grad", index, value, x, 0)
+        algorithm.run("index_add_grad", index, value, x, 0)
     with pytest.raises(opframe.DataError, match=message), opframe.deferred_checks():
-        out = backend.run("index_add", x, index, value, 0)
+        out = algorithm.run("index_add", x, index, value, 0)
     assert_same(out, expected)
 
 
@@ -207,10 +208,9 @@ def test_no_index_suits_an_empty_axis(backend):
         backend.run("index_add_grad", index, value, x, 0)
 
 
-def test_a_huge_unsigned_index_does_not_count_from_the_end(backend):
-    for length in 1, MANY:
-        with pytest.raises(opframe.DataError, match="index must be in"):
-            backend.run("index_add", *inputs((3,), 0, np.full(length, 2**64 - 1, "uint64")))
+def test_a_huge_unsigned_index_does_not_count_from_the_end(algorithm):
+    with pytest.raises(opframe.DataError, match=f"got {2**64 - 1}"):
+        algorithm.run("index_add", *inputs((3,), 0, np.array([2**64 - 1], "uint64")))
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])

@@ -41,7 +41,9 @@ def test_pieces_are_joined_in_order(monkeypatch, pooltype):
     assert_same(opframe.run("segment_pool", *call), reference("segment_pool", *call))
 
 
-@pytest.mark.parametrize(("shape", "length"), [((2**19,), 2**21), ((2**24,), 9), ((64, 2**17), 2**15)])
+@pytest.mark.parametrize(
+    ("shape", "length"), [((2**19,), 2**21), ((2**24,), 9), ((64, 2**17), 2**15)]
+)
 def test_scratch_is_bounded(monkeypatch, shape, length):
     monkeypatch.setenv("OPFRAME_NUM_THREADS", "64")
     x, value = np.zeros(shape, "float32"), np.ones((*shape[:-1], length), "float32")

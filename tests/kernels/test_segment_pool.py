@@ -4,12 +4,10 @@ import pytest
 import opframe
 from opframe.kernels.common.dtypes import INTEGERS, ORDERED
 from tests.kernels.arrangements import ARRANGEMENTS
-from tests.support import assert_same
+from tests.support import Backend, assert_same
 
 POOLS = ["SUM", "MEAN", "MAX", "MIN"]
 NAN, INF = np.nan, np.inf
-# Enough unsorted ids for the GPU to add narrow rows to a table, where it sorts fewer.
-MANY = 5000
 
 
 def segment_ids(kind, rows):
@@ -56,15 +54,11 @@ def test_examples(backend, x, ids, pooltype, expected):
     assert_same(out, np.array(expected))
 
 
-@pytest.mark.parametrize("padding", [0, MANY])
 @pytest.mark.parametrize(("x", "ids", "pooltype", "expected"), EXAMPLES)
-def test_examples_with_unsorted_ids(backend, x, ids, pooltype, expected, padding):
-    """The segments change places, behind a padding of zeros for one more."""
-    x, last = np.array(x), len(expected)
-    x = np.concatenate([np.zeros((padding, *x.shape[1:]), x.dtype), x])
-    ids = np.append(np.full(padding, last), last - 1 - np.array(ids))
-    out = backend.check("segment_pool", x, ids, pooltype, last + 1, sorted=False)
-    assert_same(out[:last][::-1], np.array(expected))
+def test_examples_with_the_segments_reversed(algorithm, x, ids, pooltype, expected):
+    ids = len(expected) - 1 - np.array(ids)
+    out = algorithm.check("segment_pool", np.array(x), ids, pooltype, len(expected), sorted=False)
+    assert_same(out[::-1], np.array(expected))
 
 
 @pytest.mark.parametrize("pooltype", POOLS)
@@ -82,23 +76,31 @@ def test_unsorted_ids(backend, pooltype, shape, segments):
 
 
 @pytest.mark.parametrize("dtype", ORDERED)
-def test_each_dtype_by_each_algorithm_of_the_gpu(cuda, dtype):
-    for shape, sorted in ((MANY,), False), ((900, 8), False), ((900, 8), True):
-        ids = np.random.default_rng(0).integers(0, 200, shape[0])
-        for pooltype in "MEAN", "MIN":
-            call = whole_numbers(shape, dtype), np.sort(ids) if sorted else ids, pooltype
-            cuda.check("segment_pool", *call, sorted=sorted)
+@pytest.mark.parametrize("pooltype", ["MEAN", "MIN"])
+def test_each_dtype(gpu_algorithm, dtype, pooltype):
+    x, ids = whole_numbers((900, 8), dtype), np.random.default_rng(0).integers(0, 200, 900)
+    gpu_algorithm.check("segment_pool", x, ids, pooltype, sorted=False)
+    gpu_algorithm.check("segment_pool", x, np.sort(ids), pooltype)
+
+
+def check_ids_of(backend, dtype):
+    x, ids = whole_numbers(50_000, "float32"), segment_ids("few", 50_000).astype(dtype) * 15
+    out = backend.check("segment_pool", x, ids)
+    backend.check("segment_pool", x, ids[::-1], sorted=False)
+    backend.check("segment_pool_grad", x, ids, out, out, "MEAN")
+    backend.check("segment_pool_grad", x, ids[::-1], out, out, "MEAN", sorted=False)
+    with pytest.raises(opframe.DataError, match="out of place"):
+        backend.run("segment_pool", x, ids[::-1])
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
-def test_ids_of_any_integer_type(backend, dtype):
-    x, ids = whole_numbers(MANY, "float32"), segment_ids("few", MANY).astype(dtype) * 15
-    out = backend.check("segment_pool", x, ids)
-    if backend.name == "cuda" or dtype == "uint64":  # Each is a slow compile for the CPU.
-        backend.check("segment_pool", x, ids[::-1], sorted=False)
-        backend.check("segment_pool_grad", x, ids, out, out, "MEAN")
-        with pytest.raises(opframe.DataError, match="out of place"):
-            backend.run("segment_pool", x, ids[::-1])
+def test_ids_of_any_integer_type(cuda, dtype):
+    check_ids_of(cuda, dtype)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint64"])
+def test_unsigned_ids_on_the_cpu(dtype):
+    check_ids_of(Backend("cpu"), dtype)
 
 
 @pytest.mark.parametrize("sorted", [True, False])
@@ -120,13 +122,16 @@ def test_unsorted_ids_must_not_be_negative(backend):
 @pytest.mark.parametrize("sorted", [True, False])
 def test_with_num_segments_a_call_can_be_captured(cuda, sorted):
     torch = pytest.importorskip("torch")
-    x, ids = torch.ones(MANY, device="cuda"), torch.zeros(MANY, dtype=torch.int64, device="cuda")
+    x, ids = (
+        torch.ones(50_000, device="cuda"),
+        torch.zeros(50_000, dtype=torch.int64, device="cuda"),
+    )
     opframe.run("segment_pool", x, ids, "SUM", 3, sorted)
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         out = opframe.run("segment_pool", x, ids, "SUM", 3, sorted)
     ids[-7:] = 2
     graph.replay()
-    assert out.tolist() == [MANY - 7, 0, 7]
+    assert out.tolist() == [50_000 - 7, 0, 7]
 
 
 @pytest.mark.parametrize("kind", ["one", "few", "many", "skewed"])

@@ -13,8 +13,7 @@ from ..loops import loop, subroutine
 from ..simd import VECTOR_BYTES, itemsize, prefetch
 from ..uneven import parallel_pieces
 from .cpu_routes import flat_ids, flat_values
-from .pools import MAX, MEAN, MIN, SUM, widened
-from .routes import real_dtype
+from .pools import MAX, MEAN, MIN, SUM, read_as, widened
 
 # Elements that take a thread long enough to be worth waking it.
 GRAIN = 1 << 16
@@ -25,6 +24,8 @@ MAX_WALKED_ROWS = 2048
 # Rows that are read out of order are asked for this early. Past so many columns, the CPU has seen
 # the pattern and fetches the rest itself.
 ROWS_AHEAD, FETCHED_COLUMNS = 8, 256
+# Such rows are added four at a time if they are this wide, which needs no asking.
+MIN_BUNDLED_WIDTH = 256
 
 
 def reduce_segments(
@@ -62,11 +63,17 @@ def reduce_sorted(
     Sums then have their terms scaled by `alpha`, and start from `base` if there is one.
     """
     outer, length, width = shape
-    dtype = real_dtype(x.dtype)
+    dtype = read_as(x.dtype, pool)
     # Narrow extremes fill a vector better, which is worth a compile for the common dtypes only.
     narrow = pool > MEAN and order is None and dtype in REALS
     wide = half.accumulator(dtype) if narrow else widened(dtype)
-    arrays = flat_values(x), ids, order, base and flat_values(base), flat_values(out)
+    arrays = (
+        flat_values(x, pool),
+        ids,
+        order,
+        base and flat_values(base, pool),
+        flat_values(out, pool),
+    )
     arguments = *arrays, alpha, length, segments, width, pool
 
     def reduce_share(start: int, stop: int, pieces: np.ndarray) -> None:
@@ -136,6 +143,27 @@ def fetch_row(x: np.ndarray, first: int, columns: int) -> None:
 
 
 @subroutine
+def add_four(
+    sums: np.ndarray,
+    columns: int,
+    x: np.ndarray,
+    offset: int,
+    width: int,
+    order: Any,
+    place: int,
+    alpha: Any,
+) -> None:
+    """Add four rows, in order, with one load and one store of each sum."""
+    a, b = offset + row_at(order, place) * width, offset + row_at(order, place + 1) * width
+    c, d = offset + row_at(order, place + 2) * width, offset + row_at(order, place + 3) * width
+    wide = sums.dtype.type
+    for k in range(columns):
+        total = load(sums, k) + scaled(wide(load(x, a + k)), alpha)
+        total = total + scaled(wide(load(x, b + k)), alpha) + scaled(wide(load(x, c + k)), alpha)
+        store(sums, k, total + scaled(wide(load(x, d + k)), alpha))
+
+
+@subroutine
 def start_of(base: Any, at: int) -> Any:
     return 0 if base is None else load(base, at)
 
@@ -190,7 +218,12 @@ def reduce_pieces(
                 for k in range(columns):
                     value = load(x, first + left + k)
                     sums[k] = wide(start_of(base, target + left + k)) if adds else wide(value)
-                for place in range(begin, end):
+                rest = begin
+                if order is not None:
+                    while adds and width >= MIN_BUNDLED_WIDTH and rest + 4 <= end:
+                        add_four(sums, columns, x, slab + left, width, order, rest, alpha)
+                        rest += 4
+                for place in range(rest, end):
                     source = slab + row_at(order, place) * width + left
                     if order is not None:
                         later = slab + load(order, min(place + ROWS_AHEAD, rows - 1)) * width + left

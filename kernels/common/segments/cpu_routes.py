@@ -9,7 +9,8 @@ from opframe import half
 from opframe.half import load
 
 from ..loops import loop, subroutine
-from .routes import Routes, real_dtype
+from .pools import read_as
+from .routes import Routes
 
 # Ids that take a thread long enough to be worth waking it.
 ID_GRAIN = 1 << 17
@@ -21,9 +22,9 @@ def flat_ids(ids: opframe.Tensor) -> np.ndarray:
     return flat.view(np.int64) if ids.dtype == np.uint64 else flat
 
 
-def flat_values(tensor: opframe.Tensor) -> np.ndarray:
-    flat = tensor.data.reshape(-1)
-    return flat.view(real_dtype(flat.dtype)) if flat.dtype.kind == "c" else half.view(flat)
+def flat_values(tensor: opframe.Tensor, pool: int) -> np.ndarray:
+    flat, dtype = tensor.data.reshape(-1), read_as(tensor.dtype, pool)
+    return half.view(flat) if dtype == tensor.dtype else flat.view(dtype)
 
 
 @subroutine

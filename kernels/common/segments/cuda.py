@@ -7,14 +7,14 @@ import numpy as np
 
 import opframe
 
-from ..dtypes import INTEGERS, ORDERED
-from .pools import POOLS
+from ..dtypes import FLOATS
+from .pools import POOLS, read_as
 
 REDUCE = opframe.CudaKernel(
     "reduce.cu",
     "reduce_segments",
-    ORDERED,
-    INTEGERS,
+    (*FLOATS, "uint64", "bool"),
+    ("int64", "int32", "uint8"),
     range(len(POOLS)),
     (4, 1, 4, 2, 1, 1),
     (False, False, False, False, True, True),
@@ -71,7 +71,7 @@ class Reduction:
             pack = 1
         self.alignment = pack * itemsize
         id_dtype = INT64 if ids is None else ids.dtype
-        self.levels, words = plan_levels(x.dtype, id_dtype, shape, pool, pack)
+        self.levels, words = plan_levels(read_as(x.dtype, pool), id_dtype, shape, pool, pack)
         self.scratch = ctx.empty(words, INT64) if words else None
 
     def run(self, out: opframe.Tensor, segments: int) -> None:

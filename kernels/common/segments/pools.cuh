@@ -1,7 +1,9 @@
 // The ways to reduce a segment, in the order of pools.py.
 #pragma once
 
-enum Pool { SUM, MEAN, MAX, MIN, COUNT };
+#include "../rounding.cuh"
+
+enum Pool { SUM, MEAN, MAX, MIN };
 
 // What sums are kept in.
 template <typename T>
@@ -9,21 +11,17 @@ using Widened = opframe::conditional_t<
     opframe::is_floating<T>, double,
     opframe::conditional_t<opframe::is_same<T, uint64_t>, uint64_t, int64_t>>;
 
+// Any byte but 0 is a true bool.
 template <typename T>
-__device__ __forceinline__ Widened<T> widen(T value) {
-  return opframe::accumulator_t<T>(value);
+__device__ __forceinline__ Widened<T> widen(const T& value) {
+  if constexpr (opframe::is_same<T, bool>) return opframe::bit_cast<uint8_t>(value) != 0;
+  else return opframe::accumulator_t<T>(value);
 }
 
-// Rounds once. On the way to a half, an inexact float is made odd, so that it is never a tie.
 template <typename T>
 __device__ __forceinline__ T narrow(Widened<T> value) {
-  if constexpr (opframe::is_floating<T> && sizeof(T) == 2) {
-    const float nearest = value;
-    const uint32_t cut = opframe::bit_cast<uint32_t>(nearest) - (fabs(nearest) > fabs(value));
-    return T(opframe::bit_cast<float>(cut | (nearest != value)));
-  } else {
-    return T(value);
-  }
+  if constexpr (opframe::is_floating<T>) return rounded<T>(value);
+  else return T(value);
 }
 
 // Integers wrap.

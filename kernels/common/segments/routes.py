@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 import opframe
 
 
@@ -26,8 +24,3 @@ class Routes(NamedTuple):
     def wrap(self) -> int:
         """What is added to a negative id. Kernels read ids as int64, a huge uint64 too."""
         return self.slots if self.from_end and self.ids.dtype.kind == "i" else 0
-
-
-def real_dtype(dtype: np.dtype) -> np.dtype:
-    """The dtype of a complex number's parts. Any other dtype is its own."""
-    return np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype

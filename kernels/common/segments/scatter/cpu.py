@@ -9,7 +9,7 @@ from opframe.half import load, store
 from ...loops import loop
 from ..cpu import reduce_sorted, rows_up_to
 from ..cpu_routes import check_ids
-from ..pools import factor
+from ..pools import factor, read_as
 from ..routes import Routes
 from .cpu_order import group_by_id
 from .cpu_tables import lay_out, reduce_in_tables
@@ -41,7 +41,7 @@ def reduce_by_id(
     alpha: int | float = 1,
 ) -> None:
     ids, outer, length, slots, width, *_ = routes
-    scale, all_good = factor(alpha, values.dtype), not length
+    scale, all_good = factor(alpha, read_as(values.dtype, pool)), not length
     if not values.size or not out.size:
         start_from(ctx, base, out)
     elif (

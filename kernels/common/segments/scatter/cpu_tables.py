@@ -78,8 +78,14 @@ def reduce_in_tables(
 ) -> bool:
     """Update the slots of `out` that have rows, adding to a sum. Says whether all ids are good."""
     (ids, outer, length, slots, width, *_), (pieces, copies, most_slabs) = routes, layout
-    inputs = flat_ids(ids), routes.wrap, flat_values(values), alpha, identity(alpha.dtype, pool)
-    sizes, target = (length, slots, width, pieces, copies, pool), flat_values(out)
+    inputs = (
+        flat_ids(ids),
+        routes.wrap,
+        flat_values(values, pool),
+        alpha,
+        identity(alpha.dtype, pool),
+    )
+    sizes, target = (length, slots, width, pieces, copies, pool), flat_values(out, pool)
     fill = add_values if width == 1 and pool == SUM else reduce_rows
 
     def tables(slabs: int) -> tuple[np.ndarray, np.ndarray | None]:

@@ -9,19 +9,19 @@ import numpy as np
 import opframe
 from opframe import CUDAContext, Tensor
 
-from ...dtypes import ORDERED
 from ...group.cuda import group_by_id
-from ...sort.cuda import NARROW, WIDE, WORDS
+from ...sort.cuda import WORDS
 from ...take.cuda import take
 from ..cuda import INT64, THREADS, carry_addresses, launch_levels, plan_carries
-from ..pools import POOLS, SUM
-from ..routes import Routes, real_dtype
+from ..cuda_routes import verdict_for
+from ..pools import POOLS, SUM, read_as
+from ..routes import Routes
 
 GATHER = opframe.CudaKernel(
     "gather.cu",
     "gather_segments",
-    ORDERED,
-    (NARROW, NARROW, WIDE),
+    ("bfloat16", "float32", "float64", "uint64", "bool"),
+    WORDS,
     range(len(POOLS)),
     (8, 4, 2, 1, 1),
 )
@@ -33,7 +33,7 @@ MAX_PACK, PACK_BYTES = 8, 16
 MAX_ACROSS = 32
 # The items of one thread. Longer spans leave less to join, and are used while they leave this many
 # threads: a few times what the largest GPU runs at once. A fixed number keeps the bits fixed.
-MIN_SPAN, MAX_SPAN, ENOUGH_THREADS = 8, 64, 1 << 19
+MIN_SPAN, MAX_SPAN, ENOUGH_THREADS = 8, 128, 1 << 18
 # Where threads share less of a row than this, long spans would scatter their writes.
 SECTOR_BYTES = 32
 # As in copy_unnamed.cu.
@@ -51,20 +51,18 @@ def reduce_by_sorting(
     base: Tensor | None,
     alpha: Any,
 ) -> None:
-    ids, outer, length, slots, width, bad_id, from_end = routes
-    items = group_by_id(ctx, ids, slots, from_end=from_end, verdict=ctx.verdict(bad_id)).items
-    dtype, addresses = real_dtype(values.dtype), out.ptr | (base.ptr if base else 0)
-    if base is None:
-        ctx.zero(out)
-    elif base is not out:
-        row_bytes = width * dtype.itemsize
-        if row_bytes < MIN_LOOKED_UP_BYTES or (addresses | row_bytes) % PACK_BYTES:
-            take(ctx, base, None, out, 1, 1, out.size)
-        else:
-            size = out.nbytes // PACK_BYTES
-            sizes = length, size, slots, row_bytes // PACK_BYTES
-            blocks = -(-size // CHUNK_UNITS)
-            ctx.launch(COPY_UNNAMED[items.dtype], blocks, THREADS, base, items, out, *sizes)
+    ids, outer, length, slots, width, _, from_end = routes
+    items = group_by_id(ctx, ids, slots, from_end=from_end, verdict=verdict_for(ctx, routes)).items
+    dtype, addresses = read_as(values.dtype, pool), out.ptr | (base.ptr if base else 0)
+    row_bytes = width * dtype.itemsize
+    looks_up = row_bytes >= MIN_LOOKED_UP_BYTES and not (addresses | row_bytes) % PACK_BYTES
+    if looks_up and base and base is not out:
+        size = out.nbytes // PACK_BYTES
+        sizes = length, size, slots, row_bytes // PACK_BYTES
+        blocks = -(-size // CHUNK_UNITS)
+        ctx.launch(COPY_UNNAMED[items.dtype], blocks, THREADS, base, items, out, *sizes)
+    else:
+        start_from(ctx, base, out)
 
     aligned = math.gcd(PACK_BYTES, addresses | values.ptr) // dtype.itemsize
     pack = math.gcd(aligned, width, MAX_PACK if pool == SUM else MAX_PACK // 2)
@@ -76,11 +74,18 @@ def reduce_by_sorting(
     launch_levels(ctx, levels, carry, address, out, slots, outer * width, width)
 
 
+def start_from(ctx: CUDAContext, base: Tensor | None, out: Tensor) -> None:
+    if base is None:
+        ctx.zero(out)
+    elif base is not out:
+        take(ctx, base, None, out, 1, 1, out.size)  # Unlike ctx.copy, it can be replayed.
+
+
 @functools.lru_cache(maxsize=256)
 def plan(
     dtype: np.dtype, word: np.dtype, pool: int, pack: int, outer: int, length: int, width: int
 ) -> tuple[Any, ...]:
-    """The first launch; its columns, groups and span; and what `plan_carries` says."""
+    """The first launch, the sizes that gather.cu explains, and what `plan_carries` says."""
     packs, span = outer * width // pack, MIN_SPAN
     if width * dtype.itemsize >= SECTOR_BYTES:
         while span < MAX_SPAN and packs * length >= 2 * span * ENOUGH_THREADS:
@@ -91,5 +96,8 @@ def plan(
     across = -(-packs // groups)
     down = THREADS // across
     tiles = -(-length // (down * span))
-    launch = GATHER[dtype, word, pool, pack], tiles * groups, (across, down)
-    return launch, (outer * width, groups, span), *plan_carries(dtype, pool, tiles, outer * width)
+    together = -(-width // (pack * across))
+    blocks = tiles * together * -(-groups // together)
+    launch = GATHER[dtype, word, pool, pack], blocks, (across, down)
+    sizes = outer * width, tiles, together, span
+    return launch, sizes, *plan_carries(dtype, pool, tiles, outer * width)

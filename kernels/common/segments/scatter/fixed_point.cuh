@@ -1,8 +1,8 @@
-// Floats as pairs of integers, whose sums do not depend on their order. A term is
-// (high + low / 2^bits) * 2^unit, and `bits` leaves room for the sum of all the rows in 64.
+// Floats as a few integers, whose sums do not depend on their order. A term is
+// (part[0] + part[1] / 2^bits + ...) * 2^unit, and `bits` leaves room to add all the rows in 64.
 //
-// Mostly one unit fits every term exactly, and nearly all of float32's have a `low` of zero. If
-// none does, each cell gets its own from its largest term, and keeps 2 * bits bits below that.
+// Mostly one unit fits every term exactly, and the last part of nearly all is zero. Otherwise each
+// cell gets its own unit from its largest term, and keeps PARTS * bits bits below that.
 #pragma once
 
 #include <opframe/warp.cuh>
@@ -16,9 +16,19 @@ __device__ __forceinline__ uint32_t exponent_of(double value) {
   return max(uint32_t(opframe::bit_cast<uint64_t>(value) >> 52 & NOT_FINITE), 1u);
 }
 
-template <typename W>
-__device__ __forceinline__ bool is_minus_zero(W value) {
+__device__ __forceinline__ bool is_minus_zero(double value) {
   return opframe::bit_cast<uint64_t>(value) == 1ull << 63;
+}
+
+// Both updates only ever raise a top, so a stale look at it costs one atomic too many.
+__device__ __forceinline__ void raise_top(uint32_t* top, double term, double alpha) {
+  const uint32_t exponent = exponent_of(term);
+  if (exponent == NOT_FINITE) {
+    const uint32_t flags = (term < 0 ? 0 : PLUS_INFINITY) | (term > 0 ? 0 : MINUS_INFINITY);
+    if (flags & ~*top) atomicOr(top, flags);
+  } else if (exponent > *top && !is_minus_zero(alpha < 0 ? -term : term)) {
+    atomicMax(top, exponent);
+  }
 }
 
 // What one block found of the values: the exponents of the highest and the lowest bit in use.
@@ -26,47 +36,65 @@ struct Exponents {
   int top, bottom;
 };
 
+// For sums of `length` values of type T, which are no larger than `top` says.
+template <typename T>
 struct Scale {
+  static constexpr int PARTS = sizeof(T) == 8 ? 3 : 2, PER_CELL = -1;
   int bits, top;
-  bool per_cell;
 
-  // Every lane of a warp calls.
-  __device__ Scale(const Exponents* found, int count, int64_t length)
-      : bits(min(__clzll(length) - 1, 50)), top(0) {
-    int bottom = NOT_FINITE;
+  __device__ Scale(int64_t length, int top) : bits(min(__clzll(length) - 1, 50)), top(top) {}
+
+  // The top that serves every cell, or else PER_CELL. Every lane of a warp calls.
+  __device__ static int common_top(const Exponents* found, int count, int64_t length) {
+    int top = 0, bottom = NOT_FINITE;
     for (int i = threadIdx.x % 32; i < count; i += 32) {
       top = max(top, found[i].top), bottom = min(bottom, found[i].bottom);
     }
-    top = opframe::warp_max(top);
-    per_cell = top == NOT_FINITE || top + 1 - opframe::warp_min(bottom) > 2 * bits;
+    top = opframe::warp_max(top), bottom = opframe::warp_min(bottom);
+    return top < NOT_FINITE && top - bottom < PARTS * Scale(length, top).bits ? top : PER_CELL;
   }
 
-  // Terms up to `largest` are less than 2^bits of these.
-  __device__ int unit(int largest) const { return largest - 1022 - bits; }
-
-  __device__ void split(double term, int largest, uint64_t& high, uint64_t& low) const {
+  __device__ void split(double term, uint64_t* parts) const {
     // Added to this, a number is rounded to an integer, which the sum's low bits then spell.
     constexpr double ROUNDER = 0x1.8p52;
-    const double units = ldexp(term, -unit(largest)), whole = units + ROUNDER;
-    const double fraction = (units - (whole - ROUNDER)) * power(bits) + ROUNDER;
-    high = opframe::bit_cast<uint64_t>(whole) - opframe::bit_cast<uint64_t>(ROUNDER);
-    low = opframe::bit_cast<uint64_t>(fraction) - opframe::bit_cast<uint64_t>(ROUNDER);
+    double rest = shifted(term, -unit());
+#pragma unroll
+    for (int i = 0; i < PARTS; ++i) {
+      const double whole = rest + ROUNDER;
+      parts[i] = opframe::bit_cast<uint64_t>(whole) - opframe::bit_cast<uint64_t>(ROUNDER);
+      rest = (rest - (whole - ROUNDER)) * power(bits);
+    }
   }
 
   // alpha times the sum whose parts these are.
-  __device__ double join(int64_t high, int64_t low, int largest, double alpha) const {
-    if (const uint32_t flags = largest & INFINITIES) {
+  __device__ double join(const uint64_t* parts, double alpha) const {
+    if (const uint32_t flags = top & INFINITIES) {
       const uint64_t leading = flags == INFINITIES ? 0x7ff8 : flags == PLUS_INFINITY ? 0x7ff0 : 0xfff0;
       return alpha * opframe::bit_cast<double>(leading << 48);
     }
-    // With `low` under a half, the parts cannot cancel after they are rounded.
-    const int64_t one = int64_t(1) << bits, carry = (low + one / 2) >> bits;
-    const double units = double(high + carry) + double(low - carry * one) * power(-bits);
-    return units ? ldexp(units * alpha, unit(largest)) : 0.0;
+    // Once each part is under half a unit of the one before, they cannot cancel after rounding.
+    const int64_t one = int64_t(1) << bits;
+    int64_t carry = 0;
+    double units = 0;
+#pragma unroll
+    for (int i = PARTS - 1; i > 0; --i) {
+      const int64_t part = parts[i] + carry;
+      carry = (part + one / 2) >> bits;
+      units = (units + double(part - carry * one)) * power(-bits);
+    }
+    units += double(int64_t(parts[0] + carry));
+    return units ? shifted(units * alpha, unit()) : 0.0;
   }
 
  private:
+  // Terms are less than 2^bits of these.
+  __device__ int unit() const { return top - 1022 - bits; }
+
   __device__ static double power(int exponent) {
     return opframe::bit_cast<double>(uint64_t(exponent + 1023) << 52);
+  }
+  // In two steps, as the power may be too large for a double.
+  __device__ static double shifted(double value, int exponent) {
+    return value * power(exponent >> 1) * power(exponent - (exponent >> 1));
   }
 };

@@ -1,5 +1,6 @@
 // Reduce rows in the order of their sorted ids, fetching each from where it lies. A thread walks a
 // span of the items with a batch of rows in flight, and ../tile.cuh joins the threads.
+#include "../../prefetch.cuh"
 #include "../../sort/items.cuh"
 #include "../tile.cuh"
 
@@ -10,14 +11,16 @@ template <typename T, typename Word, int POOL, int V>
 __global__ void __launch_bounds__(THREADS, V == 8 ? 2 : 3) gather_segments(
     const T* __restrict__ values, const Item<Word>* __restrict__ items, const T* base,
     Widened<T> alpha, int64_t length, int64_t slots, int64_t width, int64_t columns,
-    uint32_t column_groups, int span, T* out, Widened<T>* carry_values, int64_t* carry_keys,
-    int64_t* carry_counts) {
+    uint32_t tiles, uint32_t together, int span, T* out, Widened<T>* carry_values,
+    int64_t* carry_keys, int64_t* carry_counts) {
   using Sum = Partial<Widened<T>, POOL, V>;
   using Row = opframe::Pack<T, V>;
   constexpr int BATCH = sizeof(Row) > 4 ? 4 : 8;
 
-  const int64_t tile = blockIdx.x / column_groups;
-  const int64_t column = (int64_t(blockIdx.x % column_groups) * blockDim.x + threadIdx.x) * V;
+  // Blocks go through one slab, `together` side by side, before the next: the cache then holds it.
+  const int64_t tile = blockIdx.x / together % tiles;
+  const int64_t group = blockIdx.x / together / tiles * together + blockIdx.x % together;
+  const int64_t column = (group * blockDim.x + threadIdx.x) * V;
   const int64_t first = (tile * blockDim.y + threadIdx.y) * span;
   const int own = max(min(length - first, int64_t(span)), int64_t(0));
   // A thread with no column has no slot to write, and reads the first column.
@@ -56,6 +59,14 @@ __global__ void __launch_bounds__(THREADS, V == 8 ? 2 : 3) gather_segments(
     }
 #pragma unroll
     for (int i = 0; i < BATCH; ++i) ahead[i] = own_items[min(done + BATCH + i, last)];
+    if constexpr (V == 8) {  // Too few of these threads fit to keep the memory busy otherwise.
+#pragma unroll
+      for (int i = 0; i < BATCH; ++i) {
+        prefetch_to_l2(source + ahead[i].position * width);
+        const bool starts = ahead[i].key != (i ? ahead[i - 1].key : earlier);
+        if (base && starts && ahead[i].key < own_slots) prefetch_to_l2(base + target + ahead[i].key * width);
+      }
+    }
 #pragma unroll
     for (int i = 0; i < BATCH; ++i) {
       if (starts[i]) {

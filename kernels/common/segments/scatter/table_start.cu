@@ -27,10 +27,10 @@ __global__ void __launch_bounds__(1024) start_table(const T* __restrict__ values
     for_each_value(reinterpret_cast<const Bits*>(base), table.cells,
                    [&](Bits bits, int64_t) { minus_zero |= bits == SIGN; });
   }
-  // Last, so that the table is in the cache for the atomics.
+  // Last and backwards, so that the words that take most atomics are left in the cache.
   auto* units = reinterpret_cast<opframe::Pack<uint64_t, 2>*>(table.words);
   for (int64_t i = opframe::thread_index(); i < table_bytes / 16; i += opframe::thread_count()) {
-    units[i] = {};
+    units[table_bytes / 16 - 1 - i] = {};
   }
 
   const auto exponent = [](Size bits) { return int(exponent_of(widen(opframe::bit_cast<T>(Bits(bits))))); };

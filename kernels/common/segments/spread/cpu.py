@@ -32,7 +32,8 @@ def spread_gradient(
         if uncounted:
             count_rows(0, length, ids, routes.wrap, rows)
         tensors = values or out_grad, out or out_grad, out_grad, values_grad
-        arguments = ids, routes.wrap, rows, *map(flat_values, tensors), length, slots, width
+        arrays = [flat_values(tensor, pool) for tensor in tensors]
+        arguments = ids, routes.wrap, rows, *arrays, length, slots, width
         grain = -(-GRAIN // width)
         all_good = all(
             ctx.parallel_for(spread, outer * length, *arguments, pool, float(alpha), grain=grain)

@@ -7,10 +7,11 @@ from opframe import Tensor
 
 from ...cursor import COORDINATES, PACK_BYTES, THREADS, blocks_for, coordinates
 from ...dtypes import FLOATS, INTEGERS
-from ..cuda_routes import check_ids, packed
-from ..pools import MAX, MEAN, SUM
-from ..routes import Routes, real_dtype
-from ..scatter.cuda_table import count_rows
+from ...histogram.launch import COUNT64
+from ...histogram.sums import count_into
+from ..cuda_routes import check_ids, packed, verdict_for
+from ..pools import MAX, MEAN, SUM, read_as
+from ..routes import Routes
 
 SPREAD = opframe.CudaKernel(
     "spread.cu",
@@ -36,12 +37,12 @@ def spread_gradient(
 ) -> None:
     if not values_grad.size:
         return check_ids(ctx, routes)
-    if pool == MEAN and counts is None:
-        counts = count_rows(ctx, routes)
-    dtype, tensors = real_dtype(out_grad.dtype), (values, out, out_grad)
+    if pool == MEAN and counts is None and routes.slots:
+        counts = count_into(ctx, routes.ids, None, COUNT64, ctx.empty(routes.slots, "int64"))
+    dtype, tensors = read_as(out_grad.dtype, pool), (values, out, out_grad)
     addresses = [tensor.ptr for tensor in (*tensors, values_grad) if tensor]
     pack = math.gcd(math.gcd(PACK_BYTES, *addresses) // dtype.itemsize, routes.width)
-    in_packs = packed(routes._replace(width=routes.width // pack), ctx.verdict(routes.bad_id))
+    in_packs = packed(routes._replace(width=routes.width // pack), verdict_for(ctx, routes))
     size = values_grad.nbytes // (pack * dtype.itemsize)
     integer = coordinates(max(size, out_grad.nbytes // (pack * dtype.itemsize)))
     # A minimum's gradient is found as a maximum's is.
