@@ -331,6 +331,7 @@ ops:
       expert_ids: {}
     order: [logits, k, bias, scoring, renormalize, num_groups, top_groups, scale]
     backward: moe_gate_grad
+    batch: {rows: 0, shared: [bias]}
 
   moe_gate_grad:
     doc: The gradient of moe_gate.
@@ -345,6 +346,7 @@ ops:
     outputs:
       logits_grad: {}
     tags: [backward]
+    batch: {rows: 0}
 
   moe_route:
     doc: Group tokens by expert, earlier tokens first, keeping at most capacity for each.

@@ -3,16 +3,14 @@ from typing import Any
 from ..common.batching import can_join, joined, moved_ids, parted
 
 
-def moe_permute(xp: Any, x: Any, slots: Any) -> Any:
+def moe_permute(xp: Any, x: Any, slots: Any, num_rows: int | None) -> Any:
+    """It serves the backward op too, which takes the same but for its first array."""
     count, tokens, k = slots.shape
-    if not can_join(slots, tokens * k):
+    rows = tokens * k if num_rows is None else num_rows
+    if not can_join(slots, rows):
         return NotImplemented
-    slots = joined(xp, moved_ids(xp, slots, tokens * k))
-    return parted(xp, xp.run("moe_permute", joined(xp, x), slots), count)
+    slots = joined(xp, moved_ids(xp, slots, rows))
+    return parted(xp, xp.run(xp.op.name, joined(xp, x), slots, count * rows), count)
 
 
-def moe_permute_grad(xp: Any, y_grad: Any, slots: Any) -> Any:
-    if not can_join(slots, y_grad.shape[1]):
-        return NotImplemented
-    slots = joined(xp, moved_ids(xp, slots, y_grad.shape[1]))
-    return parted(xp, xp.run("moe_permute_grad", joined(xp, y_grad), slots), y_grad.shape[0])
+moe_permute_grad = moe_permute

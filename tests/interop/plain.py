@@ -43,6 +43,21 @@ def maxima(xp, x):
     return xp.stack([x[0], xp.maximum(x[1], x[2]), 0 * x[0], x[3]])
 
 
+def gates(xp, x):
+    weights = [
+        run("moe_gate", x, k=2, scoring=scoring, renormalize=renormalize, scale=3.0).weights
+        for scoring, renormalize in [("softmax", False), ("sigmoid", True)]
+    ]
+    return xp.stack(weights) + 0 * x[0, 0:1]
+
+
+def plain_gates(xp, x):
+    descending = -ordered(xp, -x)
+    softmax = xp.exp(descending) / xp.exp(x).sum(1)[:, None]
+    sigmoid = 1 / (1 + xp.exp(-descending[:, :2]))
+    return 3 * xp.stack([softmax[:, :2], sigmoid / sigmoid.sum(1)[:, None]])
+
+
 PAIRS = {
     "add_n": (lambda xp, x: run("add_n", [x, x * x, x]), lambda xp, x: 2 * x + x * x),
     "bincount": (
@@ -87,6 +102,7 @@ PAIRS = {
         lambda xp, x: run("index_add", x * x, like(xp, IDS, x), x, 0, 2),
         lambda xp, x: x * x + 2 * times(xp, POOLING, x),
     ),
+    "moe_gate": (gates, plain_gates),
     "moe_permute": (
         lambda xp, x: run("moe_permute", x, like(xp, SLOTS, x)),
         lambda xp, x: times(xp, PERMUTATION, x),

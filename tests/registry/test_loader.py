@@ -19,6 +19,7 @@ FORMAT_1 = Path(__file__).parents[1] / "data" / "format_1"
 CLEAN = (FORMAT_1 / "registry.yaml").read_text()
 # Those that came after the pinned file, which is never edited.
 NEWER_KEYS = {
+    *("additive", "autocast", "batch", "size", "tangent"),
     "default_with_aliases",
     "legacy_tensor",
     "tuple_if",
@@ -38,7 +39,8 @@ def test_a_format_1_folder_loads_and_runs():
 
 def test_the_pinned_file_uses_every_key():
     entries = yaml.safe_load(CLEAN)["ops"].values()
-    assert {key for entry in entries for key in entry} == set(declaration.Entry.model_fields)
+    keys = {key for entry in entries for key in entry}
+    assert keys == set(declaration.Entry.model_fields) - NEWER_KEYS
     parts = {"inputs": "Input", "attrs": "Attribute", "outputs": "Output"}
     for section, model in parts.items():
         keys = {key for entry in entries for part in entry[section].values() for key in part}

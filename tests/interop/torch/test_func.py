@@ -46,8 +46,9 @@ def test_values_and_two_derivatives_are_those_of_plain_torch(backend, name):
         return torch.autograd.functional.hvp(plain.loss(torch, function), x, x * x)
 
     batch = Torch(backend.name).make(plain.VALUES)
-    assert_close(*(func.vmap(partial(all_of, f))(batch) for f in PAIRS[name]))
-    assert_close(*(by_autograd(f, batch[0]) for f in PAIRS[name]))
+    close = {"rtol": 1e-4, "atol": 1e-4} if name == "moe_gate" else {}  # It gives float32.
+    assert_close(*(func.vmap(partial(all_of, f))(batch) for f in PAIRS[name]), **close)
+    assert_close(*(by_autograd(f, batch[0]) for f in PAIRS[name]), **close)
 
 
 @both_routes
@@ -157,6 +158,7 @@ ONE_LAUNCH = {
     "repeat_interleave": lambda x, ids, slots: run("repeat_interleave", x, 2),
     "segment_pool": lambda x, ids, slots: run("segment_pool", x, ids, "MEAN", 5),
     "index_add": lambda x, ids, slots: run("index_add", x, ids - 2, x[:, :4], 1),
+    "moe_gate": lambda x, ids, slots: run("moe_gate", x, k=2),
     "moe_permute": lambda x, ids, slots: run("moe_permute", x, slots),
     "moe_unpermute": lambda x, ids, slots: run("moe_unpermute", x, slots, x[:, :1]),
     "random_routing": lambda x, ids, slots: run(

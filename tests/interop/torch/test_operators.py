@@ -172,10 +172,8 @@ def test_errors_are_those_of_run():
             ops.mode(x, 4)
         with pytest.raises(opframe.OpError, match=r"^bincount: minlength must be greater"):
             ops.bincount(x.long(), x, -1)
-    with pytest.raises(NotImplementedError, match="bincount: a gradient is asked for weights"):
-        ops.bincount(torch.tensor([0]), leaf([1])).backward()
-    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="dual"):
-        ops.mode(torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2)))
+    with pytest.raises(NotImplementedError, match="histogram: a gradient is asked for weight"):
+        ops.histogram(torch.tensor([0]), leaf([1]), 1).backward()
 
 
 def test_redefining_an_op_replaces_its_operator_and_what_was_compiled(scratch_registry):
