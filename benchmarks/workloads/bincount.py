@@ -77,15 +77,18 @@ def small(data: Data) -> list[Any]:
 
 TWICE_THE_DEFAULT = TimesWorkload(2, "bincount/weighted-1k")
 
+# Each with its bins, its inputs and its target in µs.
+LARGE = [
+    ("256-i32", 256, lambda d: [d.integers(d.N, 256, "int32")], 110),
+    ("one-value", 8, lambda d: [d.integers(d.N, 8, "int32", low=7)], 110),
+    ("zipf-50k", 50_000, lambda d: [zipf(d, d.N, 50_000)], 215),
+    ("4M-bins", 2**22, lambda d: [d.integers(d.N, 2**22)], 410),
+    ("weighted-1k", 1000, weighted, 300),
+]
+
 WORKLOADS = [
     case(name, bins, inputs, name in ("one-value", "zipf-50k"), cuda=Micros(us), cpu=Faster(1.5))
-    for name, bins, inputs, us in [
-        ("256-i32", 256, lambda d: [d.integers(d.N, 256, "int32")], 110),
-        ("one-value", 8, lambda d: [d.integers(d.N, 8, "int32", low=7)], 110),
-        ("zipf-50k", 50_000, lambda d: [zipf(d, d.N, 50_000)], 215),
-        ("4M-bins", 2**22, lambda d: [d.integers(d.N, 2**22)], 410),
-        ("weighted-1k", 1000, weighted, 300),
-    ]
+    for name, bins, inputs, us in LARGE
 ] + [
     case(
         "weighted-1k-deterministic",
