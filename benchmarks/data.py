@@ -134,6 +134,8 @@ def to_torch(x: Any) -> Any:
 
     if isinstance(x, torch.Tensor):
         return x
+    if not isinstance(x, np.ndarray):  # JAX
+        return torch.from_dlpack(x)
     if x.dtype == ml_dtypes.bfloat16:
         return torch.from_numpy(x.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(x)

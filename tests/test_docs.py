@@ -27,6 +27,12 @@ def test_python_blocks_run_in_order(page, scratch_registry, tmp_path, monkeypatc
     assert "opframe" in namespace
 
 
+def test_the_transforms_page_runs(scratch_registry):
+    pytest.importorskip("torch")
+    pytest.importorskip("jax")
+    exec("".join(blocks("docs/transforms.md", "python")), {})
+
+
 def test_the_registry_page_has_a_valid_example_and_every_key():
     (example,) = blocks("docs/registry.md", "yaml")
     assert list(declaration.parse_registry(example.encode(), "example")) == ["scale"]

@@ -204,6 +204,8 @@ class Batch(Part):
         for name in set(self.shared) - entry.inputs.keys():
             allowed = f"inputs ({', '.join(entry.inputs)})"
             raise Misplaced(f"must name {allowed}, got {name!r}", "batch", "shared")
+        if entry.inputs.keys() <= set(self.shared):
+            raise Misplaced("must leave an input to hold the batch", "batch", "shared")
 
 
 class Entry(Part):
@@ -235,6 +237,8 @@ class Entry(Part):
     def check(self) -> Self:
         if self.batch:
             self.batch.check(self)
+        if self.tangent and not all(name.endswith("_grad") for name in self.outputs):
+            raise Misplaced("is for a backward op, whose outputs are <input>_grad", "tangent")
         for name in self.inputs.keys() & self.attrs.keys():
             raise Misplaced("an input has this name too", "attrs", name)
         for sections in (("inputs", "attrs"), ("outputs",)):

@@ -182,6 +182,8 @@ def define_op(
         entry.check_attribute_names(tuple(model.model_fields if model else entry.attrs))
     except declaration.Misplaced as error:
         raise RegistryError(f"{name}: {'.'.join(error.keys)}: {error}") from None
+    if isinstance(entry.additive, str):
+        raise RegistryError(f"{name}: additive: must be true, false or a function, got a name")
     for key, field in model.model_fields.items() if model else ():
         if key in entry.inputs:
             raise RegistryError(f"{name}: attrs.{key}: an input has this name too")
