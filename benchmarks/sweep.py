@@ -61,7 +61,7 @@ INDEX_KINDS: dict[str, Values] = {
 
 
 # (data, shape) to the values that the selecting ops are swept with.
-SCORES: dict[str, Callable[[Data, Any], Any]] = {
+SCORES: dict[str, Callable[..., Any]] = {
     "normal": lambda data, shape: data.normal(shape),
     "bfloat16": lambda data, shape: data.normal(shape, "bfloat16"),
     "float64": lambda data, shape: data.normal(shape, "float64"),

@@ -36,7 +36,8 @@ def sources(row: np.ndarray, qs: Any, how: str, skip_nan: bool) -> list[tuple[in
     ascending, found = np.sort(row), []
     for q in qs:
         rank = q * (count - 1)
-        rank = {"lower": math.floor, "higher": math.ceil, "nearest": round}.get(how, float)(rank)
+        whole = {"lower": math.floor(rank), "higher": math.ceil(rank), "nearest": round(rank)}
+        rank = whole.get(how, rank)
         below, above = (holding(row, ascending[side(rank)]) for side in (math.floor, math.ceil))
         t = 0.5 if rank % 1 and how == "midpoint" else rank % 1
         found.append((below[0], above[-1 if t and below[0] == above[0] else 0], t))

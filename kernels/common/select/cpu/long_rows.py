@@ -146,7 +146,7 @@ class Narrowed:
         self.bits, self.brackets = bits, brackets
         ends = np.array(brackets, key_dtype(bits.itemsize)).reshape(-1)
         tallies, parts = zip(*in_pieces(collect, len(bits), bits, order, ends), strict=True)
-        *self.counts, self.tops = sum(tallies).tolist()
+        *self.counts, self.tops = np.sum(tallies, 0).tolist()
         self.keys = np.concatenate([*itertools.chain(*parts), np.empty(PADDING, ends.dtype)])
 
     def keys_at(self, ranks: list[int]) -> dict[int, int]:

@@ -1,6 +1,7 @@
 """A stable quicksort in vectors, which leaves alone the parts that hold no wanted rank."""
 
 import random
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def partial_sort(
 
 
 @subroutine
-def median_of_three(keys: np.ndarray, start: int, stop: int, seed: int) -> int:
+def median_of_three(keys: np.ndarray, start: int, stop: int, seed: int) -> Any:
     mask, count = (1 << FRACTION_BITS) - 1, stop - start
     a = load(keys, start + ((seed >> 1 & mask) * count >> FRACTION_BITS))
     b = load(keys, start + ((seed >> 1 + FRACTION_BITS & mask) * count >> FRACTION_BITS))

@@ -46,7 +46,7 @@ def ranks_of(q: float, count: int, k: int, interpolation: int) -> tuple[int, int
     if k != NO_RANK:
         return k, k, 0.0
     rank = q * (count - 1)
-    below = np.int64(rank)
+    below = int(rank)
     t = rank - below
     above = below + (t > 0)
     if interpolation == NEAREST:
