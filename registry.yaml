@@ -330,6 +330,7 @@ ops:
       weights: {}
       expert_ids: {}
     order: [logits, k, bias, scoring, renormalize, num_groups, top_groups, scale]
+    tags: [approximate]
     backward: moe_gate_grad
     batch: {rows: 0, shared: [bias]}
 
@@ -345,7 +346,7 @@ ops:
       scale: *gate_scale
     outputs:
       logits_grad: {}
-    tags: [backward]
+    tags: [backward, approximate]
     batch: {rows: 0}
 
   moe_route:

@@ -14,10 +14,12 @@ from .data import Data
 from .workload import Workload
 from .workloads import (
     bincount,
+    compact,
     histogram,
     index_add,
     mode,
     moe,
+    moe_gate,
     number_count,
     repeat_interleave,
     segment_pool,
@@ -166,7 +168,15 @@ def segmented() -> Iterator[Subject]:
         yield Subject(workload, slots, inputs, shrink=width)
 
 
+def compacting() -> Iterator[Subject]:
+    yield Subject(compact.nonzero("least", unused), 2, lambda data, values: [values == 0])
+    workload = compact.masked_select("least", unused, unused)
+    yield Subject(workload, 16, lambda data, values: [data.normal(len(values)), values == 0])
+
+
 def routing() -> Iterator[Subject]:
+    gate = moe_gate.case("256 experts", unused, 8)
+    yield Subject(gate, 1000, lambda data, values: [data.cast(values, "float32")], 256)
     for experts in (256, 2**20):
         workload = moe.route_case(f"{experts} experts", unused, experts, scratch_per_input=4)
         yield Subject(workload, experts, lambda data, ids: [ids.reshape(-1, 2)])
@@ -175,7 +185,15 @@ def routing() -> Iterator[Subject]:
 
 
 def points(large: int) -> Iterator[Workload]:
-    for subject in (*counting(), *selecting(), *ranking(), *grouping(), *segmented(), *routing()):
+    for subject in (
+        *counting(),
+        *selecting(),
+        *ranking(),
+        *grouping(),
+        *segmented(),
+        *compacting(),
+        *routing(),
+    ):
         for order in ORDERS:
             for shuffled in (False, True):
                 yield replace(

@@ -13,7 +13,7 @@ from opframe.core.dtypes import DTYPES
 from opframe.registry import lookup
 from opframe.tools.check.call import Call
 from opframe.tools.check.checker import explain
-from opframe.tools.check.compare import compare, is_inexact, leaves
+from opframe.tools.check.compare import compare, is_inexact, leaves, tolerance_for
 from opframe.tools.check.guard import POISONS, FaultError
 from opframe.tools.check.layouts import LAYOUTS
 from opframe.tools.check.samples import draw_samples, flattened
@@ -203,7 +203,8 @@ def unless_refused(case: Case, run: Callable[..., Outputs], *arguments: Any) -> 
 
 
 def judge(call: Call, settings: Settings, rng: Rng) -> Verdict:
-    trial = Trial(settings, rng)
+    tolerance = tolerance_for(call.op, call.dtype(), settings.tolerance)
+    trial = Trial(settings._replace(tolerance=tolerance), rng)
     if "broadcast" in trial.layouts:
         call = flattened(call) or call
     spoil = rng.random() < SPOILT_SHARE and any(leaves(call.inputs))

@@ -13,9 +13,11 @@ from .workload import Workload
 from .workloads import (
     add_n,
     bincount,
+    compact,
     index_add,
     mode,
     mode_grad,
+    moe_gate,
     number_count,
     select,
     shard_index,
@@ -26,6 +28,9 @@ BINS = [2, 16, 256, 4096, 20_000, 50_000, 2**16, 2**18, 2**20, 2**22, 2**24]
 ROW_LENGTHS = [2, 5, 16, 32, 33, 64, 129, 500, 2048, 5000, 2**14, 2**16, 2**18, 2**21, 2**24]
 SLICE_LENGTHS = [2, 3, 16, 128, 4096, 2**17]
 WIDTHS = [1, 2, 3, 4, 8, 9, 16, 63, 64, 256, 4096, 2**16]
+# Marked elements in 1024.
+DENSITIES = [1, 10, 100, 512, 1000, 1024]
+EXPERT_COUNTS = [4, 8, 16, 60, 64, 65, 128, 256, 257, 384, 1024, 1025, 2048, 2049, 2**14]
 INPUT_COUNTS = [1, 2, 3, 5, 16, 50, 128, 300, 1000]
 SELECTED_COUNTS = [1, 4, 16, 33, 128, 600, 2048, 2**13, 2**15, 2**17]
 
@@ -118,6 +123,10 @@ def by_elements(n: int) -> Iterator[Workload]:
     yield unique.case("distinct int64, inverse", lambda d: d.integers(n, 2**62), inverse=True)
     yield adding("scalars", n, -(-n // 16))
     yield adding("rows of 10", n // 10, -(-n // 160), width=10)
+    yield compact.nonzero("half", lambda d: compact.flags(d, n, 0.5))
+    yield compact.nonzero("sparse matrix", lambda d: compact.flags(d, (n // 10, 10), 0.01))
+    yield compact.masked_select("half", lambda d: d.normal(n), lambda d: compact.flags(d, n, 0.5))
+    yield moe_gate.case("8 experts", lambda d: d.normal((n // 8, 8), "bfloat16"), 2)
     yield mode_grad.case("rows of 10", lambda d: d.normal((n // 10, 10)))
     yield mode_grad.case("one row", lambda d: d.normal((1, n)))
     yield mode_grad.case("one row, deferred", lambda d: d.normal((1, n)), deferred=True)
@@ -218,6 +227,39 @@ def adding_by_width(n: int, width: int) -> Iterator[Workload]:
     yield adding("last axis", length, slots, outer=width)
 
 
+def by_density(n: int, marked: int) -> Iterator[Workload]:
+    flags, rows = partial(compact.flags, density=marked / 1024), n // 1000
+    yield compact.nonzero("bool", partial(flags, shape=n))
+    yield compact.nonzero("unaligned", lambda d: d.unaligned(flags(d, n)))
+    yield compact.nonzero("rank 4", partial(flags, shape=(rows, 10, 25, 4)))
+    for dtype in ("uint8", "bfloat16", "float32", "int64"):
+        yield compact.nonzero(dtype, partial(lambda d, to: d.cast(flags(d, n), to), to=dtype))
+        values = partial(lambda d, to: d.cast(uniform(d, n, 100), to), to=dtype)
+        yield compact.masked_select(dtype, values, partial(flags, shape=n))
+    for name, shape, mask_shape in [
+        ("by rows", (rows, 1000), (rows, 1)),
+        ("by columns", (rows, 1000), (1000,)),
+        ("by short rows", (n // 3, 3), (n // 3, 1)),
+        ("of one row", (1000,), (rows, 1000)),
+    ]:
+        values = partial(SCORES["normal"], shape=shape)
+        yield compact.masked_select(name, values, partial(flags, shape=mask_shape))
+
+
+def by_experts(n: int, experts: int) -> Iterator[Workload]:
+    shape, k = (max(n // experts, 1), experts), min(8, experts // 4)
+    for kind in ("normal", "bfloat16", "sorted", "constant"):
+        yield moe_gate.case(kind, partial(SCORES[kind], shape=shape), k)
+    logits = partial(SCORES["bfloat16"], shape=shape)
+    yield moe_gate.case("k 1, as scored", logits, 1, renormalize=False)
+    yield moe_gate.case("large k", logits, min(experts // 2, 128))
+    yield moe_gate.case("few tokens", lambda d: d.normal((8, experts)), k)
+    for groups in (g for g in (2, 8, 32) if experts % g == 0 and experts >= 2 * g):
+        attrs = moe_gate.DEEPSEEK | {"num_groups": groups, "top_groups": groups // 2}
+        logits = partial(moe_gate.coarse, shape=shape)
+        yield moe_gate.case(f"bias and {groups} groups", logits, k, True, **attrs)
+
+
 def by_inputs(n: int, count: int) -> Iterator[Workload]:
     yield add_n.case("float32", count, lambda d: d.uniform(n // count))
     yield add_n.case(
@@ -238,10 +280,14 @@ def points(backend: str, large: int) -> Iterator[Workload]:
         if length <= medium // 4:
             for workload in by_slice_length(medium // 4, length):
                 yield point(workload, "slice length", length, medium // 4)
-        if bins <= medium:
-            yield from (point(w, "slots", bins, medium) for w in adding_by_slots(medium, bins))
+    for slots in (slots for slots in BINS if slots <= medium):
+        yield from (point(w, "slots", slots, medium) for w in adding_by_slots(medium, slots))
     for width in (width for width in WIDTHS if width <= medium):
         yield from (point(w, "width", width, medium) for w in adding_by_width(medium, width))
+    for marked in DENSITIES:
+        yield from (point(case, "in 1024", marked, medium) for case in by_density(medium, marked))
+    for count in EXPERT_COUNTS:
+        yield from (point(case, "experts", count, medium) for case in by_experts(medium, count))
     for count in INPUT_COUNTS:
         yield from (point(workload, "inputs", count, large) for workload in by_inputs(large, count))
     for length in ROW_LENGTHS:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from opframe.testing import MustRaise
+
 
 def values(shape: tuple[int, ...], dtype: np.dtype, rng: np.random.Generator) -> np.ndarray:
     """Small integers, whose sums are exact in any order."""
@@ -21,7 +23,10 @@ def masked_select(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[st
         yield {"x": values(shape, dtype, rng), "mask": np.asarray(rng.random(mask_shape) < 0.6)}
 
 
-def masked_select_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+def masked_select_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[Any]:
     for call in masked_select(dtype, rng):
         count = int(np.broadcast_arrays(call["x"], call["mask"])[1].sum())
         yield call | {"out_grad": values((count,), dtype, rng)}
+    for x in (np.ones(3, dtype), np.ones(1, dtype)):
+        call = {"x": x, "mask": np.ones(3, bool), "out_grad": np.ones(2, dtype)}
+        yield MustRaise(call, match="mask selects 3")

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from opframe.testing import MustRaise
+
 from . import reference
 
 
@@ -35,8 +37,10 @@ def moe_gate(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, An
         }
 
 
-def moe_gate_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+def moe_gate_grad(dtype: np.dtype, rng: np.random.Generator) -> Iterator[Any]:
     for call in moe_gate(dtype, rng):
         ids = reference.moe_gate(**call)[1]
         kept = {name: call[name] for name in ("logits", "scoring", "renormalize", "scale")}
         yield kept | {"expert_ids": ids, "weights_grad": rng.normal(size=ids.shape).astype("f4")}
+    bad = {"expert_ids": np.array([[0, 4]]), "weights_grad": np.ones((1, 2), "f4")}
+    yield MustRaise({"logits": np.ones((1, 4), dtype)} | bad, match="holds 4")

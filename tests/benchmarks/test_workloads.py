@@ -32,6 +32,7 @@ def test_names_are_unique():
     + [*sweep.by_elements(1000), *sweep.by_bins(1000, 50), *sweep.by_inputs(1000, 1)]
     + [*sweep.adding_by_slots(1000, 9), *sweep.adding_by_width(1000, 3)]
     + [*sweep.by_row_length(1000, 33, "cuda"), *sweep.selecting_by_row_length(1000, 33)]
+    + [*sweep.by_density(2000, 100), *sweep.by_experts(1000, 64)]
     + [*sweep.by_distinct(1000, 50), *sweep.by_slice_length(1000, 3)]
 )
 def test_the_torch_equivalent_equals_the_reference(workload):

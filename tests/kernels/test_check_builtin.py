@@ -8,7 +8,7 @@ import pytest
 import opframe
 from opframe.registry import lookup
 from opframe.testing import check_op
-from opframe.tools.check.compare import compare, leaves
+from opframe.tools.check.compare import compare, leaves, tolerance_for
 from opframe.tools.check.samples import draw_samples, generator, repeat_first_row
 from tests.support import assert_same
 
@@ -17,12 +17,6 @@ every_op = pytest.mark.parametrize("name", opframe.list_ops())
 REPEATS = 100
 # A broadcast first input would contradict these ops' other inputs.
 NOT_BROADCAST = {"assign_pos"}
-# These take exponentials, so no samples can give them their references' very bits.
-ROUNDED = {"moe_gate", "moe_gate_grad"}
-
-
-def tolerance_of(name):
-    return None if name in ROUNDED else 0
 
 
 def samples_of(name, backend):
@@ -35,7 +29,7 @@ def samples_of(name, backend):
 @every_op
 @pytest.mark.filterwarnings("error:.*SKIPPED")
 def test_passes_check_bit_for_bit(backend, name):
-    check_op(name, backends=[backend.name], tolerance=tolerance_of(name))
+    check_op(name, backends=[backend.name], tolerance=0)
 
 
 @every_op
@@ -45,7 +39,7 @@ def test_takes_integers_with_zero_strides_beside_other_layouts(backend, name):
             _, first = next(leaves(call.inputs))
             call = call.map(lambda x, first=first: repeat_first_row(x) if x is first else x)
         results = call.run(backend.name, ["broadcast", "reversed", "one byte off alignment"])
-        compare(results, call.reference(), tolerance=tolerance_of(name), poison=0)
+        compare(results, call.reference(), tolerance_for(call.op, call.dtype(), 0), poison=0)
 
 
 @every_op

@@ -15,7 +15,7 @@ from ...dispatch import replay
 from ...registry import lookup
 from ...registry.contract import check_parameters
 from .call import Call
-from .compare import compare, default_tolerance, leaves
+from .compare import compare, leaves, tolerance_for
 from .gradient import check_gradient
 from .guard import POISONS, FaultError
 from .layouts import LAYOUTS
@@ -65,7 +65,9 @@ def check_kernels(
     for backend, keys in found.items():
         runnable = BACKENDS[backend].on_host or not (stand_in or BACKENDS[backend].missing())
         for dtype in keys if runnable else [None] * bool(keys):
-            outcome = Outcome(op, backend, dtype, seed, tolerance, stand_in)
+            outcome = Outcome(
+                op, backend, dtype, seed, tolerance_for(op, dtype, tolerance), stand_in
+            )
             try:
                 if dtype is None:
                     check_without_device(outcome, backend, keys, required=backend in asked)
@@ -117,17 +119,14 @@ def check_kernel(outcome: Outcome, backend: str, dtype: np.dtype, grows: bool) -
 def check_values(outcome: Outcome, backend: str, label: str, call: Call) -> None:
     """Run a call in every layout, with both poisons, twice over, replayed, and with `out=`."""
     tags = call.op.entry.tags
-    poisons, tolerance = itertools.cycle(POISONS), outcome.tolerance
-    upstream = [x.dtype for name, x in leaves(call.inputs) if name.endswith("_grad")]
-    if tolerance is None and call.dtype() == np.float64 and np.float32 in upstream:
-        tolerance = default_tolerance(np.dtype(np.float32))  # It is no more exact than its source.
+    poisons = itertools.cycle(POISONS)
 
     def attempt(how: str, call: Call, expected: Any, layout: str, out: Any = None) -> Any:
         outcome.case = f"{label}, {how}: {call}"
         poison = next(poisons)
         results = call.run(backend, [layout], poison, out)
         outcome.runs += 1
-        compare(results, expected, tolerance, poison)
+        compare(results, expected, outcome.tolerance, poison)
         return results
 
     expected = call.reference()

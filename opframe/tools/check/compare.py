@@ -6,6 +6,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from ...registry.op import Op
 from .guard import FaultError
 
 # The default tolerance in units of the dtype's epsilon: two roundings for the half and float8
@@ -30,6 +31,13 @@ def default_tolerance(dtype: np.dtype) -> float:
     return float(ml_dtypes.finfo(dtype).eps) * (
         HALF_ROUNDINGS if dtype.itemsize <= 2 else ROUNDINGS
     )
+
+
+def tolerance_for(op: Op, dtype: np.dtype | None, asked: float | None) -> float | None:
+    """An `approximate` op is held neither to its reference's bits nor to more than float32 is."""
+    if asked or dtype is None or "approximate" not in op.entry.tags:
+        return asked
+    return default_tolerance(np.dtype(np.float32)) if dtype == np.float64 else None
 
 
 def leaves(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
