@@ -5,9 +5,26 @@ import struct
 
 import opframe
 
-from ..common.compact.cuda import MOVED_AS, TILE_THREADS, Marks, mark_nonzero, write_selected
+from ..common.compact.cuda import (
+    MOVED_AS,
+    SELECT_AT_ONCE,
+    TILE_THREADS,
+    Marks,
+    at_once,
+    fits_at_once,
+    mark_nonzero,
+    write_selected,
+)
 from ..common.dtypes import FLOATS, INEXACT, MOVABLE, PARTS
-from ..common.layout import POSITION_BITS, Axes, contiguous_axes, packed, position_bits
+from ..common.layout import (
+    CONTIGUOUS,
+    POSITION_BITS,
+    Axes,
+    contiguous_axes,
+    layout_of,
+    packed,
+    position_bits,
+)
 from .meta import BAD_COUNT, whole_shape
 
 PUT_BACK = opframe.CudaKernel("masked_select_grad.cu", "put_back", ("uint16", "complex128"))
@@ -29,6 +46,11 @@ def masked_select(
     shape = whole_shape(x.shape, mask.shape)
     if 0 in shape:
         return ctx.output(0, (0,))
+    plain = (
+        x.shape == mask.shape and x.strides == mask.strides and layout_of(x, shape)[0] == CONTIGUOUS
+    )
+    if plain and fits_at_once(ctx, x.size, x.dtype.itemsize):
+        return at_once(ctx, SELECT_AT_ONCE[MOVED_AS[x.dtype]], box, (x.size,), x.dtype, x, mask)
     marks = mark_nonzero(ctx, mask, box, shape)
     out = ctx.output(0, (ctx.receive(box),))  # A sync, for the size of the output.
     if out.size:

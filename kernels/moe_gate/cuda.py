@@ -5,6 +5,7 @@ import struct
 import opframe
 
 from ..common.dtypes import FLOATS, ORDERED, REALS
+from ..common.select import Rows, top_k
 from .meta import BAD_ID, merit_dtype
 
 LANES = (4, 8, 16, 32, 256)
@@ -21,6 +22,8 @@ PACK = 4
 MAX_EXPERTS = (64, 256, 1024, 2048)
 # A small team takes fewer instructions for a token but longer, so whole warps must be too many.
 MIN_THREADS_PER_SM = 1024
+# More rounds take longer than the shared top-k does, with a launch on each side of it.
+MAX_ROUNDS = 128
 # What every GPU gives a block, less what the kernel's reductions take.
 MAX_SHARED_BYTES = 47 << 10
 # Many more blocks than are resident, so that the last to finish are short.
@@ -72,9 +75,21 @@ def moe_gate(
         scoring == "sigmoid", renormalize, scale,
     )  # fmt: skip
     kernel = GATE[logits.dtype, lanes, bias is not None, (logits if bias is None else bias).dtype]
-    ctx.launch(
-        kernel, blocks, threads, arguments, logits, bias, weights, ids, scratch, shared=shared
-    )
+    common = kernel, blocks, threads, arguments, logits, bias, weights, ids, scratch
+    if k > MAX_ROUNDS:
+        keys = ctx.empty(logits.shape, f"uint{8 * key_bytes}")
+        ctx.launch(*common, keys, False, shared=shared)
+        top_k(
+            ctx,
+            keys,
+            Rows(tokens, experts, 1),
+            k,
+            True,
+            True,
+            ctx.empty(ids.shape, keys.dtype),
+            ids,
+        )
+    ctx.launch(*common, None, k > MAX_ROUNDS, shared=shared)
     return weights, ids
 
 

@@ -124,16 +124,50 @@ __device__ __forceinline__ void close_groups(const Gate& gate, Key* keys, Key* r
   Team<LANES>::sync();  // the groups are closed
 }
 
+// Integers are compared as float64, or the least of them would have the key 0.
+template <class T> using Logit = opframe::conditional_t<opframe::is_floating<T>, T, double>;
+
+// Writes a token's keys, and returns the best of this lane's column.
+template <int LANES, bool BIASED, bool PACKED, class T, class B, class Key>
+__device__ __forceinline__ auto make_keys(const Gate& gate, const T* row, const B* bias, Scores scores,
+                                          Key* keys, Key* ratings) {
+  using Best = Candidate<Key, PACKED>;
+  Best own;
+  const bool whole_bias = in_whole_packs(bias, gate.experts);
+  Team<LANES>::for_each_pack(row, gate.experts, [&](RowPack<T> pack, int first) {
+    RowPack<Key> made;
+    RowPack<B> added;
+    if constexpr (BIASED) added = load_pack(bias, gate.experts, first, whole_bias);
+#pragma unroll
+    for (int e = 0; e < PACK; ++e) {
+      if constexpr (BIASED) {
+        const float score = gate.is_sigmoid ? sigmoid(pack.v[e]) : scores(pack.v[e]);
+        made.v[e] = opframe::to_key(score + float(added.v[e]));
+      } else {
+        made.v[e] = Best::stored(opframe::to_key(Logit<T>(pack.v[e])), first + e);
+      }
+      own.consider(Best::of(made.v[e], first + e));  // A repeat of the last expert loses to it.
+    }
+    *reinterpret_cast<RowPack<Key>*>(keys + padded(first)) = made;
+  });
+  Team<LANES>::sync();  // the keys are written
+  if (gate.top_groups < gate.groups) {
+    close_groups<LANES, BIASED, PACKED>(gate, keys, ratings);
+    own = best_of_column<LANES, Best>(keys, gate.experts);
+  }
+  return own;
+}
+
 // B is the bias's type, if it is BIASED. A block whose keys do not fit in shared memory has `scratch`.
+// With `all_keys` it stops once it has written those, and with `is_chosen` it only weighs.
 template <class T, int LANES, bool BIASED, class B>
 __global__ void __launch_bounds__(Team<LANES>::THREADS)
     moe_gate(Gate gate, const T* __restrict__ logits, const B* __restrict__ bias,
-             float* __restrict__ weights, int64_t* __restrict__ expert_ids, void* scratch) {
+             float* __restrict__ weights, int64_t* __restrict__ expert_ids, void* scratch,
+             void* all_keys, bool is_chosen) {
   using Threads = Team<LANES>;
-  // Integers are compared as float64, or the least of them would have the key 0.
-  using Logit = opframe::conditional_t<opframe::is_floating<T>, T, double>;
-  using Key = opframe::key_t<opframe::conditional_t<BIASED, float, Logit>>;
-  constexpr bool PACKED = sizeof(Logit) == 2 && !BIASED && !Threads::IS_BLOCK;
+  using Key = opframe::key_t<opframe::conditional_t<BIASED, float, Logit<T>>>;
+  constexpr bool PACKED = sizeof(Logit<T>) == 2 && !BIASED && !Threads::IS_BLOCK;
   using Best = Candidate<Key, PACKED>;
   Key* keys = opframe::shared<Key>() + threadIdx.x / LANES * gate.words;
   if (Threads::IS_BLOCK && scratch) keys = static_cast<Key*>(scratch) + blockIdx.x * int64_t(gate.words);
@@ -144,32 +178,20 @@ __global__ void __launch_bounds__(Team<LANES>::THREADS)
     const T* row = logits + token * gate.experts;
     Scores scores{bool(gate.is_sigmoid)};
     if (!gate.is_sigmoid && (BIASED || !gate.renormalize)) scores = softmax_of<LANES>(row, gate.experts);
-    Best own;
-    const bool whole_bias = in_whole_packs(bias, gate.experts);
-    Threads::for_each_pack(row, gate.experts, [&](RowPack<T> pack, int first) {
-      RowPack<Key> made;
-      RowPack<B> added;
-      if constexpr (BIASED) added = load_pack(bias, gate.experts, first, whole_bias);
-#pragma unroll
-      for (int e = 0; e < PACK; ++e) {
-        if constexpr (BIASED) {
-          const float score = gate.is_sigmoid ? sigmoid(pack.v[e]) : scores(pack.v[e]);
-          made.v[e] = opframe::to_key(score + float(added.v[e]));
-        } else {
-          made.v[e] = Best::stored(opframe::to_key(Logit(pack.v[e])), first + e);
+    if (is_chosen) {
+      for (int j = Threads::lane(); j < gate.k; j += LANES) chosen[j] = expert_ids[token * gate.k + j];
+    } else {
+      const Best own = make_keys<LANES, BIASED, PACKED>(gate, row, bias, scores, keys, rest);
+      if (all_keys) {
+        for (int expert = Threads::lane(); is_own && expert < gate.experts; expert += LANES) {
+          static_cast<Key*>(all_keys)[token * gate.experts + expert] = keys[padded(expert)];
         }
-        own.consider(Best::of(made.v[e], first + e));  // A repeat of the last expert loses to it.
+        return Threads::sync();  // the memory is free
       }
-      *reinterpret_cast<RowPack<Key>*>(keys + padded(first)) = made;
-    });
-    Threads::sync();  // the keys are written
-    if (gate.top_groups < gate.groups) {
-      close_groups<LANES, BIASED, PACKED>(gate, keys, rest);
-      own = best_of_column<LANES, Best>(keys, gate.experts);
+      take_best<LANES>(keys, gate.experts, gate.k, own, [&](int j, int expert) {
+        if (Threads::lane() == 0) chosen[j] = expert;
+      });
     }
-    take_best<LANES>(keys, gate.experts, gate.k, own, [&](int j, int expert) {
-      if (Threads::lane() == 0) chosen[j] = expert;
-    });
     Threads::sync();  // the experts are chosen
 
     const auto logit = [&](int j) { return float(row[chosen[j]]); };

@@ -5,7 +5,16 @@ import numpy as np
 import opframe
 
 from ..common.axis import split, with_length
-from ..common.compact.cuda import COMPARED_AS, WORDS, mark_changes, mark_nonzero, write_runs
+from ..common.compact.cuda import (
+    COMPARED_AS,
+    RUNS_AT_ONCE,
+    WORDS,
+    at_once,
+    fits_at_once,
+    mark_changes,
+    mark_nonzero,
+    write_runs,
+)
 from ..common.dtypes import FLOATS, ORDERED
 from ..common.take.cuda import take
 
@@ -29,6 +38,14 @@ def unique_consecutive(
         empty = ctx.output(0, with_length(x.shape, axis, 0))
         return empty, index, ctx.output(2, (0,)) if return_counts else None
     flat = x.size == length
+    if (
+        (axis is None or x.ndim == 1)
+        and not return_counts
+        and fits_at_once(ctx, length, x.dtype.itemsize)
+    ):
+        index = ctx.output(1) if return_inverse else None
+        kernel = RUNS_AT_ONCE[COMPARED_AS[x.dtype], dtype]
+        return at_once(ctx, kernel, box, (length,), x.dtype, x, index), index, None
     if flat:
         marks = mark_changes(ctx, x, box)
     else:

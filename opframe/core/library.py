@@ -76,7 +76,7 @@ class ArrayLibrary:
         raise NotImplementedError
 
     def shorten(self, tensor: Tensor, length: int) -> Tensor | None:
-        """The start of a 1-D tensor in the same memory, if that runs nothing on the device."""
+        """A tensor's first rows in the same memory, if that runs nothing on the device."""
         return None
 
     def stream(self, place: Place) -> int:

@@ -78,19 +78,20 @@ class DeviceContext:
         raise NotImplementedError
 
     def trim(self, tensor: Tensor, length: int) -> Tensor:
-        """The first `length` elements of a 1-D tensor from `empty`, for a result of unknown size.
+        """The first `length` rows of a tensor from `empty`, for a result of unknown size.
 
         It shares the memory if that wastes little and the library can, and else is a copy.
         """
-        if len(tensor.shape) != 1 or not 0 <= length <= tensor.size:
-            raise ValueError(f"ctx.trim cannot keep {length} elements of shape {tensor.shape}")
-        if length == tensor.size:
+        shape, library, dtype = tensor.shape, tensor.library, tensor.dtype
+        if not shape or not 0 <= length <= shape[0]:
+            raise ValueError(f"ctx.trim cannot keep {length} elements of shape {shape}")
+        if length == shape[0]:
             return tensor
-        length, library, dtype = int(length), tensor.library, tensor.dtype
-        thrifty = (tensor.size - MAX_WASTE_RATIO * length) * dtype.itemsize <= MAX_WASTED_BYTES
+        length, row_bytes = int(length), tensor.size // shape[0] * dtype.itemsize
+        thrifty = (shape[0] - MAX_WASTE_RATIO * length) * row_bytes <= MAX_WASTED_BYTES
         if thrifty and (start := library.shorten(tensor, length)):
             return start
-        start = Tensor(library, tensor.place, (length,), dtype, tensor.owner, tensor.ptr)
+        start = Tensor(library, tensor.place, (length, *shape[1:]), dtype, tensor.owner, tensor.ptr)
         start.view = None if tensor.view is None else tensor.view[:length]
         return self.contiguous(start)
 

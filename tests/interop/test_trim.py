@@ -19,7 +19,7 @@ def rooms(scratch_registry):
         return ctx.trim(copies[-1], n)
 
     def meta(x, n):
-        return opframe.TensorMeta([None], x.dtype)
+        return opframe.TensorMeta([None, *x.shape[1:]], x.dtype)
 
     opframe.define_op("start", inputs="x", attrs={"n": {"type": "int"}}, meta=meta)
     for backend in ("cpu", "cuda"):
@@ -39,7 +39,13 @@ def test_the_start_comes_back_and_pins_little_more_than_its_size(arrays, rooms, 
         assert (arrays.address(out) == rooms[0].ptr) == (n == 100_000 or (n > 1 and views))
 
 
-@pytest.mark.parametrize(("shape", "n"), [((3,), 4), ((3,), -1), ((2, 2), 1)])
+@pytest.mark.parametrize("n", [0, 1, 9000])
+def test_a_matrix_keeps_its_first_rows(arrays, rooms, n):
+    values = np.arange(30_000).reshape(-1, 3)
+    assert_same(arrays.read(opframe.run("start", arrays.make(values), n)), values[:n])
+
+
+@pytest.mark.parametrize(("shape", "n"), [((3,), 4), ((3,), -1), ((2, 2), 3), ((), 0)])
 def test_what_is_not_a_start_is_refused(rooms, shape, n):
     with pytest.raises(ValueError, match=f"cannot keep {n} elements"):
         opframe.run("start", np.zeros(shape, "int64"), n)

@@ -1,4 +1,4 @@
-"""Makes the GPU reduce by id with each of its algorithms, on inputs of any size."""
+"""Make the GPU use each of an op's algorithms, on inputs of any size."""
 
 import pytest
 
@@ -24,3 +24,16 @@ def algorithm(request, monkeypatch):
 @pytest.fixture(params=ON_GPU)
 def gpu_algorithm(request, monkeypatch):
     return forcing(request.param, monkeypatch)
+
+
+@pytest.fixture(
+    params=[
+        "cpu",
+        *(pytest.param(way, marks=pytest.mark.cuda) for way in ("cuda", "cuda, in two launches")),
+    ]
+)
+def compacting(request, monkeypatch):
+    """A backend, and on the GPU each way to compact: small inputs would all take one."""
+    if request.param.endswith("launches"):
+        monkeypatch.setattr("opframe.kernels.common.compact.cuda.MAX_ROOM_BYTES", 0)
+    return Backend(request.param.partition(",")[0])

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import opframe
+from opframe.kernels.common.compact import cuda as compact
 from tests.support import assert_same
 
-LATE_SCAN = opframe.CudaKernel(Path(__file__).with_name("late_scan.cu"), "late_scan")
-KEY = 0x1234_5678_9ABC_DEF0
+LATE_MARKS = opframe.CudaKernel(Path(__file__).with_name("late_marks.cu"), "late_marks")
+# What an earlier call posted, under another key.
+STALE_POST = -0x1234_5678_9ABC_DEF0
 # Allows a part smaller than a cluster. Versions of cuda-bindings name this flag's enum differently.
 IGNORE_SM_COSCHEDULING = 1
 
@@ -54,8 +56,9 @@ def test_routing_on_four_multiprocessors(cuda, n, experts):
 
 
 @pytest.mark.usefixtures("four_multiprocessors")
-def test_a_look_back_on_four_multiprocessors(cuda):
-    cuda.check("unique_consecutive", np.random.default_rng(0).integers(2, size=2**20), True, True)
+@pytest.mark.parametrize("n", [4 * compact.SPAN, 2**20])
+def test_compacting_on_four_multiprocessors(cuda, n):
+    cuda.check("unique_consecutive", np.random.default_rng(0).integers(2, size=n), True)
 
 
 @pytest.mark.usefixtures("four_multiprocessors")
@@ -76,17 +79,23 @@ def test_moving_rows_on_four_multiprocessors(cuda):
 
 
 @pytest.mark.usefixtures("scratch_registry")
-@pytest.mark.parametrize("stale", [0, -1, KEY + 2**40])
-@pytest.mark.parametrize("tiles", [1, 2, 5000])
-def test_a_look_back_whose_first_blocks_start_last(cuda, tiles, stale):
-    opframe.define_op("late_scan", inputs=["x"], meta=lambda x: x)
-    words = cuda.tensor(np.full(2 * tiles + 1, stale))
+@pytest.mark.parametrize("at_once", [False, True])
+@pytest.mark.parametrize("stale", [0, -1, STALE_POST])
+def test_compacting_whose_first_blocks_start_last(cuda, at_once, stale):
+    spans = 4 if at_once else 1200
+    opframe.define_op("late_ranks", inputs=["x"], meta=lambda x: opframe.TensorMeta((spans,), int))
+    posts = cuda.tensor(np.full(spans + 1, stale))
 
-    @opframe.register_kernel("late_scan", "cuda", ["int64"])
-    def late_scan(ctx, x):
-        out = ctx.output()
-        ctx.launch(LATE_SCAN, tiles, 64, x, words, KEY, out)
-        return out
+    @opframe.register_kernel("late_ranks", "cuda", ["int64"])
+    def late_ranks(ctx, x):
+        box, out, words = ctx.mailbox(""), ctx.output(), ctx.empty(spans * 1024, "int32")
+        starts = words.ptr + words.nbytes // 2
+        marks = compact.MARKS.pack(
+            spans * compact.SPAN, words.ptr, starts, posts.ptr, box.key, box.ptr
+        )
+        ctx.launch(LATE_MARKS, spans, compact.MARK_THREADS, marks, x, out if at_once else None)
+        assert ctx.receive(box) == counts.sum()
+        return out if at_once else posts.data[:-1]
 
-    x = np.random.default_rng(0).integers(100, size=tiles)
-    assert_same(cuda.run("late_scan", x), x.cumsum() - x)
+    counts = np.random.default_rng(0).integers(compact.MARK_THREADS + 1, size=spans)
+    assert_same(cuda.run("late_ranks", counts), counts.cumsum() - counts)

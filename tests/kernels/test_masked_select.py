@@ -41,8 +41,8 @@ def test_example(backend):
 
 @pytest.mark.parametrize("n", [0, 1, 33, 1024, 2049, 16_384, 16_385, 270_001])
 @pytest.mark.parametrize("density", [0, 0.001, 0.5, 1])
-def test_any_length_and_density(backend, n, density):
-    check_both_ways(backend, numbered(n), flags(n, density))
+def test_any_length_and_density(compacting, n, density):
+    check_both_ways(compacting, numbered(n), flags(n, density))
 
 
 @pytest.mark.parametrize(("shape", "mask_shape"), BROADCASTS)
@@ -51,16 +51,16 @@ def test_either_input_is_broadcast(backend, shape, mask_shape):
 
 
 @pytest.mark.parametrize("dtype", MOVABLE)
-def test_elements_keep_their_bits(backend, dtype):
+def test_elements_keep_their_bits(compacting, dtype):
     bits = np.random.default_rng(0).integers(256, size=(3000, np.dtype(dtype).itemsize), dtype="u1")
-    out = backend.run("masked_select", bits.view(dtype).reshape(-1), flags(3000))
+    out = compacting.run("masked_select", bits.view(dtype).reshape(-1), flags(3000))
     assert out.dtype == dtype and out.tobytes() == bits[flags(3000)].tobytes()
 
 
-def test_any_byte_of_a_mask_but_zero_is_true(backend):
+def test_any_byte_of_a_mask_but_zero_is_true(compacting):
     mask = np.resize(np.arange(256, dtype="uint8"), 20_000)
     x = numbered(20_000)
-    assert_same(backend.run("masked_select", x, mask.view(bool)), x[mask != 0])
+    assert_same(compacting.run("masked_select", x, mask.view(bool)), x[mask != 0])
 
 
 def test_views_are_read_where_they_lie(backend):

@@ -88,7 +88,18 @@ def test_a_score_is_within_a_few_roundings_over_its_whole_range(backend):
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
 @pytest.mark.parametrize(
     ("experts", "k"),
-    [(1, 1), (8, 2), (16, 16), (17, 3), (60, 4), (65, 40), (384, 8), (1101, 9), (2049, 300)],
+    [
+        (1, 1),
+        (8, 2),
+        (16, 16),
+        (17, 3),
+        (60, 4),
+        (65, 40),
+        (384, 8),
+        (1101, 9),
+        (2049, 128),
+        (300, 299),
+    ],
 )
 @pytest.mark.usefixtures("low_shared_memory", "small_teams")
 def test_any_number_of_experts(backend, experts, k, dtype):
@@ -102,7 +113,13 @@ def test_any_number_of_experts(backend, experts, k, dtype):
     ("experts", "groups", "top", "k"),
     [
         *[(256, 8, 4, 8), (160, 8, 3, 6), (12, 3, 2, 8), (64, 64, 9, 9), (63, 7, 2, 5)],
-        *[(200, 100, 40, 7), (99, 3, 1, 33), (2046, 2046, 1000, 3), (15_000, 5, 2, 4)],
+        *[
+            (200, 100, 40, 7),
+            (99, 3, 1, 33),
+            (600, 3, 1, 129),
+            (2046, 2046, 1000, 3),
+            (15_000, 5, 2, 4),
+        ],
     ],
 )
 @pytest.mark.usefixtures("low_shared_memory", "small_teams")

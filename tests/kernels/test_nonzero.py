@@ -43,45 +43,46 @@ def test_in_a_tuple_a_scalar_has_one_axis(backend):
 
 
 @pytest.mark.parametrize("dtype", MOVABLE)
-def test_any_bit_but_a_floats_sign_counts(backend, dtype):
+def test_any_bit_but_a_floats_sign_counts(compacting, dtype):
     size = np.dtype(dtype).itemsize
     one_bit_each = np.packbits(np.eye(8 * size, dtype=bool), axis=1, bitorder="little")
     x = np.resize(one_bit_each, (16_384 + 8 * size, size)).view(dtype).reshape(-1)
     signs = {"b": 0, "i": 0, "u": 0, "c": 2}.get(x.dtype.kind, 1)
     bit = np.arange(len(x)) % (8 * size)
     expected = np.flatnonzero((bit + 1) * signs % (8 * size) if signs else bit + 1)
-    assert_same(backend.run("nonzero", x), expected[:, None])
+    assert_same(compacting.run("nonzero", x), expected[:, None])
 
 
 @pytest.mark.parametrize("n", [1, 31, 33, 1024, 2049, 8192, 16_383, 16_384, 16_385, 70_001])
 @pytest.mark.parametrize("density", [0, 0.001, 0.5, 1])
-def test_any_length_and_density(backend, n, density):
-    backend.check("nonzero", flags(n, density))
-    backend.check("nonzero", flags(n, density).astype("float32"), length=n // 2)
+def test_any_length_and_density(compacting, n, density):
+    compacting.check("nonzero", flags(n, density))
+    compacting.check("nonzero", flags(n, density).astype("float32"), length=n // 2)
 
 
 @pytest.mark.parametrize(
     "shape", [(700, 49), (1, 3000), (3000, 1), (7, 1, 11, 130), (3,) * 9, (2, 1, 1) * 10]
 )
-def test_any_rank(backend, shape):
+def test_any_rank(compacting, shape):
     x = flags(shape, 0.7)
-    backend.check("nonzero", x)
-    backend.check("nonzero", x, length=x.size)
-    assert_same(backend.run("nonzero", x, as_tuple=True), np.nonzero(x))
+    compacting.check("nonzero", x)
+    compacting.check("nonzero", x, length=x.size)
+    assert_same(compacting.run("nonzero", x, as_tuple=True), np.nonzero(x))
 
 
 @pytest.mark.parametrize("skip", [1, 7, 15])
 def test_bytes_off_the_alignment_of_wide_loads(cuda, skip):
     x = cuda.tensor(flags(20_000, 0.5)).data
     for stop in (skip + 64, skip + 130, 16_384, 20_000):
-        assert_same(opframe.run("nonzero", x[skip:stop]).get(), np.argwhere(x.get()[skip:stop]))
+        (found,) = opframe.run("nonzero", x[skip:stop], as_tuple=True)
+        assert_same(found.get(), np.flatnonzero(x.get()[skip:stop]))
 
 
 @pytest.mark.parametrize("where", [slice(0, 200_000), slice(-200_000, None), slice(0, 1)])
-def test_marks_that_are_all_in_one_place(backend, where):
+def test_marks_that_are_all_in_one_place(compacting, where):
     x = np.zeros(2**20, bool)
     x[where] = True
-    backend.check("nonzero", x)
+    compacting.check("nonzero", x)
 
 
 def test_more_spans_than_one_round_of_the_last_block_sums(cuda):

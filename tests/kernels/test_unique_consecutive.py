@@ -42,8 +42,8 @@ def test_outputs_that_are_not_asked_for_are_none(backend):
 @pytest.mark.parametrize("length", [3, 2048, 2049, 8192, 8193, 16_384, 16_385, 280_001])
 @pytest.mark.parametrize("mean_run", [1, 3, 5000, 10**9])
 @pytest.mark.usefixtures("low_shared_memory")
-def test_runs_of_any_length(backend, length, mean_run):
-    backend.check("unique_consecutive", runs(length, mean_run), True, True)
+def test_runs_of_any_length(compacting, length, mean_run):
+    compacting.check("unique_consecutive", runs(length, mean_run), True, length % 2 == 1)
 
 
 @pytest.mark.parametrize("values", [3, 1000])

@@ -1,4 +1,8 @@
-"""Scan and compact on the GPU: mark elements, learn how many there are, and write them out."""
+"""Scan and compact on the GPU: mark elements, learn how many there are, and write them out.
+
+That is two launches with a wait between them. A small call is mostly the host's time, so it may
+instead work *at once*: in one launch, into room for every element, which is then trimmed.
+"""
 
 import math
 import struct
@@ -20,11 +24,15 @@ MARK_NONZERO_BYTES = opframe.CudaKernel("mark.cu", "mark_nonzero_bytes")
 MARK_CHANGES = opframe.CudaKernel("mark.cu", "mark_changes", (*WORDS, *FLOATS))
 WRITE_SELECTED = opframe.CudaKernel("write.cu", "write_selected", (*WORDS, "complex64"), LAYOUTS)
 WRITE_RUNS = opframe.CudaKernel("write.cu", "write_runs", WORDS, IDS)
+SELECT_AT_ONCE = opframe.CudaKernel("write.cu", "select_at_once", ("uint8", "complex64"))
+RUNS_AT_ONCE = opframe.CudaKernel("write.cu", "runs_at_once", ("uint64", "float16"), IDS)
 MARKS = struct.Struct("6q")  # struct Marks, in marks.cuh
 
 # As in marks.cuh.
 MARK_THREADS, TILE_THREADS = 512, 256
 SPAN, PER_BLOCK = 32 * MARK_THREADS, 32 * TILE_THREADS
+# The most that a call at once allocates for a result that it may not have.
+MAX_ROOM_BYTES = 32 << 20
 INT64 = np.dtype(np.int64)
 
 # One kernel moves all dtypes of a width. A complex number is aligned only as its parts are.
@@ -76,6 +84,30 @@ def new_marks(ctx: opframe.CUDAContext, n: int, box: Any) -> Marks:
         memory = memory, ctx.zeros(spans + 1, INT64)
         packed = MARKS.pack(n, start, start + 4 * words, memory[1].ptr, 0, 0)
     return Marks(packed, spans, -(-n // PER_BLOCK), memory)
+
+
+def fits_at_once(ctx: opframe.CUDAContext, n: int, itemsize: int) -> bool:
+    """Whether n elements take few enough blocks, and little enough room at `itemsize` each."""
+    return n <= SPAN * ctx.device.sm_count and n * itemsize <= MAX_ROOM_BYTES
+
+
+def at_once(
+    ctx: opframe.CUDAContext,
+    kernel: Any,
+    box: Any,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    *arguments: Any,
+) -> opframe.Tensor:
+    """Launch `kernel(marks, out, *arguments)` on shape[0] elements, and give the rows it wrote."""
+    n, *row = shape
+    spans, row_bytes = -(-n // SPAN), math.prod(row) * dtype.itemsize
+    # The blocks post their counts past the rows, which saves an allocation.
+    room = ctx.empty((n + 8 * (spans + 1) // row_bytes + 1, *row), dtype)
+    posts = room.ptr + n * row_bytes + 7 & -8
+    packed = MARKS.pack(n, 0, 0, posts, box.key, box.ptr)
+    ctx.launch(kernel, spans, MARK_THREADS, packed, room, *arguments)
+    return ctx.trim(room, ctx.receive(box))  # A sync, for the size of the output.
 
 
 def mark_nonzero(

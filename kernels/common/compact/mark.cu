@@ -1,6 +1,5 @@
 // First launches that several ops share: mark what is not zero, or what differs from its neighbour.
-#include "../layout.cuh"
-#include "marks.cuh"
+#include "words.cuh"
 
 // Sixteen bytes as bits. A byte is zero if it has none of the bits that `nonzero` has in it.
 __device__ __forceinline__ uint32_t marks_of_bytes(opframe::Pack<uint32_t, 4> pack, uint32_t nonzero) {
@@ -35,33 +34,12 @@ __global__ void __launch_bounds__(MARK_THREADS / 2, 6)
   store_marks<2>(marks, {uint32_t(bits), uint32_t(bits >> 32)});
 }
 
-template <class Word> __device__ __forceinline__ Word any_bits(Word word) { return word; }
-template <class Word> __device__ __forceinline__ Word any_bits(opframe::complex<Word> parts) {
-  return parts.real | parts.imag;
-}
-
-// An element is a Word or two, and `nonzero` has all a Word's bits but a float's sign.
 template <class Word, bool COMPLEX, int BITS>
-__global__ void __launch_bounds__(MARK_THREADS, 3)
-    mark_nonzero(Marks marks, const opframe::conditional_t<COMPLEX, opframe::complex<Word>, Word>* x,
-                 Word nonzero, const __grid_constant__ Layout<BITS> layout) {
-  mark(
-      marks, [&](int64_t i) { return x[layout.offset(i)]; },
-      [&](auto element) { return (any_bits(element) & nonzero) != 0; });
+__global__ void MARK_BOUNDS mark_nonzero(Marks marks, const Element<Word, COMPLEX>* x, Word nonzero,
+                                         const __grid_constant__ Layout<BITS> layout) {
+  store_marks<1>(marks, {nonzero_word<Word, COMPLEX>(marks, x, nonzero, layout)});
 }
 
-// The first element is marked too.
-template <class T>
-__global__ void __launch_bounds__(MARK_THREADS, 3) mark_changes(Marks marks, const T* x) {
-  struct Pair {
-    opframe::conditional_t<sizeof(T) == 8, uint64_t, uint32_t> own, earlier;
-  };
-  using Bits = opframe::bits_t<T>;
-  const Bits* bits = reinterpret_cast<const Bits*>(x);
-  mark(
-      marks, [&](int64_t i) { return Pair{bits[i], i ? bits[i - 1] : Bits(0)}; },
-      [&](Pair pair) {
-        return opframe::bit_cast<T>(Bits(pair.own)) != opframe::bit_cast<T>(Bits(pair.earlier));
-      },
-      true);
+template <class T> __global__ void MARK_BOUNDS mark_changes(Marks marks, const T* x) {
+  store_marks<1>(marks, {changes_word(marks, x)});
 }

@@ -29,12 +29,17 @@ struct Marks {
   }
 };
 
-// Each block posts its count under the key's high bits, and the last turns the posts into sums. As
-// no other waits, those always get room to run, in whatever order blocks start.
+// A block posts its span's count under a seal, by which others know that it is there.
+constexpr int64_t COUNT_BITS = 2 * SPAN - 1;
+__device__ __forceinline__ int64_t seal_of(const Marks& marks) {
+  return marks.key & ~COUNT_BITS | 1ull << 63;
+}
+
+// The last block turns the posts into sums. As no other waits, those always get room to run, in
+// whatever order blocks start.
 __device__ inline void sum_spans(const Marks& marks, int count) {
   constexpr int BATCH = 8;
-  constexpr int64_t COUNT_BITS = 2 * SPAN - 1;
-  const int64_t seal = marks.key & ~COUNT_BITS | 1ull << 63;
+  const int64_t seal = seal_of(marks);
   const int last = gridDim.x - 1;
   volatile int64_t* posts = marks.span_starts;
   if (blockIdx.x != last) {
@@ -81,19 +86,20 @@ __device__ __forceinline__ void store_marks(const Marks& marks, opframe::Pack<ui
   sum_spans(marks, count);
 }
 
-// How many results of `load` a thread waits for at once: 16 registers of them, and at most `most`.
-template <class Loaded> __device__ constexpr int in_flight(int most) {
-  const int fit = sizeof(Loaded) <= 4 ? 16 : sizeof(Loaded) <= 8 ? 8 : sizeof(Loaded) <= 16 ? 4 : 2;
-  return fit < most ? fit : most;
+// How many results of `load` a thread waits for at once, in so many registers, and at most `most`.
+template <class Loaded> __device__ constexpr int in_flight(int registers, int most) {
+  int fit = most;
+  while (fit > 2 && fit * ((sizeof(Loaded) + 3) / 4) > registers) fit /= 2;
+  return fit;
 }
 
-// The whole of a kernel of the first launch: marks each i for which test(load(i)) holds, and
-// with `first_too` element 0 in any case.
-template <class Load, class Test>
-__device__ __forceinline__ void mark(const Marks& marks, Load load, Test test,
-                                     bool first_too = false) {
+// This thread's word of the block's span. It marks each i for which test(load(i)) holds, and with
+// `first_too` element 0 in any case.
+template <int REGISTERS, class Load, class Test>
+__device__ __forceinline__ uint32_t marked_word(const Marks& marks, Load load, Test test,
+                                                bool first_too) {
   using Loaded = decltype(load(0));
-  constexpr int BATCH = in_flight<Loaded>(16);
+  constexpr int BATCH = in_flight<Loaded>(REGISTERS, 16);
   __shared__ uint32_t words[MARK_THREADS];
   const int64_t begin = int64_t(blockIdx.x) * SPAN;
   const int size = min(marks.n - begin, int64_t(SPAN));
@@ -120,5 +126,12 @@ __device__ __forceinline__ void mark(const Marks& marks, Load load, Test test,
   __syncthreads();  // the words are made
   const int left = size - 32 * int(threadIdx.x);
   const uint32_t word = left <= 0 ? 0 : words[threadIdx.x] & ~0u >> max(32 - left, 0);
-  store_marks<1>(marks, {word | (first_too && opframe::thread_index() == 0)});
+  return word | (first_too && opframe::thread_index() == 0);
+}
+
+// The whole of a kernel of the first launch.
+template <int REGISTERS = 16, class Load, class Test>
+__device__ __forceinline__ void mark(const Marks& marks, Load load, Test test,
+                                     bool first_too = false) {
+  store_marks<1>(marks, {marked_word<REGISTERS>(marks, load, test, first_too)});
 }

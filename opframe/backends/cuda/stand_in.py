@@ -55,7 +55,9 @@ class Nowhere(ArrayLibrary):
         return Tensor(self, place, shape, dtype, None, self.last + shift)
 
     def shorten(self, tensor: Tensor, length: int) -> Tensor:
-        return Tensor(self, tensor.place, (length,), tensor.dtype, None, tensor.ptr)
+        return Tensor(
+            self, tensor.place, (length, *tensor.shape[1:]), tensor.dtype, None, tensor.ptr
+        )
 
     def view(self, tensor: Tensor) -> Any:
         raise NeedsAGpu

@@ -94,8 +94,9 @@ class Torch(ArrayLibrary):
         return Tensor(self, place, shape, dtype, array, array.data_ptr())
 
     def shorten(self, tensor: Tensor, length: int) -> Tensor:
-        array = TORCH.start_of(tensor.owner, length)
-        return Tensor(self, tensor.place, (length,), tensor.dtype, array, tensor.address)
+        shape = (length, *tensor.shape[1:])
+        array = TORCH.start_of(tensor.owner, shape, contiguous_strides(tensor.shape))
+        return Tensor(self, tensor.place, shape, tensor.dtype, array, tensor.address)
 
     def stream(self, place: Place) -> int:
         return stream_getter()(place.index)

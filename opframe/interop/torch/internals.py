@@ -31,9 +31,9 @@ class Public:
         """A function of sizes, strides and dtype that makes a tensor on the device."""
         return lambda sizes, strides, dtype: torch.empty(sizes, dtype=dtype, device=device)
 
-    def start_of(self, tensor: Any, length: int) -> Any:
-        """The first elements of a vector, which autograd does not take for a view."""
-        return tensor.new_empty(0).set_(tensor.untyped_storage(), 0, (length,))
+    def start_of(self, tensor: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        """The first elements of a tensor, which autograd does not take for a view."""
+        return tensor.new_empty(0).set_(tensor.untyped_storage(), 0, shape, strides)
 
     def stream_getter(self) -> Callable[[int], int]:
         """A function from a GPU's index to its current stream's handle."""
@@ -69,7 +69,9 @@ class Private(Public):
     def __init__(self) -> None:
         self.guards = guards = torch._C._dynamo.guards
         self._cuda_allocator = guards._empty_strided_cuda
-        tensor = self.start_of(self.allocator(torch.device("cpu"))((3,), (1,), torch.float), 2)
+        tensor = self.start_of(
+            self.allocator(torch.device("cpu"))((3,), (1,), torch.float), (2,), (1,)
+        )
         check = self.guard([tensor])
         with torch.no_grad():
             tells_tracked = not check(tensor.detach().requires_grad_())
@@ -91,8 +93,8 @@ class Private(Public):
         quick, general, index = self._cuda_allocator, super().allocator(device), device.index
         return lambda *spec: (quick if torch.cuda.current_device() == index else general)(*spec)
 
-    def start_of(self, tensor: Any, length: int) -> Any:
-        return self.guards._reinterpret_tensor(tensor, (length,), (1,), 0)
+    def start_of(self, tensor: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        return self.guards._reinterpret_tensor(tensor, shape, strides, 0)
 
     def stream_getter(self) -> Callable[[int], int]:
         return torch._C._cuda_getCurrentRawStream
