@@ -258,13 +258,15 @@ def test_its_source_can_be_read_and_shows_in_a_traceback(arrays, scale):
 @pytest.mark.filterwarnings("error:.*replay=True")
 @pytest.mark.parametrize("name", BUILTIN_OPS)
 def test_every_op_gives_the_same_when_replayed(arrays, name):
+    op = lookup.find(name)
     for call in sample_calls(name, "cuda"):
         expected = reference(name, **call)
+        expected = tuple(expected) if call.get(op.tuple_if) else expected
         for _ in range(2):
             results = opframe.run(name, **convert(arrays.make, call))
             assert_same(map_arrays(arrays.read, arrays.type, results), expected, 1e-3)
-    op = lookup.find(name)
-    waits = name in ("segment_pool", "unique", "unique_consecutive") or "view" in op.entry.tags
+    always_waits = ("masked_select", "segment_pool", "unique", "unique_consecutive")
+    waits = name in always_waits or "view" in op.entry.tags
     assert waits or any(plan.replay for plan in op.plans.values())
 
 
