@@ -17,6 +17,8 @@ from .meta import BAD_ID, merit_dtype
 
 # Scoring fewer logits takes less time than waking a thread.
 MIN_LOGITS_PER_THREAD = 1 << 16
+# Tokens are taken so many logits at a time, which bounds the scratch.
+MAX_SLAB_LOGITS = 1 << 20
 
 # A check for division by zero would keep the loops scalar.
 row_loop = opframe.jit(allocates=False, error_model="numpy")
@@ -37,17 +39,20 @@ def moe_gate(
     weights, ids = ctx.output(0), ctx.output(1)
     if not ids.size:
         return weights, ids
-    if logits.dtype.kind in "biu":  # They are too rare to compile each type's loops for.
-        given, logits = logits, ctx.empty(logits.shape, merit_dtype(logits, None))
-        logits.data[...] = given.data
-    merits, is_sigmoid, experts = logits, scoring == "sigmoid", logits.shape[1]
-    if bias is not None or top_groups < num_groups:
-        merits = merits_of(ctx, logits, bias, is_sigmoid, num_groups, top_groups)
-    best(ctx, merits, ids)
-    arrays = half.view(logits.data), ids.data, weights.data
+    tokens, experts = logits.shape
+    is_sigmoid, slab = scoring == "sigmoid", MAX_SLAB_LOGITS // experts + 1
     settings = is_sigmoid, renormalize, F(scale), sum_unit(experts), bias is not None
     cost = 8 * k + (0 if is_sigmoid or renormalize else experts)
-    ctx.parallel_for(weigh, len(ids.data), *arrays, *settings, grain=grain(cost))
+    for first in range(0, tokens, slab):
+        x, slab_ids, slab_weights = (t.data[first : first + slab] for t in (logits, ids, weights))
+        if x.dtype.kind in "biu":  # They are too rare to compile each type's loops for.
+            x = x.astype(merit_dtype(logits, None))
+        merits = x
+        if bias is not None or top_groups < num_groups:
+            merits = merits_of(ctx, x, bias, is_sigmoid, num_groups, top_groups)
+        best(ctx, merits, slab_ids)
+        arrays = half.view(x), slab_ids, slab_weights
+        ctx.parallel_for(weigh, len(x), *arrays, *settings, grain=grain(cost))
     return weights, ids
 
 
@@ -80,32 +85,36 @@ def grain(logits_per_row: int) -> int:
     return MIN_LOGITS_PER_THREAD // logits_per_row + 1
 
 
-def best(ctx: opframe.CPUContext, merits: opframe.Tensor, ids: opframe.Tensor) -> None:
-    rows = Rows(*merits.shape, 1)
-    top_k(ctx, merits, rows, ids.shape[1], True, True, ctx.empty(ids.shape, merits.dtype), ids)
+def best(ctx: opframe.CPUContext, merits: np.ndarray, ids: np.ndarray) -> None:
+    x, indices, out = (
+        opframe.to_tensor(merits),
+        opframe.to_tensor(ids),
+        ctx.empty(ids.shape, merits.dtype),
+    )
+    top_k(ctx, x, Rows(len(merits), merits.shape[1], 1), ids.shape[1], True, True, out, indices)
 
 
 def merits_of(
     ctx: opframe.CPUContext,
-    logits: opframe.Tensor,
+    logits: np.ndarray,
     bias: opframe.Tensor | None,
     is_sigmoid: bool,
     groups: int,
     top_groups: int,
-) -> opframe.Tensor:
+) -> np.ndarray:
     """What experts are chosen by. With groups it is keys, as closed ones must be below -inf."""
     (tokens, experts), grouped = logits.shape, top_groups < groups
     dtype = merit_dtype(logits, bias)
-    merits = ctx.empty(logits.shape, BITS[dtype.itemsize] if grouped else dtype)
-    ratings = ctx.empty((tokens, groups if grouped else 0), dtype)
+    merits = np.empty(logits.shape, BITS[dtype.itemsize] if grouped else dtype)
+    ratings = np.empty((tokens, groups if grouped else 0), dtype)
     with np.errstate(over="ignore", invalid="ignore"):
         added = np.empty(0, F) if bias is None else bias.data.astype(F)
-    arrays = half.view(logits.data), added, merits.data.view(dtype), ratings.data
+    arrays = half.view(logits), added, merits.view(dtype), ratings
     ctx.parallel_for(rate, tokens, *arrays, is_sigmoid, sum_unit(experts), grain=grain(experts))
     if grouped:
-        opened = ctx.empty((tokens, top_groups), "int64")
+        opened = np.empty((tokens, top_groups), "int64")
         best(ctx, ratings, opened)
-        arrays = merits.data.reshape(tokens, groups, -1), opened.data, ratings.data
+        arrays = merits.reshape(tokens, groups, -1), opened, ratings
         ctx.parallel_for(close_groups, tokens, *arrays, order_of(dtype), grain=4 * grain(experts))
     return merits
 

@@ -54,7 +54,7 @@ def moe_gate_grad(
     return logits
 
 
-def merit_dtype(logits: opframe.Tensor, bias: opframe.Tensor | None) -> np.dtype:
+def merit_dtype(logits: opframe.Tensor | np.ndarray, bias: opframe.Tensor | None) -> np.dtype:
     """What experts are compared in."""
     wide = bias is None and (logits.dtype.kind in "biu" or logits.dtype.itemsize == 8)
     return np.dtype(np.float64 if wide else np.float32)

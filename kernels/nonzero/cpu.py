@@ -54,5 +54,9 @@ def write_positions(
                 above = quotient(load(places, k), inverse)
                 store(out, column + k * row_step, load(places, k) - above * length)
                 store(places, k, above)
-        for k in range(count):
-            store(out, first + k * row_step, load(places, k))
+        if row_step == 1:  # A loop that knows it is vectorised.
+            for k in range(count):
+                store(out, first + k, load(places, k))
+        else:
+            for k in range(count):
+                store(out, first + k * row_step, load(places, k))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import opframe
-from tests.support import Backend, assert_same, reference
+from tests.support import Backend, assert_bounded_scratch, assert_same, reference
 
 NAN, INF = np.nan, np.inf
 DEEPSEEK = {"scoring": "sigmoid", "num_groups": 8, "top_groups": 4, "scale": 2.5}
@@ -149,6 +149,13 @@ def test_both_backends_choose_alike_where_the_last_bit_decides(cuda, scoring):
     bias = np.float32(-wide / (wide.sum() if scoring == "softmax" else 1 + wide))
     ids = [gate(b, [logits], 200, bias, scoring=scoring)[1] for b in (cuda, Backend("cpu"))]
     assert_same(*ids)
+
+
+def test_many_tokens_take_bounded_scratch():
+    logits, bias = normal((100, 256)), normal(256, spread=0.1, seed=1)
+    expected = opframe.run("moe_gate", logits, bias, 8)
+    result = assert_bounded_scratch("moe_gate", np.tile(logits, (800, 1)), bias, 8)
+    assert_same(result, [np.tile(part, (800, 1)) for part in expected])
 
 
 @pytest.mark.parametrize(

@@ -218,19 +218,18 @@ def list_marked(words: np.ndarray, chunk: int, places: np.ndarray) -> int:
     found = 0
     for w in range(chunk * CHUNK_WORDS, (chunk + 1) * CHUNK_WORDS):
         word = load(words, w)
-        if word == -1:
-            for k in range(64):
-                store(places, found + k, 64 * w + k)
-            found += 64
-            continue
-        # Whether or not there are so many, it lists one and then eight at a time, as a branch for
-        # each mark would be mispredicted.
         end = found + count_ones(word)
+        if end - found > 9:
+            for k in range(0, 64, simd.lanes(places)):
+                positions = simd.lane_numbers(places) + (64 * w + k)
+                found = simd.store_where(places, found, positions, word >> k)
+            continue
+        # It lists one or nine, however few there are: a branch for each would be mispredicted.
         store(places, found, 64 * w + trailing_zeros(word))
-        for first in range(found + 1, end, 8):
-            for k in range(8):
+        if end - found > 1:
+            for k in range(1, 9):
                 word &= word - 1
-                store(places, first + k, 64 * w + trailing_zeros(word))
+                store(places, found + k, 64 * w + trailing_zeros(word))
         found = end
     return found
 
