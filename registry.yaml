@@ -570,6 +570,7 @@ ops:
       sorted: {type: bool, default: true, doc: False takes ids in any order.}
     outputs:
       out: {legacy: Out}
+    order: [x, segment_ids, pooltype]
     tags: [dynamic_shape]
     backward: segment_pool_grad
     size: num_segments
@@ -587,6 +588,7 @@ ops:
       sorted: {type: bool, default: true}
     outputs:
       x_grad: {}
+    order: [x, segment_ids, out, out_grad, pooltype]
     dispatch: out_grad
     tags: [backward]
     batch: {axis: 0, shared: [segment_ids]}

@@ -472,10 +472,10 @@ def segment_pool(
     x: Any,
     segment_ids: Any,
     pooltype: str = "SUM",
-    num_segments: int | None = None,
-    sorted: bool = True,
     name: str | None = None,
     *,
+    num_segments: int | None = None,
+    sorted: bool = True,
     out: Any = None,
 ) -> Any:
     """Reduce the rows of x that share a segment id. A segment with no rows gives zeros.
@@ -501,8 +501,9 @@ def segment_pool_grad(
     out: Any,
     out_grad: Any,
     pooltype: str = "SUM",
-    sorted: bool = True,
     name: str | None = None,
+    *,
+    sorted: bool = True,
 ) -> Any:
     """The gradient of segment_pool.
 

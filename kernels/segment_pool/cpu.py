@@ -7,7 +7,7 @@ from opframe import Tensor
 from opframe.half import load
 
 from ..common.loops import loop
-from ..common.segments.cpu import reduce_segments, rows_up_to
+from ..common.segments.cpu import reduce_sorted, rows_up_to
 from ..common.segments.cpu_routes import flat_ids
 from .meta import MISPLACED, UNSORTED
 
@@ -18,13 +18,13 @@ GRAIN = 1 << 18
 def pool_sorted(
     ctx: opframe.CPUContext, x: Tensor, segment_ids: Tensor, pool: int, segments: int | None
 ) -> Tensor:
-    good = check_sorted(ctx, segment_ids, segments)
+    ids = flat_ids(segment_ids)
+    good = check_sorted(ctx, ids, segment_ids.dtype, segments)
     if segments is None:
-        segments = max(int(flat_ids(segment_ids)[-1]) + 1, 0)
+        segments = max(int(ids[-1]) + 1, 0)
     out = ctx.output(shape=(segments, *x.shape[1:]), zero=True)
-    if good:
-        shape = 1, segment_ids.size, x.size // segment_ids.size
-        reduce_segments(ctx, x, segment_ids, out, shape, segments, pool)
+    if good and x.size:
+        reduce_sorted(ctx, x, ids, out, (1, ids.size, x.size // ids.size), segments, pool)
     return out
 
 
@@ -32,24 +32,25 @@ def measure_sorted(
     ctx: opframe.CPUContext, segment_ids: Tensor, segments: int, counted: bool
 ) -> Tensor | None:
     """Check that the ids ascend within the segments and, if `counted`, give each one's rows."""
-    if not check_sorted(ctx, segment_ids, segments) or not counted:
+    ids = flat_ids(segment_ids)
+    if not check_sorted(ctx, ids, segment_ids.dtype, segments) or not counted:
         return None
-    counts, ids = ctx.zeros(segments, "int64"), flat_ids(segment_ids)
+    counts = ctx.zeros(segments, "int64")
     ctx.parallel_for(measure_runs, ids.size, ids, counts.data, grain=GRAIN)
     return counts
 
 
-def check_sorted(ctx: opframe.CPUContext, segment_ids: Tensor, segments: int | None) -> bool:
+def check_sorted(
+    ctx: opframe.CPUContext, ids: np.ndarray, given_as: np.dtype, segments: int | None
+) -> bool:
     """Whether the ids ascend from 0 or more to below `segments`. If not, one is reported."""
-    ids = flat_ids(segment_ids)
     if any(ctx.parallel_for(count_descents, ids.size, ids, grain=GRAIN)):
         row = 0 if ids[0] < 0 else 1 + int(np.argmax(ids[1:] < ids[:-1]))
     elif segments is not None and int(ids[-1]) >= segments:
         row = -1
     else:
         return True
-    message = UNSORTED if segments is None else MISPLACED
-    ctx.report(message, segment_ids.data.reshape(-1)[row], segments)
+    ctx.report(UNSORTED if segments is None else MISPLACED, ids.view(given_as)[row], segments)
     return False
 
 

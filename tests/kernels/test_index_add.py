@@ -145,6 +145,17 @@ def test_in_place_leaves_the_bits_of_other_slices(algorithm, shape, length):
         assert_same(out.view("uint32")[1::2], x.view("uint32")[1::2])
 
 
+def test_in_place_on_views():
+    """Strided and expanded operands are served, and one that overlaps `out` in part is refused."""
+    whole, index = np.zeros((4, 6), f32), np.array([3, 9, -1, 9, 0, 9])[::2]
+    x = whole[:, 1::2]
+    opframe.run("index_add", x, index, np.broadcast_to(f32([1, 2, 3]), (3, 3)), 0, out=x)
+    assert whole[:, 1::2].tolist() == [[1, 2, 3], [0, 0, 0], [0, 0, 0], [2, 4, 6]]
+    assert not whole[:, ::2].any()
+    with pytest.raises(ValueError, match="out partly overlaps value"):
+        opframe.run("index_add", whole, index, whole[1:], 0, out=whole)
+
+
 def test_out_may_be_any_input(backend):
     for target in range(3):
         arrays = [backend.tensor(np.array(a)) for a in ([5, 6, 7], [2, 2, 0], [10, 20, 30])]

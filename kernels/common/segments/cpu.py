@@ -1,5 +1,6 @@
 """Reduce the rows that share a sorted id, on the CPU. Each segment is added up in order."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -63,10 +64,7 @@ def reduce_sorted(
     Sums then have their terms scaled by `alpha`, and start from `base` if there is one.
     """
     outer, length, width = shape
-    dtype = read_as(x.dtype, pool)
-    # Narrow extremes fill a vector better, which is worth a compile for the common dtypes only.
-    narrow = pool > MEAN and order is None and dtype in REALS
-    wide = half.accumulator(dtype) if narrow else widened(dtype)
+    wide = kept_in(x.dtype, pool, order is None)
     arrays = (
         flat_values(x, pool),
         ids,
@@ -82,6 +80,14 @@ def reduce_sorted(
 
     rows = length if ids is None else len(ids)
     parallel_pieces(ctx, reduce_share, outer * rows, grain=-(-GRAIN // width))
+
+
+@functools.cache
+def kept_in(dtype: np.dtype, pool: int, in_order: bool) -> np.dtype:
+    """Narrow extremes fill a vector better, which is worth a compile for the common cases only."""
+    if pool > MEAN and in_order and dtype in REALS:
+        return half.accumulator(dtype)
+    return np.dtype(widened(read_as(dtype, pool)))
 
 
 def aligned_empty(size: int, dtype: Any) -> np.ndarray:

@@ -8,6 +8,7 @@ import opframe
 from opframe import half
 from opframe.half import load
 
+from ..ids import UINT64
 from ..loops import loop, subroutine
 from .pools import read_as
 from .routes import Routes
@@ -18,13 +19,13 @@ ID_GRAIN = 1 << 17
 
 def flat_ids(ids: opframe.Tensor) -> np.ndarray:
     """uint64 comes as int64, as Numba makes floats of sums that mix the two."""
-    flat = ids.data.reshape(-1)
-    return flat.view(np.int64) if ids.dtype == np.uint64 else flat
+    flat = ids.data.ravel()
+    return flat.view(np.int64) if ids.dtype == UINT64 else flat
 
 
 def flat_values(tensor: opframe.Tensor, pool: int) -> np.ndarray:
-    flat, dtype = tensor.data.reshape(-1), read_as(tensor.dtype, pool)
-    return half.view(flat) if dtype == tensor.dtype else flat.view(dtype)
+    flat, dtype = tensor.data.ravel(), tensor.dtype
+    return flat.view(read_as(dtype, pool)) if dtype.kind in "cu" else half.view(flat)
 
 
 @subroutine

@@ -7,8 +7,9 @@ from opframe import Tensor
 from opframe.half import load, store
 
 from ...loops import loop
+from ...simd import where
 from ..cpu import GRAIN
-from ..cpu_routes import check_ids, count_rows, flat_ids, flat_values, slot_of
+from ..cpu_routes import check_ids, count_rows, flat_ids, flat_values, wrapped
 from ..pools import MEAN, SUM
 from ..routes import Routes
 
@@ -59,32 +60,34 @@ def spread(
     pool: int,
     alpha: float,
 ) -> bool:
-    slab, row = divmod(start, length)
     all_good, zero, plain = True, np.float32(0), pool == SUM and alpha == 1
-    for target in range(start * width, stop * width, width):
-        slot = slot_of(ids, row, wrap, slots)
-        source = (slab * slots + slot) * width
-        if slot == slots:
-            all_good = False
-            for k in range(width):
-                store(values_grad, target + k, zero)
-        elif plain and width == 1:
-            store(values_grad, target, load(out_grad, source))
-        elif plain:
-            for k in range(width):
-                store(values_grad, target + k, load(out_grad, source + k))
-        elif pool <= MEAN:
-            count = load(counts, slot) if pool == MEAN else 1
-            for k in range(width):
-                gradient = np.float64(load(out_grad, source + k))
-                store(
-                    values_grad, target + k, gradient / count if pool == MEAN else gradient * alpha
-                )
-        else:
-            for k in range(width):
-                won = load(values, target + k) == load(out, source + k)
-                store(values_grad, target + k, load(out_grad, source + k) if won else zero)
-        row += 1
-        if row == length:
-            slab, row = slab + 1, 0
+    for slab in range(start // length, (stop - 1) // length + 1):
+        low, high = max(start - slab * length, 0), min(stop - slab * length, length)
+        if plain and width == 1:
+            for row in range(low, high):
+                slot = wrapped(ids, row, wrap)
+                good = np.uint64(slot) < np.uint64(slots)
+                gradient = load(out_grad, slab * slots + slot) if good else zero
+                store(values_grad, slab * length + row, gradient)
+                all_good &= bool(good)
+            continue
+        for row in range(low, high):
+            slot = wrapped(ids, row, wrap)
+            source, target = (slab * slots + slot) * width, (slab * length + row) * width
+            if np.uint64(slot) >= np.uint64(slots):
+                all_good = False
+                for k in range(width):
+                    store(values_grad, target + k, zero)
+            elif plain:
+                for k in range(width):
+                    store(values_grad, target + k, load(out_grad, source + k))
+            elif pool <= MEAN:
+                count = load(counts, slot) if pool == MEAN else 1
+                for k in range(width):
+                    wide = np.float64(load(out_grad, source + k))
+                    store(values_grad, target + k, wide / count if pool == MEAN else wide * alpha)
+            else:
+                for k in range(width):
+                    won = load(values, target + k) == load(out, source + k)
+                    store(values_grad, target + k, where(won, load(out_grad, source + k), zero))
     return all_good
