@@ -13,7 +13,7 @@ from ..common.dtypes import FLOATS, ORDERED
 from ..common.keys import BITS, key_of, order_of
 from ..common.select import Rows, top_k
 from .cpu_scores import ONE, ZERO, F, largest_of, renormalized, sigmoid, softmax_of, sum_unit, term
-from .meta import BAD_ID, merit_dtype
+from .meta import BAD_ID, REPEATED_ID, merit_dtype
 
 # Scoring fewer logits takes less time than waking a thread.
 MIN_LOGITS_PER_THREAD = 1 << 16
@@ -69,15 +69,16 @@ def moe_gate_grad(
     if not expert_ids.size:
         return ctx.output(zero=True)
     out, (tokens, experts), ids = ctx.output(), logits.shape, expert_ids.data
-    if not 0 <= (low := int(ids.min())) <= (high := int(ids.max())) < experts:
-        ctx.report(BAD_ID, low if low < 0 else high, experts)
     arrays = half.view(logits.data), ids, weights_grad.data, half.view(out.data)
     settings = scoring == "sigmoid", renormalize, F(scale), sum_unit(experts)
 
-    def run(start: int, stop: int) -> None:
+    def run(start: int, stop: int) -> int:
         differentiate(start, stop, *arrays, *settings, np.empty(ids.shape[1], F))
+        return first_fault(start, stop, ids, np.full(experts, -1))
 
-    ctx.parallel_for(run, tokens, grain=grain(experts + 8 * ids.shape[1]))
+    if (place := max(ctx.parallel_for(run, tokens, grain=grain(experts + 8 * ids.shape[1])))) >= 0:
+        bad = int(ids.flat[place])
+        ctx.report(REPEATED_ID if 0 <= bad < experts else BAD_ID, bad, experts)
     return out
 
 
@@ -114,8 +115,8 @@ def merits_of(
     if grouped:
         opened = np.empty((tokens, top_groups), "int64")
         best(ctx, ratings, opened)
-        arrays = merits.reshape(tokens, groups, -1), opened, ratings
-        ctx.parallel_for(close_groups, tokens, *arrays, order_of(dtype), grain=4 * grain(experts))
+        by_group = merits.reshape(tokens, groups, -1), opened, ratings
+        ctx.parallel_for(close_groups, tokens, *by_group, order_of(dtype), grain=4 * grain(experts))
     return merits
 
 
@@ -226,9 +227,11 @@ def differentiate(
             shift, total = renormalized(chosen, is_sigmoid)
         elif dense:
             shift, total = softmax_of(row, unit)
-        shared = ZERO  # Scores that share a sum take from each other.
+        # Scores that share a sum take from each other. If they add up to 1, only the gradients'
+        # differences matter, and taking those first keeps a large score's from cancelling.
+        shared, base = ZERO, grads[token, 0] if renormalize else ZERO
         for j in range(len(chosen) if dense or renormalize else 0):
-            shared += term(load(chosen, j), is_sigmoid, shift) / total * grads[token, j]
+            shared += term(load(chosen, j), is_sigmoid, shift) / total * (grads[token, j] - base)
         if dense:
             for e in range(experts):
                 store(result, e, -scale * shared * (term(F(load(row, e)), False, shift) / total))
@@ -237,6 +240,18 @@ def differentiate(
                 store(result, e, ZERO)
         for j in range(len(chosen)):
             x = load(chosen, j)
-            grad = scale * (term(x, is_sigmoid, shift) / total) * (grads[token, j] - shared)
+            grad = scale * (term(x, is_sigmoid, shift) / total) * (grads[token, j] - base - shared)
             if 0 <= ids[token, j] < experts:
                 store(result, ids[token, j], grad * sigmoid(-x) if is_sigmoid else grad)
+
+
+@row_loop
+def first_fault(start: int, stop: int, ids: np.ndarray, last_token: np.ndarray) -> int:
+    """The flat place of an id that is out of range or repeated, or -1."""
+    for token in range(start, stop):
+        for j in range(ids.shape[1]):
+            expert = ids[token, j]
+            if not 0 <= expert < len(last_token) or last_token[expert] == token:
+                return token * ids.shape[1] + j
+            last_token[expert] = token
+    return -1

@@ -82,7 +82,7 @@ def largest_of(row: np.ndarray) -> Any:
 @subroutine
 def softmax_of(row: np.ndarray, unit: Any) -> tuple[Any, Any]:
     """The shift and the total. `unit` is `sum_unit(len(row))`."""
-    shift, total = largest_of(row), 0
+    shift, total = largest_of(row), np.int64(0)
     for i in range(len(row)):
         part = exp_negative(F(load(row, i)) - shift)
         total += np.int64(where(part > ZERO, part, ZERO) * unit)

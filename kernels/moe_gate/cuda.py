@@ -6,7 +6,7 @@ import opframe
 
 from ..common.dtypes import FLOATS, ORDERED, REALS
 from ..common.select import Rows, top_k
-from .meta import BAD_ID, merit_dtype
+from .meta import BAD_ID, REPEATED_ID, merit_dtype
 
 LANES = (4, 8, 16, 32, 256)
 GATE = opframe.CudaKernel(
@@ -113,5 +113,6 @@ def moe_gate_grad(
         GATE_GRAD[logits.dtype, lanes], blocks, threads,
         logits, expert_ids, weights_grad, out, tokens, experts, expert_ids.shape[1],
         scoring == "sigmoid", renormalize, scale, ctx.verdict(BAD_ID, wait=False),
+        ctx.verdict(REPEATED_ID, wait=False),
     )  # fmt: skip
     return out

@@ -10,6 +10,7 @@ from ..common.moe.rules import check_matrix, check_shape
 
 SCORINGS = ("softmax", "sigmoid")
 BAD_ID = "expert_ids holds {0}, which is not in [0, {1})"
+REPEATED_ID = "expert_ids holds {0} twice for one token"
 # The GPU numbers a row's experts, and its padding, in 32 bits.
 MAX_EXPERTS = INT32_MAX // 2
 

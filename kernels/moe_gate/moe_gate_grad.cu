@@ -6,7 +6,8 @@ template <class T, int LANES>
 __global__ void __launch_bounds__(Team<LANES>::THREADS)
     moe_gate_grad(const T* __restrict__ logits, const int64_t* __restrict__ expert_ids,
                   const float* __restrict__ weights_grad, T* logits_grad, int64_t tokens, int experts,
-                  int k, bool is_sigmoid, bool renormalize, float scale, opframe::Verdict* bad_id) {
+                  int k, bool is_sigmoid, bool renormalize, float scale, opframe::Verdict* bad_id,
+                  opframe::Verdict* repeated_id) {
   using Threads = Team<LANES>;
   Threads::for_each_token(tokens, [&](int64_t token, bool is_own) {
     const T* row = logits + token * experts;
@@ -14,18 +15,36 @@ __global__ void __launch_bounds__(Team<LANES>::THREADS)
     const float* grads = weights_grad + token * k;
     const auto is_expert = [&](int j) { return uint64_t(ids[j]) < uint64_t(experts); };
     const auto logit = [&](int j) { return float(row[is_expert(j) ? ids[j] : 0]); };
+    T* out = logits_grad + token * experts;
+    // Each choice leaves its number in the row, and one that finds another's there is repeated.
+    auto* numbers = reinterpret_cast<opframe::bits_t<T>*>(out);
+#pragma unroll 1
+    for (int j = Threads::lane(); is_own && j < k; j += LANES) {
+      if (is_expert(j)) numbers[ids[j]] = j;
+      else opframe::report(bad_id, ids[j], experts);
+    }
+    Threads::sync();  // the numbers are written
+#pragma unroll 1
+    for (int j = Threads::lane(); is_own && j < k; j += LANES) {
+      if (is_expert(j) && numbers[ids[j]] != opframe::bits_t<T>(j)) opframe::report(repeated_id, ids[j]);
+    }
+    Threads::sync();  // the numbers have been read
+
     const bool dense = !is_sigmoid && !renormalize;
     Scores scores{is_sigmoid};
     if (dense) scores = softmax_of<LANES>(row, experts);
     if (renormalize) scores = renormalized<LANES>(is_sigmoid, k, largest_of<LANES>(k, logit), logit);
-    // Scores that share a sum take from each other.
+    // Scores that share a sum take from each other. If they add up to 1, only the gradients'
+    // differences matter, and taking those first keeps a large score's from cancelling.
+    const float base = renormalize ? grads[0] : 0;
     float shared = 0;
     if (dense || renormalize) {
 #pragma unroll 1
-      for (int j = Threads::lane(); j < k; j += LANES) shared += scores(logit(j)) * grads[j];
+      for (int j = Threads::lane(); j < k; j += LANES) {
+        shared += scores(logit(j)) * (grads[j] - base);
+      }
       shared = Threads::sum(shared);
     }
-    T* out = logits_grad + token * experts;
     const bool whole = in_whole_packs(out, experts);
     if (is_own && dense) {
       const float each = -scale * shared / scores.total;
@@ -41,9 +60,8 @@ __global__ void __launch_bounds__(Team<LANES>::THREADS)
     Threads::sync();  // the row is written
 #pragma unroll 1
     for (int j = Threads::lane(); is_own && j < k; j += LANES) {
-      const float x = logit(j), grad = scale * scores(x) * (grads[j] - shared);
+      const float x = logit(j), grad = scale * scores(x) * (grads[j] - base - shared);
       if (is_expert(j)) out[ids[j]] = T(is_sigmoid ? grad * sigmoid(-x) : grad);
-      else opframe::report(bad_id, ids[j], experts);
     }
   });
 }

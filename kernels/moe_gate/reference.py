@@ -53,15 +53,21 @@ def moe_gate_grad(
     renormalize: bool,
     scale: float,
 ) -> np.ndarray:
-    x = logits.astype(np.float64)
-    chosen = chosen_scores(x, expert_ids, scoring, renormalize)
-    of_logs = scale * chosen * weights_grad  # The gradient of the scores' logarithms.
+    x, grad = logits.astype(np.float64), np.zeros(logits.shape)
+    picked = np.take_along_axis(x, expert_ids, 1)
+    if renormalize:  # The other logits then play no part.
+        chosen = chosen_scores(picked, np.indices(picked.shape)[1], scoring, True)
+    else:
+        chosen = chosen_scores(x, expert_ids, scoring, False)
+    upstream = weights_grad.astype(np.float64)
+    if renormalize:  # A common part changes nothing, and would leave a rounding error.
+        upstream -= upstream[:, :1].copy()
+    of_logs = scale * chosen * upstream  # The gradient of the scores' logarithms.
     if renormalize:
         of_logs -= chosen * of_logs.sum(axis=1, keepdims=True)
-    grad = np.zeros(x.shape)
-    np.put_along_axis(grad, expert_ids, of_logs, 1)
     if scoring == "sigmoid":
-        grad *= np.exp(log_scores(-x, scoring))
-    elif not renormalize:
+        of_logs *= np.exp(log_scores(-picked, scoring))
+    np.put_along_axis(grad, expert_ids, of_logs, 1)
+    if scoring == "softmax" and not renormalize and picked.size:
         grad -= np.exp(log_scores(x, scoring)) * of_logs.sum(axis=1, keepdims=True)
-    return (grad + 0.0).astype(logits.dtype)
+    return grad.astype(logits.dtype)

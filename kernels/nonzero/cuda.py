@@ -38,7 +38,7 @@ def nonzero(
         kernel = POSITIONS_AT_ONCE[word, paired]
         return at_once(ctx, kernel, box, (x.size, axes), INT64, x, nonzero, axes, shape)
     marks = mark_nonzero(ctx, x, box)
-    rows = ctx.receive(box) if length is None else length  # A sync, for the size of the output.
+    rows = ctx.receive(box) if box else length or 0  # A sync, for the size of the output.
     out = ctx.output(0, positions_shape(x.ndim, as_tuple, rows))
     if out.size:
         blocks = (

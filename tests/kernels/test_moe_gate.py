@@ -176,9 +176,15 @@ def test_bad_arguments(shape, attrs, message):
         opframe.run("moe_gate", np.ones(shape), **{"k": 1} | attrs)
 
 
-@pytest.mark.parametrize("bad", [-1, 4])
-def test_a_bad_id_in_the_gradient_is_an_error_in_the_data(backend, bad):
-    with pytest.raises(ValueError, match=rf"expert_ids holds {bad}, which is not in \[0, 4\)"):
+def test_a_dominant_experts_gradient_does_not_cancel(backend):
+    logits, ids = np.float32([[20, 0]]), np.array([[0, 1]])
+    grad = backend.run("moe_gate_grad", logits, ids, np.float32([[3, 1]]))
+    np.testing.assert_allclose(grad, 2 * np.exp(-20) * np.array([[1, -1]]), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("bad", "fault"), [(-1, ", which"), (4, r", .* \[0, 4\)"), (0, " twice")])
+def test_a_bad_id_in_the_gradient_is_an_error_in_the_data(backend, bad, fault):
+    with pytest.raises(ValueError, match=f"expert_ids holds {bad}{fault}"):
         backend.run("moe_gate_grad", np.ones((1, 4)), np.array([[0, bad]]), np.ones((1, 2), "f4"))
         opframe.synchronize()
 
