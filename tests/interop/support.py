@@ -131,10 +131,11 @@ def convert(function, call):
 
 
 def sample_calls(name, backend):
-    """An op's samples, in float32 if it has a kernel for that, or else in int64."""
+    """An op's valid samples, in float32 if it has a kernel for that, or else in int64."""
     dtypes = [dtype for place, dtype in opframe.list_kernels(name) if place == backend]
     dtype = next(dtype for dtype in ("float32", "int64", *dtypes) if dtype in dtypes)
-    return list(lookup.find(name).function("samples")(np.dtype(dtype), np.random.default_rng(0)))
+    samples = lookup.find(name).function("samples")(np.dtype(dtype), np.random.default_rng(0))
+    return [call for call in samples if isinstance(call, dict)]
 
 
 def define(name, kernel, meta, dtypes=("float64",), **fields):
