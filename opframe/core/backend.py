@@ -67,10 +67,13 @@ class Backend:
         """Wait for every device. Returns the errors that captured graphs have recorded."""
         return []
 
-    def record(self, op: Any, plan: Any, inputs: list[Any]) -> Callable[..., Any] | None:
+    def record(
+        self, op: Any, plan: Any, inputs: list[Any], in_place: bool = False
+    ) -> Callable[..., Any] | None:
         """What a plan's kernel does, as a function of the inputs' addresses, if that can be had.
 
-        The function gives the call's results, or NotImplemented where it does not apply.
+        The function gives the call's results, or NotImplemented where it does not apply. If
+        `in_place`, it writes the one result over the first input, and gives None.
         """
         return None
 

@@ -10,7 +10,7 @@ from ..registry.arguments import Attributes, Redirect
 from ..registry.lookup import LEGACY_PREFIX, find
 from ..registry.op import Op
 from ..registry.table import OPS
-from . import replay
+from . import in_place, replay
 from .inputs import other_streams, readable_inputs, tracking_library, wrap_inputs
 from .outputs import Destinations, as_rows, copy_into, deliver_all
 from .plan import Plan, make_plan, split
@@ -73,6 +73,9 @@ def execute(
 
     plan = op.plans.get(key) or make_plan(op, inputs, key)
     if out is not None or not plain or plan.mixed:
+        over_input = plain and not plan.mixed and inputs and out is arrays[0]
+        if over_input and in_place.replayed(op, plan, inputs, as_written):
+            return out
         return prepare_and_run(op, plan, inputs, out, plain)
     op.calls += 1
     if op.calls >= replay.period:

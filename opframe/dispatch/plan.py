@@ -33,6 +33,7 @@ class Plan:
     __slots__ = (
         *("backend", "caller", "library", "metas", "name", "place"),
         *("attrs", "calls", "kernel", "mixed", "replay", "reviewed"),
+        "in_place",
     )
     attrs: Attributes
     kernel: Kernel
@@ -42,6 +43,7 @@ class Plan:
     calls: int
     reviewed: bool
     replay: Callable[..., Any] | None
+    in_place: Any  # See `in_place.py`.
 
     def __init__(
         self, name: str, library: ArrayLibrary, caller: ArrayLibrary, place: Place, metas: list[Any]
@@ -66,7 +68,7 @@ def make_plan(op: Op, inputs: list[Any], key: Any) -> Plan:
     plan = Plan(op.name, library, caller, place, list(map(shape_and_dtype, metas)))
     kernel = kernel or op.find_kernel(place.backend, dispatch_dtype(op, inputs, attrs, metas))
     plan.kernel, plan.attrs, plan.mixed = kernel, attrs, mixed
-    plan.calls, plan.replay, plan.reviewed = 0, None, False
+    plan.calls, plan.replay, plan.reviewed, plan.in_place = 0, None, False, None
     if attrs.shared:
         if len(plans) >= REMEMBERED_PLANS:
             plans.clear()

@@ -54,12 +54,15 @@ def offer_shortcut(op: Op, plan: Plan | None, as_written: Any) -> None:
     """Make a shortcut to the replay of a plan that has just been reviewed."""
     if plan is None or plan.calls or not plan.replay or not as_written:
         return
+    with contextlib.suppress(shortcut.Unsuitable):
+        add_shortcut(op, plan, shortcut.to_replay(op, plan, as_written))
+
+
+def add_shortcut(op: Op, plan: Plan, made: Any) -> None:
     shortcuts = op.shortcuts
     # A plan that is no longer the op's belongs to a kernel that has been replaced.
     if plan in list(op.plans.values()):
-        with contextlib.suppress(shortcut.Unsuitable):
-            made = shortcut.to_replay(op, plan, as_written)
-            shortcuts[:] = [made, *shortcuts[: MAX_SHORTCUTS - 1]]
+        shortcuts[:] = [made, *shortcuts[: MAX_SHORTCUTS - 1]]
 
 
 def review_op(op: Op, plan: Plan, as_written: Any, key: Any, then: Any) -> None:

@@ -74,7 +74,10 @@ class ShortcutWriter:
             source.add(f"if type({name}) is not {kind} or len({name}) != {count}: {MISS}")
             source.add(f"[{', '.join(self.items[name])}] = {name}")
             self.arrays |= zip(self.items[name], value, strict=True)
-        return [same_value(source, name, value) for name, value in given.values()]
+        tests = []
+        if given.get("out", (None, None))[1] is not None:  # Only `to_in_place` has one.
+            tests.append(f"{given.pop('out')[0]} is {self.inputs[0]}")
+        return tests + [same_value(source, name, value) for name, value in given.values()]
 
     def test_arrays(self, tests: list[str]) -> None:
         source, raw = self.source, self.raw
@@ -110,6 +113,19 @@ def to_replay(op: Op, plan: Plan, as_written: Any) -> Callable[..., Any]:
         bound = f"op, [{', '.join(writer.inputs)}], attrs, partial(replay, {arguments})"
         source.add(f"if needs_gradient(): return differentiate({bound})")
     source.add(f"return replay({arguments})")
+    return source.compile()
+
+
+def to_in_place(op: Op, plan: Plan, as_written: Any) -> Callable[..., Any]:
+    """`to_replay` for a call whose `out=` is its first input."""
+    writer = ShortcutWriter(op, plan, as_written, any_shape=False)
+    source, x, addresses = writer.source, writer.inputs[0], ", ".join(writer.addresses.values())
+    source.scope.update(run=plan.in_place.run, view=partial(Tensor, plan.library, plan.place))
+    source.scope["shape"], source.scope["dtype"] = plan.metas[0]
+    if writer.needs_gradient:
+        source.add(f"if needs_gradient(): {MISS}")
+    source.add(f"if not run(view(shape, dtype, {x}, at_{x}), {addresses}): {MISS}")
+    source.add(f"return {x}")
     return source.compile()
 
 

@@ -79,8 +79,10 @@ class CUDABackend(Backend):
         verdicts = list(pinned.CAPTURED.values()) if DEVICES else []
         return [error for verdict in verdicts if (error := verdict.take())]
 
-    def record(self, op: Any, plan: Plan, inputs: list[Any]) -> Callable[..., Any] | None:
-        recording = record(op, plan, inputs)
+    def record(
+        self, op: Any, plan: Plan, inputs: list[Any], in_place: bool = False
+    ) -> Callable[..., Any] | None:
+        recording = record(op, plan, inputs, in_place)
         return recording and ReplayWriter(op, plan, recording).write()
 
     def compile_only(self, op: Any, calls: Iterable[Any]) -> int:

@@ -187,11 +187,20 @@ def tensors_in(results: Any) -> Iterator[Tensor]:
         yield results
 
 
-def dry_run(op: Op, plan: Plan, inputs: list[Any], downwards: bool) -> Recording:
+def dry_run(op: Op, plan: Plan, inputs: list[Any], downwards: bool, in_place: bool) -> Recording:
     arrays = MadeUpArrays(downwards)
     stand_ins = list(map(arrays.stand_in, inputs))
     ctx, input_count = RecordingContext(plan, arrays), arrays.count
+    ctx.targets = {0: stand_ins[0]} if in_place else None
     results = deliver_all(ctx, op, plan.kernel.call(ctx, *stand_ins, *plan.attrs.in_order))
+    if in_place:
+        if results is not stand_ins[0]:
+            raise NotReplayable
+        # A replay that finds no memory leaves the call to start again, so it allocates first.
+        kept = (step for step in arrays.steps if type(step) is not Free)
+        return Recording(
+            input_count, tuple(sorted(kept, key=lambda s: type(s) is not Allocate)), None
+        )
     owners = [tensor.owner for tensor in tensors_in(results)]
     if None in owners or len(set(owners)) < len(owners):  # An input, or one array twice.
         raise NotReplayable
@@ -220,10 +229,10 @@ def compared(first: Any, second: Any) -> Any:
     raise ValueError
 
 
-def record(op: Op, plan: Plan, inputs: list[Any]) -> Recording | None:
+def record(op: Op, plan: Plan, inputs: list[Any], in_place: bool) -> Recording | None:
     """None if the call must be run each time. That run also raises any error that is met here."""
     try:
-        runs = [dry_run(op, plan, inputs, downwards) for downwards in (False, True)]
+        runs = [dry_run(op, plan, inputs, downwards, in_place) for downwards in (False, True)]
     except Exception:
         return None
     try:
