@@ -4,10 +4,10 @@ import numpy as np
 
 from opframe import CPUContext, Tensor
 
-from ..common.keys import as_bits, order_of
+from ..common.keys import order_of
 from ..common.sort.cpu import GRAIN, stable_order
 from .cpu_slices import key_range, leading_keys, splitting_keys
-from .cpu_sort import by_sorting
+from .cpu_sort import by_sorting, elements_of
 from .cpu_table import by_tables, renumber
 from .groups import Groups, Wanted
 
@@ -16,7 +16,7 @@ __all__ = ["by_appearance", "distinct", "key_range", "leading_keys", "splitting_
 
 def distinct(ctx: CPUContext, x: Tensor, wanted: Wanted, bits: int | None = None) -> Groups:
     """Group the elements of `x`, which is not empty. A bound on their `bits` is of no use."""
-    elements, order = as_bits(x.data.reshape(-1)), order_of(x.dtype)
+    elements, order = elements_of(x), order_of(x.dtype)
     groups = by_tables(ctx, elements, x.dtype, wanted)
     return groups or by_sorting(ctx, elements, order, x.dtype, wanted)
 

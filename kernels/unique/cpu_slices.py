@@ -9,7 +9,7 @@ from ..common import simd
 from ..common.keys import SIGNED, as_bits, key_of, order_of
 from ..common.loops import leading_zeros, loop, subroutine
 from ..common.sort import cpu as sort
-from .cpu_sort import is_nan
+from .cpu_sort import elements_of, is_nan
 from .groups import Groups, Slices
 from .slices import KEY_BITS, SHUFFLE, UNSHUFFLE
 
@@ -22,13 +22,13 @@ def key_range(ctx: CPUContext, x: Tensor) -> tuple[int, int, bool]:
     if not x.size:
         return 0, 0, False
     order = order_of(x.dtype)
-    low, high = sort.key_range(ctx, as_bits(x.data.reshape(-1)), order)
+    low, high = sort.key_range(ctx, elements_of(x), order)
     return low, high, high > order > SIGNED
 
 
 def leading_keys(ctx: CPUContext, x: Tensor, slices: Slices, bits: int, keys: Tensor) -> None:
     """Write each slice's first `bits` bits."""
-    source = as_bits(x.data.reshape(-1)), order_of(x.dtype), slices
+    source = elements_of(x), order_of(x.dtype), slices
     ctx.parallel_for(write_leading, slices.length, *source, bits, as_bits(keys.data), grain=GRAIN)
 
 
@@ -41,7 +41,7 @@ def splitting_keys(
     draw_pivots(inverse, np.uint64(SHUFFLE), pivots)
     pivots = (pivots * np.uint64(UNSHUFFLE)).view(np.int64) - 1
     keys = ctx.empty(slices.length, np.uint64)
-    source = as_bits(x.data.reshape(-1)), order_of(x.dtype), slices
+    source = elements_of(x), order_of(x.dtype), slices
     arguments = *source, inverse, pivots, place_bits, later_bits, as_bits(keys.data)
     grain = -(-8 * GRAIN // slices.columns)
     return (

@@ -5,16 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from opframe import CPUContext
+from opframe import CPUContext, Tensor
 from opframe.half import load, store
 
 from ..common import simd
-from ..common.keys import SIGNED, key_of
+from ..common.keys import SIGNED, as_bits, key_of
 from ..common.loops import loop, subroutine
 from ..common.sort.cpu import AHEAD, GRAIN, sorted_keys, stable_order
 from .groups import Groups, Wanted
 
 NO_POSITIONS = np.empty(0, np.int64)
+
+
+def elements_of(x: Tensor) -> np.ndarray:
+    """The flat bits of `x`. Any byte but 0 is a true bool."""
+    flat = x.data.reshape(-1)
+    return as_bits(flat.view(np.uint8) != 0 if flat.dtype == bool else flat)
 
 
 def by_sorting(

@@ -6,10 +6,11 @@ import opframe
 from opframe import CUDAContext, Tensor
 
 from ..common.sort.cuda import WORDS, sort_rows
+from ..common.sort.cuda_merge import MAX_MERGED, RUN, sort_short
 from .cuda_elements import ADVICE, Survey, survey
 from .cuda_outputs import indices
 from .cuda_slices import key_range, leading_keys, splitting_keys
-from .cuda_sort import by_sorting
+from .cuda_sort import by_sorting, from_items, in_one_block
 from .cuda_table import MAX_COMPARED, by_dense_table, by_hashed_table, slot_bytes
 from .groups import Groups, Wanted
 
@@ -18,17 +19,18 @@ __all__ = ["by_appearance", "distinct", "key_range", "leading_keys", "splitting_
 REORDER = opframe.CudaKernel("reorder.cu", "reorder", WORDS)
 RENUMBER = opframe.CudaKernel("reorder.cu", "renumber")
 THREADS, RENUMBERED_EACH = 256, 4  # as in reorder.cu
+FLOAT32 = np.dtype(np.float32)
 
 # A dense table of this many slots costs next to nothing, however few the elements.
 FREE_SLOTS = 1 << 20
 # A larger one may have this many slots for each element.
 MAX_SLOTS_PER_ELEMENT = 2
-# The hashed table that is tried before any survey. It holds about 12,000 keys.
+# The hashed table that is tried before any survey.
 TRIAL_BITS = 14
 # From this many bytes of x, a survey costs more than a trial that fails.
 MIN_TRIED_BYTES = 32 << 20
-# Among 512 samples of the keys that fit in the trial, ten or more repeat on average.
-MIN_REPEATS = 4
+# Floats rarely suit a dense table, and up to this many cost less to sort than to survey and hash.
+MAX_UNSURVEYED_FLOATS = 1 << 20
 # Hashing first and then sorting the distinct keys pays from this many elements, and for each key.
 MIN_HASHED, MIN_ELEMENTS_PER_KEY = 1 << 21, 6
 
@@ -36,22 +38,24 @@ MIN_HASHED, MIN_ELEMENTS_PER_KEY = 1 << 21, 6
 def distinct(ctx: CUDAContext, x: Tensor, wanted: Wanted, bits: int | None = None) -> Groups:
     """Group the elements of `x`, which is not empty. Their keys may be known to have few `bits`."""
     box, n = ctx.mailbox(ADVICE), x.size
+    if n <= RUN:
+        return in_one_block(ctx, x, wanted, box)
     slots = 1 << (8 * x.dtype.itemsize if bits is None else bits)
     if suits_dense(ctx, x, wanted, slots):
         return by_dense_table(ctx, x, wanted, 0, slots - 1, box)
-    groups = None
-    if 2 * n <= 1 << TRIAL_BITS:
-        groups = by_hashed_table(ctx, x, wanted, n.bit_length() + 1, box)
-    elif x.nbytes >= MIN_TRIED_BYTES:
-        groups = by_hashed_table(ctx, x, wanted, TRIAL_BITS, box, min_repeats=MIN_REPEATS)
-    if groups:
+    if n <= MAX_MERGED:
+        return from_items(ctx, x, wanted, sort_short(ctx, x, n), 0, 0, box)
+    if n <= MAX_UNSURVEYED_FLOATS and x.dtype == FLOAT32:
+        return from_items(ctx, x, wanted, sort_rows(ctx, x, 1, n).items, 0, 0, box)
+    tried = x.nbytes >= MIN_TRIED_BYTES
+    if groups := by_hashed_table(ctx, x, wanted, TRIAL_BITS, None, box) if tried else None:
         return groups
 
     found = survey(ctx, x, box)
     if suits_dense(ctx, x, wanted, found.high - found.low + 1):
         return by_dense_table(ctx, x, wanted, found.low, found.high, box)
     if table_bits := hashed_bits(ctx, x, wanted, found):
-        groups = by_hashed_table(ctx, x, wanted, table_bits, box, found)
+        groups = by_hashed_table(ctx, x, wanted, table_bits, found, box)
         if not groups:  # By a rare chance. The survey's notes were overwritten.
             found = survey(ctx, x, box)
     return groups or by_sorting(ctx, x, wanted, found, box)

@@ -12,7 +12,7 @@ SURVEY = opframe.CudaKernel("survey.cu", "survey", list(BITS.values()))
 ELEMENTS = struct.Struct("PqPPQi")  # struct Elements, in elements.cuh
 
 # As in elements.cuh and survey.cu.
-THREADS, BLOCKS_PER_SM = 512, 3
+THREADS, HELD = 1024, 8
 TOTALS_WORDS = 4 + 128
 # The mailbox's words. The first two are a sealed number.
 LOW, HIGH, HAS_NAN, FLAG = range(2, 6)
@@ -38,7 +38,7 @@ def elements(x: Tensor, first_zero: int, box: Any) -> bytes:
 
 
 def blocks_for(ctx: CUDAContext, x: Tensor) -> int:
-    return ctx.blocks(x.size, THREADS * (4 if x.dtype.itemsize == 8 else 8), BLOCKS_PER_SM)
+    return ctx.blocks(x.size, THREADS * HELD, per_sm=1)
 
 
 def survey(ctx: CUDAContext, x: Tensor, box: Any) -> Survey:

@@ -5,8 +5,7 @@
 
 #include "../common/sort/kinds.cuh"
 
-constexpr int THREADS = 512;  // as in cuda_elements.py
-template <typename Bits> constexpr int HELD = sizeof(Bits) == 8 ? 4 : 8;
+constexpr int THREADS = 1024, HELD = 8;  // as in cuda_elements.py
 
 // As cuda_elements.py packs it. `Bits` is as wide as an element.
 template <typename Bits>
@@ -23,33 +22,37 @@ struct Elements {
 
   __device__ Key key(int64_t i) const { return key_of(x[i], kind); }
 
-  // Calls visit(key, position) over the grid, while go_on() holds. Every thread calls, and the
-  // block is in step afterwards.
+  // Calls visit(keys, first, count) over the grid, while go_on() holds. Key k is that of position
+  // first + k * THREADS, and those from `count` on repeat the first. Every thread calls, and the block
+  // is in step afterwards.
   template <typename Visit, typename GoOn>
-  __device__ __forceinline__ void for_each_key(Visit visit, GoOn go_on) const {
-    constexpr int TILE = THREADS * HELD<Bits>;
+  __device__ __forceinline__ void for_each_batch(Visit visit, GoOn go_on) const {
+    constexpr int TILE = THREADS * HELD;
     uint64_t zero = 0;
-    bool nan = false;
+    Key high = 0;
     int64_t first = int64_t(blockIdx.x) * TILE + threadIdx.x;
     for (; first < n && go_on(); first += int64_t(gridDim.x) * TILE) {
-      const int left = min(n - first, int64_t(TILE));
-      Bits held[HELD<Bits>];
+      const int count = uint32_t(min(n - first, int64_t(TILE)) + THREADS - 1) / THREADS;
+      Key keys[HELD];
+      if (count == HELD) {
 #pragma unroll
-      for (int k = 0; k < HELD<Bits>; ++k) {
-        if (k * THREADS < left) held[k] = __ldcs(x + first + k * THREADS);
+        for (int k = 0; k < HELD; ++k) keys[k] = __ldcs(x + first + k * THREADS);
+      } else {
+#pragma unroll
+        for (int k = 0; k < HELD; ++k) keys[k] = (x + first)[k < count ? k * THREADS : 0];
       }
+      keys_of<Bits>(keys, kind);
+      if (kind >= FLOAT) {
+        bool has_zero = false;
 #pragma unroll
-      for (int k = 0; k < HELD<Bits>; ++k) {
-        if (k * THREADS >= left) break;
-        const Key key = key_of(held[k], kind);
-        if (kind >= FLOAT) {
-          nan |= key == opframe::MAX_KEY<Bits>;
-          if (key == SIGN_BIT<Bits> && !zero) zero = ~(2 * (first + k * THREADS) + (held[k] != 0));
+        for (int k = 0; k < HELD; ++k) high = max(high, keys[k]), has_zero |= keys[k] == SIGN_BIT<Bits>;
+        for (int64_t i = first; has_zero && !zero; i += THREADS) {
+          if (Bits(x[i] << 1) == 0) zero = ~(2 * i + (x[i] != 0));
         }
-        visit(key, first + k * THREADS);
       }
+      visit(keys, first, count);
     }
-    if (__syncthreads_or(nan) && threadIdx.x == 0) {
+    if (__syncthreads_or(high == opframe::MAX_KEY<Bits>) && threadIdx.x == 0) {
       *has_nan = 1;
       __threadfence_system();
     }

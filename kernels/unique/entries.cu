@@ -42,7 +42,9 @@ __device__ __forceinline__ void write_hashed(Key key, int64_t rank, const Table<
                                              const Outputs<Bits>& out) {
   out.set_value(rank, key);
   if (!out.counts && !out.firsts && !out.inverse) return;
-  const int slot = table.find(key);
+  uint32_t slots[1], pending = 1;
+  table.template find<false>({key}, slots, pending);
+  const uint32_t slot = slots[0];
   if (out.counts) out.counts.set(rank, table.counts[slot]);
   if (out.firsts) out.firsts.set(rank, Word(~table.firsts[slot]));
   table.counts[slot] = rank;
@@ -68,12 +70,12 @@ __global__ void __launch_bounds__(1024)
   if (threadIdx.x < 32 && own < size) write_hashed(key, ranks[lane], table, out);
 }
 
-// `sorted` holds the table's keys less `base`.
+// `sorted` holds the table's keys less `base`, `stride` apart.
 template <typename Bits, typename Word, typename Short>
-__global__ void write_sorted(const Short* __restrict__ sorted, int size, uint64_t base,
+__global__ void write_sorted(const Short* __restrict__ sorted, int stride, int size, uint64_t base,
                              Table<opframe::key_t<Bits>, Word> table, Outputs<Bits> out) {
   const int rank = opframe::thread_index();
-  if (rank < size) write_hashed(opframe::key_t<Bits>(base + sorted[rank]), rank, table, out);
+  if (rank < size) write_hashed(opframe::key_t<Bits>(base + sorted[rank * stride]), rank, table, out);
 }
 
 // A thread has EACH elements in flight. `marks` serves only a dense table.
@@ -84,12 +86,14 @@ __global__ void __launch_bounds__(256)
   constexpr int EACH = 4;  // as in cuda_table.py
   const int64_t first = int64_t(blockIdx.x) * blockDim.x * EACH + threadIdx.x;
   opframe::key_t<Bits> keys[EACH];
-  int ranks[EACH];
+  uint32_t ranks[EACH], pending = (1 << EACH) - 1;
 #pragma unroll
-  for (int k = 0; k < EACH; ++k) keys[k] = key_of(__ldcs(x + min(first + k * blockDim.x, n - 1)), kind);
+  for (int k = 0; k < EACH; ++k) keys[k] = __ldcs(x + min(first + k * blockDim.x, n - 1));
+  keys_of<Bits>(keys, kind);
   if (table.keys) {
+    table.template find<false>(keys, ranks, pending);
 #pragma unroll
-    for (int k = 0; k < EACH; ++k) ranks[k] = __ldg(table.counts + table.find(keys[k]));
+    for (int k = 0; k < EACH; ++k) ranks[k] = __ldg(table.counts + ranks[k]);
   } else {
 #pragma unroll
     for (int k = 0; k < EACH; ++k) ranks[k] = marks.before(keys[k] - table.base);

@@ -4,66 +4,152 @@
 #include "elements.cuh"
 #include "table.cuh"
 
-constexpr int CACHE_PROBES = 4, TABLE_PROBES = 32;
+constexpr int ABSENT = -2, NO_ROOM = -1;
 
-// The cache has 2^cache_bits + 2 slots, of a key and of what the table wants. `overflowed` is set if
-// the table is too small, or if the sample has fewer than `min_repeats` repeats.
+// A key may lie in either of two slots, and never moves. As in the table, slot 0 is the key 0's.
+template <typename Key>
+struct Cache {
+  Key* keys;
+  int bits;
+  uint64_t seed;
+  int* size;
+
+  // The key's slot, or else ABSENT if it could take one and NO_ROOM if not. It has no branch.
+  __device__ __forceinline__ int find(Key key) const {
+    const uint32_t hash = hash_of(key, seed);
+    const int first = hash >> (32 - bits), second = hash & ((1 << bits) - 1);
+    const Key in_first = keys[first], in_second = in_first == key ? key : keys[second];
+    const int missing = in_first == 0 || in_second == 0 ? ABSENT : NO_ROOM;
+    return in_first == key ? first : in_second == key ? second : missing;
+  }
+};
+
+// The slot that a key takes or has meanwhile been given, or NO_ROOM.
+template <typename Key>
+__device__ __noinline__ int take(Cache<Key> cache, Key key) {
+  const uint32_t hash = hash_of(key, cache.seed);
+  for (int choice = 0; choice < 2; ++choice) {
+    const int slot = choice ? hash & ((1 << cache.bits) - 1) : hash >> (32 - cache.bits);
+    if (slot == 0) continue;
+    const Key held = atomicCAS(opframe::shared<Key>() + slot, Key(0), key);
+    if (held == 0) atomicAdd(cache.size, 1);
+    if (held == 0 || held == key) return slot;
+  }
+  return NO_ROOM;
+}
+
+// Enters the keys whose bits are set in `chosen`, and says whether the table had room.
+template <typename Key, typename Word, int N, typename Count, typename NotFirst>
+__device__ __forceinline__ bool enter(const Table<Key, Word>& table, const Key (&keys)[N],
+                                      uint32_t chosen, Count count, NotFirst not_first) {
+  uint32_t slots[N], pending = chosen;
+  if (table.keys) {
+    table.template find<true>(keys, slots, pending);
+    if (pending) return false;
+  } else {
+#pragma unroll
+    for (int k = 0; k < N; ++k) slots[k] = keys[k] - table.base;
+  }
+  // A read costs far less than a write, which most elements can so do without.
+  Word held[N];
+  if (table.counted) {
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+      if (chosen >> k & 1) atomicAdd(table.counts + slots[k], count(k));
+    }
+  } else if (!table.keys) {
+#pragma unroll
+    for (int k = 0; k < N; ++k) held[k] = chosen >> k & 1 ? table.counts[slots[k]] : 1;
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+      if (!held[k]) table.counts[slots[k]] = 1;
+    }
+  }
+  if (table.firsts) {
+#pragma unroll
+    for (int k = 0; k < N; ++k) held[k] = chosen >> k & 1 ? table.firsts[slots[k]] : 0;
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+      if (chosen >> k & 1 && not_first(k) > held[k]) atomicMax(table.firsts + slots[k], not_first(k));
+    }
+  }
+  return true;
+}
+
+// The cache has 2^cache_bits slots, of a key and of what the table wants. `overflowed` is set if the
+// table is too small, or a block meets more than `most_keys`.
 template <typename Bits, typename Word>
-__global__ void __launch_bounds__(THREADS, 3)
+__global__ void __launch_bounds__(THREADS)
     fill_table(Elements<Bits> x, Table<opframe::key_t<Bits>, Word> table, int cache_bits,
-               int min_repeats, int64_t* overflowed) {
+               int most_keys, int64_t* overflowed) {
   using Key = opframe::key_t<Bits>;
-  const int slots = (1 << cache_bits) + 2;
-  const KeySet<Key> cache{opframe::shared<Key>(), cache_bits};
+  __shared__ int cached;
+  const int slots = 1 << cache_bits;
+  const Cache<Key> cache{opframe::shared<Key>(), cache_bits, x.seed, &cached};
   Word* counts = reinterpret_cast<Word*>(cache.keys + slots);
   Word* firsts = counts + (table.counted ? slots : 0);
-  __shared__ volatile bool stopped;
+  const auto go_on = [&] { return *static_cast<volatile int*>(&cached) <= most_keys; };
+  const auto stop = [&] { atomicMax(&cached, most_keys + 1); };
 
   const Key sample = x.key(random_position(threadIdx.x, x.n, x.seed));
-  for (int slot = threadIdx.x; slot < slots; slot += THREADS) {
-    cache.keys[slot] = 0;
-    if (table.counted) counts[slot] = 0;
-    if (table.firsts) firsts[slot] = 0;
-  }
-  if (threadIdx.x == 0) stopped = false;
+  using Line = opframe::Pack<uint32_t, 4>;
+  const Line* end = reinterpret_cast<Line*>(firsts + (table.firsts ? slots : 0));
+  for (Line* line = opframe::shared<Line>() + threadIdx.x; line < end; line += THREADS) *line = {};
+  if (threadIdx.x == 0) cached = 0;
   __syncthreads();  // the cache is clear
-  bool fresh = false;
-  cache.insert(sample, hash_of(sample, x.seed), CACHE_PROBES, fresh);
-  if (__syncthreads_count(!fresh) < min_repeats) {
-    if (opframe::thread_index() == 0) *overflowed = 1;
-    return;
-  }
+  if (sample != 0) take(cache, sample);
+  __syncthreads();  // the sample has had first pick
 
-  const auto enter = [&](Key key, uint32_t hash, Word count, Word not_first) {
-    bool taken = !table.keys || key == 0;
-    const int slot = table.keys ? table.set().insert(key, hash, TABLE_PROBES, taken) : key - table.base;
-    if (slot < 0) return void(stopped = true);
-    if (table.counted) atomicAdd(table.counts + slot, count);
-    else if (taken) table.counts[slot] = 1;
-    if (table.firsts) atomicMax(table.firsts + slot, not_first);
-  };
-  bool met_key_0 = false;
-  x.for_each_key(
-      [&](Key key, int64_t position) {
-        const uint32_t hash = hash_of(key, x.seed);
-        const int slot = cache.insert(key, hash, CACHE_PROBES, fresh);
-        const Word not_first = ~Word(position);
-        met_key_0 |= key == 0;
-        if (slot >= 0) {
-          if (table.counted) atomicAdd(counts + slot, Word(1));
-          if (table.firsts && not_first > firsts[slot]) atomicMax(firsts + slot, not_first);
-        } else if (!stopped) {
-          enter(key, hash, 1, not_first);
+  uint32_t lowest_slot = 1;
+  x.for_each_batch(
+      [&](const Key (&keys)[HELD], int64_t first, int count) {
+        const auto not_first = [=](int k) { return ~Word(first + k * THREADS); };
+        int found[HELD], worst = 0;
+        uint32_t missed = 0;
+#pragma unroll
+        for (int k = 0; k < HELD; ++k) {
+          found[k] = cache.find(keys[k]);
+          worst = min(worst, found[k]), lowest_slot = min(lowest_slot, uint32_t(found[k]));
         }
+        if (worst < 0) {
+#pragma unroll
+          for (int k = 0; k < HELD; ++k) {
+            if (found[k] == ABSENT) found[k] = take(cache, keys[k]);
+            missed |= (found[k] < 0) << k;
+          }
+        }
+        if (table.counted) {
+#pragma unroll
+          for (int k = 0; k < HELD; ++k) {
+            if (found[k] >= 0 && k < count) atomicAdd(counts + found[k], Word(1));
+          }
+        }
+        if (table.firsts) {
+#pragma unroll
+          for (int k = 0; k < HELD; ++k) {
+            if (found[k] >= 0 && not_first(k) > firsts[found[k]]) atomicMax(firsts + found[k], not_first(k));
+          }
+        }
+        missed &= (1 << count) - 1;
+        if (missed && go_on() && !enter(table, keys, missed, [](int) { return Word(1); }, not_first)) stop();
       },
-      [&] { return !stopped; });
+      go_on);
 
-  met_key_0 = __syncthreads_or(met_key_0);
-  for (int slot = threadIdx.x; slot < slots - 1 && !stopped; slot += THREADS) {
-    const Key key = cache.keys[slot];
-    if (slot == slots - 2 ? !met_key_0 : key == 0) continue;
-    enter(key, hash_of(key, x.seed), table.counted ? counts[slot] : 1, table.firsts ? firsts[slot] : 0);
+  if (__syncthreads_or(lowest_slot == 0) && threadIdx.x == 0) {
+    atomicAdd(table.counts, table.counted ? counts[0] : 1);
+    if (table.firsts) atomicMax(table.firsts, firsts[0]);
+  }
+  for (int first = threadIdx.x; first < slots && go_on(); first += HELD * THREADS) {
+    Key keys[HELD];
+    uint32_t used = 0;
+#pragma unroll
+    for (int k = 0; k < HELD; ++k) {
+      keys[k] = first + k * THREADS < slots ? cache.keys[first + k * THREADS] : 0;
+      used |= (keys[k] != 0) << k;
+    }
+    const auto count = [=](int k) { return counts[first + k * THREADS]; };
+    if (used && !enter(table, keys, used, count, [=](int k) { return firsts[first + k * THREADS]; })) stop();
   }
   __syncthreads();  // the cache is entered
-  if (threadIdx.x == 0 && stopped) *overflowed = 1;
+  if (threadIdx.x == 0 && !go_on()) *overflowed = 1;
 }

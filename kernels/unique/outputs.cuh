@@ -31,4 +31,11 @@ struct Outputs {
     const bool minus_zero = kind >= FLOAT && key == SIGN_BIT<Bits> && ~*first_zero & 1;
     values[rank] = minus_zero ? SIGN_BIT<Bits> : bits_of<Bits>(key, kind);
   }
+
+  // The value and the first position, for a caller that knows it. This needs no `first_zero`.
+  __device__ void set_first(int64_t rank, opframe::key_t<Bits> key, const Bits* x, int64_t first) const {
+    const bool lossy = kind >= FLOAT && (key == SIGN_BIT<Bits> || key == opframe::MAX_KEY<Bits>);
+    if (values) values[rank] = lossy ? x[first] : bits_of<Bits>(key, kind);
+    if (firsts) firsts.set(rank, first);
+  }
 };

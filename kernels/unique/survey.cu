@@ -18,21 +18,24 @@ struct Survey {
 };
 
 template <typename Bits>
-__global__ void __launch_bounds__(THREADS, 3) survey(Elements<Bits> x, Totals* totals, Survey* out) {
+__global__ void __launch_bounds__(THREADS) survey(Elements<Bits> x, Totals* totals, Survey* out) {
   using Key = opframe::key_t<Bits>;
   __shared__ uint32_t largest[BUCKETS];
   if (threadIdx.x < BUCKETS) largest[threadIdx.x] = 0;
   __syncthreads();  // the buckets are clear
   Key low = ~Key(0), high = 0;
-  x.for_each_key(
-      [&](Key key, int64_t) {
-        low = min(low, key), high = max(high, key);
-        const uint32_t hash = hash_of(key, x.seed), rest = hash << BUCKET_BITS;
-        uint32_t* bucket = largest + (hash >> (32 - BUCKET_BITS));
-        if (rest > *bucket) atomicMax(bucket, rest);
+  x.for_each_batch(
+      [&](const Key (&keys)[HELD], int64_t, int) {
+#pragma unroll
+        for (const Key key : keys) {
+          low = min(low, key), high = max(high, key);
+          const uint32_t hash = hash_of(key, x.seed);
+          uint32_t* bucket = largest + (hash >> (32 - BUCKET_BITS));
+          if (hash > *bucket) atomicMax(bucket, hash);
+        }
       },
       [] { return true; });
-  if (threadIdx.x < BUCKETS) atomicMax(totals->largest + threadIdx.x, largest[threadIdx.x]);
+  if (threadIdx.x < BUCKETS) atomicMax(totals->largest + threadIdx.x, largest[threadIdx.x] << BUCKET_BITS);
   low = opframe::block_min(low), high = opframe::block_max(high);
   if (threadIdx.x == 0) {
     atomicMax(&totals->not_low, ~uint64_t(low));

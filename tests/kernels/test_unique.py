@@ -8,6 +8,7 @@ from opframe.kernels.common.dtypes import FLOATS, ORDERED
 from opframe.kernels.common.sort import cuda as radix_sort
 from opframe.kernels.common.sort import cuda_leading
 from opframe.kernels.unique import cuda as unique_cuda
+from opframe.kernels.unique import cuda_sort
 from tests.kernels.arrangements import ARRANGEMENTS
 from tests.support import assert_bounded_scratch, assert_same, reference
 
@@ -35,7 +36,14 @@ def scattered(n, distinct, dtype="int64"):
 def large_paths(monkeypatch):
     """The GPU treats short inputs as it does long ones."""
     monkeypatch.setattr(unique_cuda, "MIN_TRIED_BYTES", 0)
-    monkeypatch.setattr(unique_cuda, "MIN_HASHED", 0)
+    for threshold in ("MAX_MERGED", "MAX_UNSURVEYED_FLOATS", "MIN_HASHED"):
+        monkeypatch.setattr(unique_cuda, threshold, 0)
+
+
+@pytest.fixture(params=["short", "long"])
+def any_path(request):
+    if request.param == "long":
+        request.getfixturevalue("large_paths")
 
 
 @pytest.mark.parametrize(
@@ -83,6 +91,7 @@ def test_the_function_leaves_out_what_was_not_asked_for():
 
 @pytest.mark.parametrize("distinct", [50, 30_000])
 @pytest.mark.parametrize("options", [{}, {"dtype": "int32"}, {"sorted": False, "dtype": "int32"}])
+@pytest.mark.usefixtures("any_path")
 def test_any_choice_of_outputs(backend, distinct, options):
     wide = scattered(20_001, distinct)
     for x, asked in itertools.product(
@@ -93,6 +102,7 @@ def test_any_choice_of_outputs(backend, distinct, options):
 
 @pytest.mark.parametrize("dtype", ORDERED)
 @pytest.mark.parametrize(("n", "distinct"), [(300, 40), (20_000, 700), (40_000, 10**5)])
+@pytest.mark.usefixtures("any_path")
 def test_every_dtype_over_all_its_bits(backend, dtype, n, distinct):
     x = scattered(n, distinct, dtype)
     if x.dtype.kind in "iu":
@@ -104,6 +114,7 @@ def test_every_dtype_over_all_its_bits(backend, dtype, n, distinct):
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("distinct", [9, 60_000])
 @pytest.mark.parametrize("first_zero", [0.0, -0.0], ids=["plus", "minus"])
+@pytest.mark.usefixtures("any_path")
 def test_a_zero_keeps_its_first_sign_and_each_nan_its_bits(backend, dtype, distinct, first_zero):
     x = scattered(30_000, distinct, dtype)
     x[x.view(f"u{x.itemsize}") << 1 == 0] = 1
@@ -113,11 +124,18 @@ def test_a_zero_keeps_its_first_sign_and_each_nan_its_bits(backend, dtype, disti
         check(backend, x, *asked)
 
 
+@pytest.mark.parametrize("n", [6, 30_000])
+def test_any_byte_but_0_is_true(backend, n):
+    x = np.resize(np.uint8([255, 0, 1, 0, 7, 0]), n).view(bool)
+    assert backend.run("unique", x, return_counts=True).counts.tolist() == [n // 2] * 2
+    assert backend.run("unique", x.reshape(-1, 2), *ALL, 0).counts.tolist() == [n // 2]
+
+
 def test_nothing_but_nan(backend):
     assert (check(backend, np.full(20_000, NAN, "float32"), *ALL).counts == 1).all()
 
 
-@pytest.mark.parametrize("n", [1, 2, 2048, 2049, 8192, 8193, 16_385, 2**17 + 5])
+@pytest.mark.parametrize("n", [1, 2, 33, 1024, 1025, 8193, 16_384, 16_385, 2**17, 2**17 + 5])
 def test_any_length(backend, n):
     for distinct in (3, n // 3 + 1, 8 * n):
         check(backend, scattered(n, distinct), *ALL)
@@ -141,6 +159,7 @@ def test_any_order_of_the_values(backend, arrange, distinct):
 
 
 @pytest.mark.parametrize("crowd", [2, 50, 400, 69_999])
+@pytest.mark.usefixtures("any_path")
 def test_long_keys_that_differ_only_in_their_last_bits(backend, crowd):
     rng = np.random.default_rng(crowd)
     x = rng.integers(-(2**63), 2**63, 70_000)
@@ -149,14 +168,23 @@ def test_long_keys_that_differ_only_in_their_last_bits(backend, crowd):
     check(backend, x)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.usefixtures("large_paths")
+def test_an_inverse_too_large_for_the_l2_cache(cuda, monkeypatch, dtype):
+    monkeypatch.setattr(cuda_sort, "MAX_L2_SHARE", 0)
+    check(cuda, scattered(2**18 + 5, 10**6, dtype), *ALL)
+
+
+@pytest.mark.usefixtures("large_paths")
 def test_ties_that_the_sample_missed(cuda, monkeypatch):
-    monkeypatch.setattr(cuda_leading, "MAX_REPEATS", 10**6)
+    monkeypatch.setattr(cuda_leading, "MAX_TIES", 10**6)
     x = scattered(30_000, 10**6)
     x[::10] = np.arange(3000)[::-1] // 2
     check(cuda, x, *ALL)
     check(cuda, x)
 
 
+@pytest.mark.usefixtures("large_paths")
 def test_a_hashed_table_that_is_too_small_gives_way_to_the_sort(cuda, monkeypatch):
     monkeypatch.setattr(unique_cuda, "hashed_bits", lambda *_: 6)
     x = scattered(30_000, 1000, "float64")
@@ -220,6 +248,7 @@ def test_rows_sort_by_value_and_not_by_their_bytes(backend):
     assert backend.run("unique", x, axis=0).out.tolist() == [[-1, 1], [-1, 256], [0, -1], [0, 1]]
 
 
+@pytest.mark.usefixtures("any_path")
 def test_every_run_gives_the_same_bits(cuda):
     for distinct in (1000, 10**6):
         x = scattered(50_000, distinct, "float64")

@@ -11,85 +11,99 @@
 constexpr int MAX_BIN_BITS = 9, MAX_BINS = 1 << MAX_BIN_BITS, CHUNK_BYTES = 32 << 10;
 template <typename I> constexpr int CHUNK_ITEMS = CHUNK_BYTES / sizeof(I);
 template <typename I> constexpr int HELD_ITEMS = CHUNK_ITEMS<I> / MAX_BINS;
-// A thread has registers to rank this many items at once.
-constexpr int MAX_RANKED = 8;
 
-// Sorts the first `length` items of the chunk, held as `place_in_chunk` says, by bin_of(item), which
-// has `bits` bits. Returns them in shared memory, at `swizzled` places. Thread b calls
-// counted(count, start) for bin b, unless that is empty; all threads see what it wrote.
+// Where a place in a sorted chunk lies in shared memory. Periodic keys send a warp's items to places
+// that are a power of two apart, which without the gaps would all be in one bank.
+template <typename I> __device__ constexpr unsigned spaced(unsigned place) {
+  return place + place / (128 / sizeof(I));
+}
+
+// Sorts the first `length` items of the chunk, held as `place_in_chunk` says, by bin_of(item).
+// Returns them in shared memory, at `spaced` places. Thread b calls counted(count, start) for bin b,
+// unless that is empty; all threads see what it wrote.
 template <typename I, typename BinOf, typename Counted>
 __device__ __forceinline__ const I* sort_by_bin(const I (&held)[HELD_ITEMS<I>], int length,
-                                                int bits, BinOf bin_of, Counted counted) {
-  constexpr int HELD = HELD_ITEMS<I>, WARPS = MAX_BINS / 32;
-  constexpr int BATCH = HELD < MAX_RANKED ? HELD : MAX_RANKED;
+                                                BinOf bin_of, Counted counted) {
+  constexpr int HELD = HELD_ITEMS<I>, WARPS = MAX_BINS / 32, PAIRS = MAX_BINS / 2;
   __shared__ union {
-    uint16_t counts[WARPS][MAX_BINS];
-    I items[CHUNK_ITEMS<I>];
+    // Each warp's 16-bit counts, two to a word. The lines' halves start in different banks.
+    alignas(8) uint32_t pairs[WARPS][PAIRS + 2];
+    I items[spaced<I>(CHUNK_ITEMS<I>)];
   } memory;
-  uint16_t* counts = memory.counts[threadIdx.x / 32];
-  const int bins = 1 << bits;
-  const auto holds = [=](int i) { return place_in_chunk<HELD>(i) < length; };
+  uint32_t* line = memory.pairs[threadIdx.x / 32];
+  uint16_t* counts = reinterpret_cast<uint16_t*>(line);
+  const int left = length - place_in_chunk<HELD>(0);
+  const bool busy = __any_sync(0xffffffffu, left > 0);
 
   __syncthreads();  // the last call's items have been read
-  for (int b = threadIdx.x % 32; b < bins; b += 32) counts[b] = 0;
-  int place[HELD / BATCH][BATCH];
 #pragma unroll
-  for (int first = 0; first < HELD; first += BATCH) {
-    if (place_in_chunk<HELD>(first) / 32 * 32 >= length) break;
-    int bin[BATCH];
+  for (int k = 0; k < PAIRS / 64; ++k) reinterpret_cast<uint64_t*>(line)[32 * k + threadIdx.x % 32] = 0;
+  uint32_t place[HELD];  // at first the bin, below the rank in the warp
+  if (busy) {
 #pragma unroll
-    for (int i = 0; i < BATCH; ++i) bin[i] = holds(first + i) ? bin_of(held[first + i]) : -1;
-    rank_in_warp<MAX_BIN_BITS>(bin, bits, counts, place[first / BATCH]);
+    for (int i = 0; i < HELD; ++i) {
+      // What lies past the end goes last, in the last bin.
+      const uint32_t bin = 32 * i < left ? bin_of(held[i]) : MAX_BINS - 1;
+      place[i] = rank_in_warp<MAX_BIN_BITS>(bin, counts) << 16 | bin;
+    }
   }
   __syncthreads();  // every warp has counted
 
-  int count = 0, total;
-  if (threadIdx.x < bins) {
+  // Two neighbours share their two bins, and each adds up half of the warps.
+  const int odd = threadIdx.x % 2;
+  auto* lines = memory.pairs + odd * (WARPS / 2);
+  uint32_t before[WARPS / 2], own = 0;
 #pragma unroll
-    for (int warp = 0; warp < WARPS; ++warp) count += memory.counts[warp][threadIdx.x];
+  for (int warp = 0; warp < WARPS / 2; ++warp) {
+    before[warp] = own;
+    own += lines[warp][threadIdx.x / 2];
   }
+  const uint32_t other = __shfl_xor_sync(0xffffffffu, own, 1);
+  const int count = uint16_t((own + other) >> 16 * odd);
+  int total;
   const int start = opframe::block_exclusive_sum(count, total);
-  if (count) {
-    counted(count, start);
-    int next = start;
+  if (count && start < length) counted(min(count, length - start), start);
+  const uint32_t half = start << 16 * odd;
+  const uint32_t starts = half + __shfl_xor_sync(0xffffffffu, half, 1) + odd * other;
 #pragma unroll
-    for (int warp = 0; warp < WARPS; ++warp) {
-      const int of_warp = memory.counts[warp][threadIdx.x];
-      memory.counts[warp][threadIdx.x] = next;
-      next += of_warp;
-    }
-  }
+  for (int warp = 0; warp < WARPS / 2; ++warp) lines[warp][threadIdx.x / 2] = starts + before[warp];
   __syncthreads();  // the counts have become places
+  if (busy) {
 #pragma unroll
-  for (int i = 0; i < HELD; ++i) {
-    if (holds(i)) place[i / BATCH][i % BATCH] += counts[bin_of(held[i])];
+    for (int i = 0; i < HELD; ++i) place[i] = (place[i] >> 16) + counts[uint16_t(place[i])];
   }
   __syncthreads();  // the places have been read
+  if (busy) {
 #pragma unroll
-  for (int i = 0; i < HELD; ++i) {
-    if (holds(i)) memory.items[swizzled(place[i / BATCH][i % BATCH])] = held[i];
+    for (int i = 0; i < HELD; ++i) memory.items[spaced<I>(place[i])] = held[i];
   }
   __syncthreads();  // the chunk is sorted
   return memory.items;
 }
 
 // Writes the chunk to `out`, in order within each bin. Thread b calls reserve(count) for the place
-// in `out` of the chunk's `count` items of bin b.
-template <typename I, typename BinOf, typename Reserve>
+// in `out` of the chunk's `count` items of bin b. `held` is free again when released() is called.
+template <typename I, typename BinOf, typename Reserve, typename Released>
 __device__ __forceinline__ void partition_chunk(const I (&held)[HELD_ITEMS<I>], int length,
-                                                int bits, BinOf bin_of, Reserve reserve,
+                                                BinOf bin_of, Reserve reserve, Released released,
                                                 I* __restrict__ out) {
   using Word = decltype(I::key);
   __shared__ Word shifts[MAX_BINS];  // from a place in the sorted chunk to a place in `out`
-  const I* sorted = sort_by_bin(held, length, bits, bin_of, [&](int count, int start) {
+  const I* sorted = sort_by_bin(held, length, bin_of, [&](int count, int start) {
     shifts[threadIdx.x] = reserve(count) - start;
   });
+  released();
+  sorted += spaced<I>(threadIdx.x);
+  const auto write = [&](int i) {
+    const I item = sorted[spaced<I>(i * MAX_BINS)];
+    out[Word(shifts[bin_of(item)] + threadIdx.x + i * MAX_BINS)] = item;
+  };
+  if (length == CHUNK_ITEMS<I>) {
 #pragma unroll
-  for (int i = 0; i < HELD_ITEMS<I>; ++i) {
-    const int place = i * MAX_BINS + threadIdx.x;
-    if (place >= length) break;
-    const I item = sorted[swizzled(place)];
-    out[Word(shifts[bin_of(item)] + place)] = item;
+    for (int i = 0; i < HELD_ITEMS<I>; ++i) write(i);
+  } else {
+#pragma unroll 1
+    for (int i = 0; i * MAX_BINS + threadIdx.x < length; ++i) write(i);
   }
 }
 
@@ -99,10 +113,10 @@ __device__ __forceinline__ void sort_chunk(I (&held)[HELD_ITEMS<I>], int length,
   for (int shift = low; shift < high; shift += MAX_BIN_BITS) {
     const int bits = min(high - shift, MAX_BIN_BITS);
     const auto digit = [=](I item) { return int(item.key >> shift) & ((1 << bits) - 1); };
-    const I* sorted = sort_by_bin(held, length, bits, digit, [](int, int) {});
+    const I* sorted = sort_by_bin(held, length, digit, [](int, int) {});
 #pragma unroll
     for (int i = 0; i < HELD_ITEMS<I>; ++i) {
-      held[i] = sorted[swizzled(place_in_chunk<HELD_ITEMS<I>>(i))];
+      held[i] = sorted[spaced<I>(place_in_chunk<HELD_ITEMS<I>>(0)) + spaced<I>(32 * i)];
     }
   }
 }

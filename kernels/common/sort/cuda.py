@@ -14,7 +14,8 @@ from opframe import CUDAContext, Tensor
 
 WORDS = NARROW, WIDE = np.dtype(np.uint32), np.dtype(np.uint64)
 BITS = {size: np.dtype(f"uint{8 * size}") for size in (1, 2, 4, 8)}
-UNSIGNED, SIGNED, FLOAT, BRAIN_FLOAT = range(4)  # Kind, in kinds.cuh
+UNSIGNED, BOOL, SIGNED, FLOAT, BRAIN_FLOAT = range(5)  # Kind, in kinds.cuh
+KINDS = {"b": BOOL, "u": UNSIGNED, "i": SIGNED, "f": FLOAT}
 ITEMS, VALUES, IDS = range(3)  # enum Holds, in sources.cuh
 SOURCE = struct.Struct("PiiQP")  # struct Source, in sources.cuh
 PASS = struct.Struct("PqqIii")  # struct Pass, in device.cu
@@ -40,6 +41,8 @@ BLOCKS_PER_SM = 2
 MAX_UNSCANNED_SPANS = 64
 # A block numbers its items in 32 bits.
 MAX_SPAN = 1 << 30
+# A window of 2^17 positions is small beside any L2 cache, and smaller ones make for shorter runs.
+MIN_WINDOW_BITS = 17
 # Keys and positions up to this take 32 bits each.
 MAX_NARROW = 2**32 - 1
 
@@ -66,7 +69,7 @@ class Source(NamedTuple):
 
 
 def kind_of(dtype: np.dtype) -> int:
-    return {"b": UNSIGNED, "u": UNSIGNED, "i": SIGNED, "f": FLOAT}.get(dtype.kind, BRAIN_FLOAT)
+    return KINDS.get(dtype.kind, BRAIN_FLOAT)
 
 
 def word_for(largest: int) -> np.dtype:
@@ -77,6 +80,11 @@ def word_for(largest: int) -> np.dtype:
 def chunk_items(word: np.dtype, fields: int = 2) -> int:
     """How many items a block holds."""
     return CHUNK_BYTES // (fields * word.itemsize)
+
+
+def window_bits(n: int) -> int:
+    """The size of scatter.cuh's windows, for `n` positions."""
+    return max(MIN_WINDOW_BITS, (n - 1).bit_length() - MAX_BIN_BITS)
 
 
 def scan_columns(

@@ -13,15 +13,17 @@ SETTLE_TIES = opframe.CudaKernel("leading.cu", "settle_ties", (False, True))
 
 # As in leading.cu.
 SAMPLE_THREADS, MAX_SAMPLES = 1024, 8192
-SETTLE_THREADS, SETTLED_EACH = 256, {False: 4, True: 2}
+SETTLE_THREADS, SETTLED_EACH = 256, 8
 # Fingerprints that fit in the shared memory of any GPU.
 MAX_SLOTS = 47 << 8
 # Sampling and settling cost about one pass.
 MIN_SAVED_PASSES = 2
-# A sample of 2 sqrt(n) repeats about twice as many keys as an item ties with, itself included.
-MAX_REPEATS = 8
+# An item may tie with this many on average, itself included.
+MAX_TIES = 6
+# A few pairs in the sample say too little to go by.
+CHANCE_PAIRS = 4
 # Where the sample's counts go in the mailbox.
-REPEATS = 8
+PAIRS = 8
 
 
 def sort_range(
@@ -34,7 +36,7 @@ def sort_range(
     if not skipped:
         return items
     out = ctx.empty(items.shape, WIDE) if spare is None else spare
-    blocks = -(-n // (SETTLE_THREADS * SETTLED_EACH[positions]))
+    blocks = -(-n // (SETTLE_THREADS * SETTLED_EACH))
     ctx.launch(SETTLE_TIES[positions], blocks, SETTLE_THREADS, items, n, skipped, out)
     return out
 
@@ -50,11 +52,11 @@ def skippable_bits(ctx: CUDAContext, x: Tensor, n: int, low: int, bits: int, box
     slots = min(4 * samples, MAX_SLOTS)
     ctx.launch(
         COUNT_TIES[BITS[x.dtype.itemsize]], choices, SAMPLE_THREADS, x, n, kind_of(x.dtype), low,
-        most, MAX_BIN_BITS, samples, slots, box.key, box.ptr + 8 * REPEATS, shared=4 * slots,
+        most, MAX_BIN_BITS, samples, slots, box.key, box.ptr + 8 * PAIRS, shared=4 * slots,
     )  # fmt: skip
     ctx.synchronize()  # To choose the passes.
-    allowed = MAX_REPEATS * (1 + samples * samples / (4 * n)) / 2
+    allowed = CHANCE_PAIRS + MAX_TIES * samples * samples / (2 * n)
     for choice in range(choices):
-        if box.words[REPEATS + choice] <= allowed + 0.5:
+        if box.words[PAIRS + choice] <= allowed:
             return most - choice * MAX_BIN_BITS
     return 0

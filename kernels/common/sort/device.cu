@@ -27,17 +27,22 @@ struct Pass {
   }
 };
 
-// Makes the items of row[begin] to row[begin + length - 1], held as `place_in_chunk` says.
+// Starts to read the first `length` elements of a chunk, held as `place_in_chunk` says.
+template <typename Element, int HELD>
+__device__ __forceinline__ void read_chunk(const Element* chunk, int length, Element (&read)[HELD]) {
+  const int first = place_in_chunk<HELD>(0);
+#pragma unroll
+  for (int i = 0; i < HELD; ++i) read[i] = 32 * i < length - first ? (chunk + first)[32 * i] : Element{};
+}
+
+// Makes the items of a chunk that was read at row[begin].
 template <typename From, typename I, int HELD>
-__device__ __forceinline__ void load_chunk(const From& source, const typename From::Element* row,
-                                           int64_t begin, int length, I (&held)[HELD]) {
-  typename From::Element read[HELD];
-  const auto place = [=](int i) { return min(place_in_chunk<HELD>(i), length - 1); };
+__device__ __forceinline__ void make_items(const From& source, const typename From::Element* row,
+                                           int64_t begin, int length,
+                                           const typename From::Element (&read)[HELD], I (&held)[HELD]) {
 #pragma unroll
-  for (int i = 0; i < HELD; ++i) read[i] = (row + begin)[place(i)];
-#pragma unroll
-  for (int i = 0; i < HELD; ++i) held[i] = source.item(read[i], begin + place(i));
-  source.check(held, row);
+  for (int i = 0; i < HELD; ++i) held[i] = source.item(read[i], begin + place_in_chunk<HELD>(0) + 32 * i);
+  source.check(held, row, begin + length);
 }
 
 template <typename Word, bool POSITIONS, int HOLDS, typename Bits>
@@ -98,15 +103,21 @@ __global__ void __launch_bounds__(MAX_BINS, 2)
 
   const auto* row = source.elements + pass.row() * pass.length;
   out += pass.row() * pass.length;
+  asm("" : "+l"(out));  // or the compiler adds the row again for every item
   int64_t begin = pass.begin();
-  for (int left = pass.size(); left > 0; left -= CHUNK, begin += CHUNK) {
+  int left = pass.size();
+  typename decltype(source)::Element read[HELD_ITEMS<I>];
+  read_chunk(row + begin, left, read);
+  while (left > 0) {
     const int length = min(left, CHUNK);
     I held[HELD_ITEMS<I>];
-    load_chunk(source, row, begin, length, held);
-    prefetch_in_block(row + begin + length, min(left - length, CHUNK));
+    make_items(source, row, begin, length, read, held);
+    left -= length, begin += length;
+    prefetch_in_block(row + begin, min(left, CHUNK));
     partition_chunk(
-        held, length, pass.bits, [&](I item) { return pass.digit(item); },
-        [&](int count) { return (cursor += count) - count; }, out);
+        held, length, [&](I item) { return pass.digit(item); },
+        [&](int count) { return (cursor += count) - count; },
+        [&] { read_chunk(row + begin, left, read); }, out);
   }
 }
 
@@ -118,7 +129,9 @@ __global__ void __launch_bounds__(MAX_BINS, 2)
   using I = ItemOf<Word, POSITIONS>;
   const int64_t first = int64_t(blockIdx.x) * length;
   I held[HELD_ITEMS<I>];
-  load_chunk(source, source.elements + first, 0, length, held);
+  typename decltype(source)::Element read[HELD_ITEMS<I>];
+  read_chunk(source.elements + first, length, read);
+  make_items(source, source.elements + first, 0, length, read, held);
   sort_chunk(held, length, low, high);
 #pragma unroll
   for (int i = 0; i < HELD_ITEMS<I>; ++i) {

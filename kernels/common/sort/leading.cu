@@ -3,17 +3,18 @@
 #include <opframe/block.cuh>
 
 #include "../hash.cuh"
+#include "../prefetch.cuh"
 #include "items.cuh"
 #include "kinds.cuh"
 
 constexpr int SAMPLE_THREADS = 1024, SAMPLES_EACH = 8;  // as in cuda_leading.py
 
-// Block b counts the samples that repeat another's key without its lowest `shift - b * step` bits.
-// Shared memory has `slots` words, for fingerprints of what is left of the keys.
+// Block b counts the pairs of samples that tie without their lowest `shift - b * step` bits. Shared
+// memory has `slots` words, each a fingerprint above a count of 8 bits.
 template <typename Bits>
 __global__ void __launch_bounds__(SAMPLE_THREADS)
     count_ties(const Bits* __restrict__ x, int64_t n, Kind kind, uint64_t base, int shift, int step,
-               int samples, uint32_t slots, uint64_t seed, int64_t* repeats) {
+               int samples, uint32_t slots, uint64_t seed, int64_t* pairs) {
   uint32_t* seen = opframe::shared<uint32_t>();
   Bits drawn[SAMPLES_EACH];
 #pragma unroll
@@ -28,26 +29,41 @@ __global__ void __launch_bounds__(SAMPLE_THREADS)
   for (int k = 0; k < SAMPLES_EACH; ++k) {
     if (k * SAMPLE_THREADS + threadIdx.x >= samples) break;
     const uint64_t leading = (key_of(drawn[k], kind) - base) >> (shift - int(blockIdx.x) * step);
-    const uint32_t print = hash_of(leading, seed) | 1;
-    uint32_t slot = __umulhi(print, slots), held;
-    while ((held = atomicCAS(seen + slot, 0u, print)) && held != print) {
-      slot = slot + 1 == slots ? 0 : slot + 1;
+    const uint32_t hash = hash_of(leading, seed), print = hash << 8;
+    uint32_t slot = __umulhi(hash, slots);
+    for (int probe = 0; probe < 3; ++probe, slot = slot + 1 == slots ? 0 : slot + 1) {
+      const uint32_t held = atomicCAS(seen + slot, 0u, print | 1);
+      if (!held) break;
+      if (held >> 8 != print >> 8) continue;
+      count += atomicAdd(seen + slot, 1u) & 255;
+      break;
     }
-    count += held != 0;
   }
   count = opframe::block_sum(count);
-  if (threadIdx.x == 0) repeats[blockIdx.x] = count;
+  if (threadIdx.x == 0) pairs[blockIdx.x] = count;
 }
 
-// The largest distance, up to `most`, at which ties(distance) holds. It holds at 1.
-template <typename Ties>
-__device__ __forceinline__ int64_t reach(int64_t most, Ties ties) {
-  int64_t found = 1, step = 1;
-  for (; found + step <= most && ties(found + step); step *= 2) found += step;
-  while (step /= 2) {
-    if (found + step <= most && ties(found + step)) found += step;
+// How many of the items that tie with `own` on one side of it belong on its other side. `STEP` is 1
+// or -1, and `room` items lie that way.
+template <int STEP, typename I>
+__device__ __forceinline__ int64_t out_of_order(const I* own, uint64_t key, int64_t room, uint64_t low_bits) {
+  constexpr int STRIDE = 16;
+  const auto ties = [=](const I* other) { return (other->key ^ key) <= low_bits; };
+  const auto passes = [=](const I* other) { return STEP > 0 ? other->key < key : other->key > key; };
+  const I *last = own + STEP * room, *other = own;
+  int64_t count = 0;
+  for (int walked = 1; other != last && ties(other + STEP); ++walked) {
+    count += passes(other += STEP);
+    if (walked != STRIDE) continue;
+    // In a crowd, the loads need not wait for each other.
+    for (; (last - other) * STEP >= STRIDE && ties(other + STEP * STRIDE); other += STEP * STRIDE) {
+      int passed = 0;
+#pragma unroll
+      for (int k = 1; k <= STRIDE; ++k) passed += passes(other + STEP * k);
+      count += passed;
+    }
   }
-  return found;
+  return count;
 }
 
 // `items` are sorted but for the lowest `shift` bits of their keys. The work is the sum of the
@@ -56,27 +72,14 @@ template <bool POSITIONS>
 __global__ void __launch_bounds__(256)
     settle_ties(const ItemOf<uint64_t, POSITIONS>* __restrict__ items, int64_t n, int shift,
                 ItemOf<uint64_t, POSITIONS>* __restrict__ out) {
-  constexpr int EACH = POSITIONS ? 2 : 4;  // as in cuda_leading.py
+  constexpr int EACH = 8;  // as in cuda_leading.py
   const int64_t first = int64_t(blockIdx.x) * blockDim.x * EACH + threadIdx.x;
-  ItemOf<uint64_t, POSITIONS> own[EACH];
-#pragma unroll
-  for (int k = 0; k < EACH; ++k) own[k] = items[min(first + k * blockDim.x, n - 1)];
-#pragma unroll
-  for (int k = 0; k < EACH; ++k) {
-    const int64_t i = first + k * blockDim.x;
-    if (i >= n) return;
-    const uint64_t key = own[k].key;
-    const auto ties = [=](int64_t other) { return (items[other].key ^ key) >> shift == 0; };
-    const bool before = i > 0 && ties(i - 1), after = i + 1 < n && ties(i + 1);
-    int64_t place = i;
-    if (before) {
-      const int64_t begin = i - reach(i, [=](int64_t distance) { return ties(i - distance); });
-      for (int64_t other = begin; other < i; ++other) place -= items[other].key > key;
-    }
-    if (after) {
-      const int64_t last = i + reach(n - 1 - i, [=](int64_t distance) { return ties(i + distance); });
-      for (int64_t other = last; other > i; --other) place += items[other].key < key;
-    }
-    out[place] = own[k];
+  prefetch_in_block(items + first - threadIdx.x, min(n - first + threadIdx.x, int64_t(blockDim.x) * EACH));
+  const uint64_t low_bits = (1ull << shift) - 1;
+#pragma unroll 1
+  for (int64_t i = first; i < min(n, first + blockDim.x * EACH); i += blockDim.x) {
+    const auto own = items[i];
+    out[i + out_of_order<1>(items + i, own.key, n - 1 - i, low_bits) -
+        out_of_order<-1>(items + i, own.key, i, low_bits)] = own;
   }
 }

@@ -31,15 +31,15 @@ struct Source {
     }
   }
 
-  // Reports an id out of range among a thread's items, which were made from `row`.
+  // Reports an id out of range among a thread's items, which were made from `row` before `end`.
   template <int HELD>
-  __device__ void check(const Made (&held)[HELD], const Element* row) const {
+  __device__ void check(const Made (&held)[HELD], const Element* row, int64_t end) const {
     if constexpr (HOLDS == IDS) {
       if (!verdict) return;
       int64_t bad = -1;
 #pragma unroll
       for (int i = 0; i < HELD; ++i) {
-        if (held[i].key == Word(bound)) bad = held[i].position;
+        if (held[i].key == Word(bound) && held[i].position < end) bad = held[i].position;
       }
       if (bad >= 0) opframe::report(verdict, widened(row[bad]), bound);
     }

@@ -15,6 +15,12 @@ struct alignas(8) Token {
   int origin;  // its place in the chunk before the sort
 };
 
+// Where a place lies in shared memory. Periodic keys send a warp's items to places that are a power
+// of two apart, which would otherwise all be in one bank. It permutes each aligned 16 of 4096 places.
+__device__ __forceinline__ int swizzled(int place) {
+  return place ^ ((place >> 4 ^ place >> 8) & 15);
+}
+
 union ChunkMemory {
   uint16_t counts[kWarps][kDigits + 2];  // padded, so that the scan's reads hit different banks
   Token tokens[kChunk];
@@ -57,7 +63,13 @@ __device__ __forceinline__ int sort_chunk(Token (&held)[kHeld], int length, int 
     __syncthreads();  // the memory is free
 #pragma unroll
     for (int d = 0; d < kDigits; d += 32) counts[d + threadIdx.x % 32] = 0;
-    if (place_of(0) / 32 * 32 < length) rank_in_warp<kDigitBits>(digit, bits - shift, counts, rank);
+    if (__any_sync(0xffffffffu, place_of(0) < length)) {
+#pragma unroll
+      for (int t = 0; t < kHeld; ++t) {
+        const uint32_t kept = __ballot_sync(0xffffffffu, digit[t] >= 0);
+        rank[t] = rank_in_warp<kDigitBits>(digit[t] & (kDigits - 1), counts, kept);
+      }
+    }
     __syncthreads();  // every warp has counted
     length = scan_counts(memory);
     __syncthreads();  // the counts are scanned

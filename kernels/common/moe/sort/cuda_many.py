@@ -7,7 +7,7 @@ import numpy as np
 import opframe
 
 from ...group.cuda import group_by_id
-from ...sort.cuda import MAX_BIN_BITS, THREADS, WORDS, chunk_items
+from ...sort.cuda import THREADS, WORDS, chunk_items, window_bits
 
 TYPES = ("int32", "int64", "int64"), (False, False, True)
 FIND_EXPERTS = opframe.CudaKernel("sort_many.cu", "find_experts", *TYPES, WORDS)
@@ -22,8 +22,6 @@ SORTED = struct.Struct("5q")  # struct Sorted, in sort_many.cu
 EXPERTS_PER_ROUND = THREADS // 32 * 31
 # Scattered writes are cheap while their target takes at most this share of the L2 cache.
 MAX_L2_SHARE = 0.5
-# A window of 2^17 positions is small beside any L2 cache, and smaller ones make for shorter runs.
-MIN_WINDOW_BITS = 17
 
 
 def integers(tensor: opframe.Tensor | None) -> tuple[int, int]:
@@ -71,9 +69,8 @@ def sort_many(
     blocks = max(-(-n // chunk), ctx.blocks(order_size, chunk))
     staged = answers is not None and answers.nbytes > MAX_L2_SHARE * ctx.device.l2_bytes
     filled = ctx.zeros(THREADS, word) if staged else None
-    window_bits = max(MIN_WINDOW_BITS, (n - 1).bit_length() - MAX_BIN_BITS)
     kernel = ASSIGN_SLOTS[(*variant, staged)]
-    ctx.launch(kernel, blocks, THREADS, arguments, scratch, spare, filled, window_bits)
+    ctx.launch(kernel, blocks, THREADS, arguments, scratch, spare, filled, window_bits(n))
     if staged and answers is not None:
         out = struct.pack("2q", *integers(answers))
         ctx.launch(WRITE_ANSWERS[word], -(-n // THREADS), THREADS, spare, n, out)

@@ -1,6 +1,6 @@
 // Routing for any number of experts, once ../group has sorted the tokens by expert. Each expert finds
 // its tokens by a binary search, and each token's slot then follows from its place among them.
-#include "../../sort/block.cuh"
+#include "../../sort/scatter.cuh"
 #include "sort.cuh"
 
 using opframe::block_exclusive_sum;
@@ -68,8 +68,7 @@ __device__ __forceinline__ void write_answer(Integers out, Item<Word> answer) {
 }
 
 // A block takes a chunk of the sorted tokens. With STAGED it does not write their answers, which lie
-// all over the output, but deals them out to windows of 2^window_bits positions, for write_answers.
-// `filled` counts each window's answers, from zero.
+// all over the output, but stages them for write_answers, as in scatter.cuh.
 template <typename Id, bool OTHER, typename Word, bool STAGED>
 __global__ void __launch_bounds__(THREADS, 2)
     assign_slots(Sort<Id, OTHER> sort, Sorted<Word> sorted, Item<Word>* __restrict__ staged,
@@ -114,18 +113,9 @@ __global__ void __launch_bounds__(THREADS, 2)
     if (!STAGED && sort.slots) write_answer({sort.slots, -int(sizeof(Id))}, held[t]);
     if (!STAGED && sort.kept_ids) write_answer(sort.kept_ids, held[t]);
   }
-  if constexpr (STAGED) {
-    const int bits = 32 - __clz(int((sort.n - 1) >> window_bits));
-    partition_chunk(
-        held, length, bits, [=](Item<Word> answer) { return int(answer.position >> window_bits); },
-        [=](int count) {
-          return (Word(threadIdx.x) << window_bits) + atomicAdd(filled + threadIdx.x, Word(count));
-        },
-        staged);
-  }
+  if constexpr (STAGED) stage_chunk(held, length, window_bits, filled, staged);
 }
 
-// The blocks that run together write to a few windows, which the L2 cache holds until they are whole.
 template <typename Word>
 __global__ void __launch_bounds__(THREADS)
     write_answers(const Item<Word>* __restrict__ staged, int64_t n, Integers out) {
