@@ -110,12 +110,13 @@ class CUDAContext(DeviceContext):
         needed, most = -(-items // per_block), per_sm * self.device.sm_count
         return needed if needed < most else most
 
-    def verdict(self, message: str, wait: bool = True) -> int:
+    def verdict(self, message: str, wait: bool = True, early: bool = False) -> int:
         """An `opframe::Verdict*` for kernels to report an error in the data to.
 
         `message` is a constant in which {0}, {1} and {2} stand for the reported values. The call
         ends with a sync and raises the error, unless checks are deferred, a graph is being captured
-        or `wait` is false: then `opframe.synchronize()` raises it.
+        or `wait` is false: then `opframe.synchronize()` raises it. With `early`, the call waits
+        only until a kernel that comes after those that report calls `opframe::settle`.
         """
         pending, key = deferred_errors.current(), (self.plan.name, message)
         if self.stream and self.launcher.is_capturing(self.stream):
@@ -125,6 +126,7 @@ class CUDAContext(DeviceContext):
             pending.devices.add(self.device)
         else:
             verdict = pinned.acquire_verdict(key)
+            verdict.early, verdict.words[pinned.SETTLED] = early, 0
             self._verdicts += (verdict,)
             return verdict.ptr
         return (verdicts.get(key) or verdicts.setdefault(key, pinned.acquire_verdict(key))).ptr
@@ -206,6 +208,22 @@ class CUDAContext(DeviceContext):
         if not self.launcher.is_capturing(self.stream):
             self.launcher.synchronize(self.stream)
 
+    def _settle(self) -> bool:
+        """Wait for the verdicts alone, if all are early. False if it takes a sync after all."""
+        for verdict in self._verdicts:
+            if not verdict.early or not self._await_flag(verdict.words, pinned.SETTLED):
+                return False
+        return True
+
+    def _await_flag(self, words: memoryview, flag: int) -> bool:
+        for _ in ROUNDS:
+            for _ in READS:
+                if words[flag]:
+                    return True
+            if not self.launcher.is_busy(self.stream):
+                break
+        return bool(words[flag])
+
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         if not (self._verdicts or self._undo):
             return
@@ -213,7 +231,7 @@ class CUDAContext(DeviceContext):
         try:
             # A sync, to read the verdicts. And after a failure, a kernel that is still running must
             # not write to a mailbox that the next call has.
-            if self._verdicts or kind:
+            if kind or (self._verdicts and not self._settle()):
                 self._finish()
             for verdict in self._verdicts:
                 if found := verdict.release():

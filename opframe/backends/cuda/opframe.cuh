@@ -111,6 +111,7 @@ __device__ __forceinline__ int64_t thread_count() { return int64_t(gridDim.x) * 
 struct Verdict {
   int64_t failed;
   int64_t values[3];
+  int64_t settled;
 };
 
 // Records an error in the data; a, b and c fill the message's {0}, {1} and {2}. The kernel goes on,
@@ -125,6 +126,12 @@ __device__ inline void report(Verdict* verdict, int64_t a, int64_t b = 0, int64_
   host->values[2] = c;
   __threadfence_system();
   host->failed = 1;
+}
+
+// Lets a call with an `early` verdict end. Every thread of a kernel may call this, if only earlier
+// kernels report.
+__device__ inline void settle(Verdict* verdict) {
+  if (thread_index() == 0) static_cast<volatile Verdict*>(verdict)->settled = 1;
 }
 
 // A number that a reader can tell from whatever the memory held before, which so needs no clearing.

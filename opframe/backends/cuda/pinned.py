@@ -12,8 +12,8 @@ from ...dispatch.deferred_errors import data_error
 from . import driver
 
 PAGE_WORDS = 4096
-# The size of opframe::Verdict: a flag and three values.
-VERDICT_WORDS = 4
+# An opframe::Verdict: `failed`, three values, `settled`, and room to fill a cache line.
+VERDICT_WORDS, SETTLED = 8, 4
 
 
 def new_page() -> np.ndarray:
@@ -28,19 +28,20 @@ def new_page() -> np.ndarray:
 class Verdict:
     """Where kernels record one kind of error in the data."""
 
-    __slots__ = ("about", "ptr", "words")
+    __slots__ = ("about", "early", "ptr", "words")
 
     def __init__(self, words: np.ndarray) -> None:
         self.ptr: int = words.ctypes.data
         self.words = words.data
         self.about = "", ""  # The op's name and the message.
+        self.early = False
 
     def take(self) -> DataError | None:
         """The recorded error, if any, clearing it. The kernels must have finished."""
         if not self.words[0]:
             return None
         self.words[0] = 0
-        return data_error(*self.about, self.words[1:])
+        return data_error(*self.about, self.words[1:SETTLED])
 
     def release(self) -> DataError | None:
         """`take`, and give the verdict up for another call to use."""

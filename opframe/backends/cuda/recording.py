@@ -63,6 +63,7 @@ class TakeVerdict(NamedTuple):
     base: int
     message: str
     wait: bool
+    early: bool
 
 
 class Launch(NamedTuple):
@@ -154,8 +155,8 @@ class RecordingContext(CUDAContext):
         parts = tuple(map(in_words, values, function.packer.offsets))
         self.arrays.steps.append(Launch(function, tuple(geometry), parts))
 
-    def verdict(self, message: str, wait: bool = True) -> int:
-        self.arrays.steps.append(TakeVerdict(self.arrays.count, message, wait))
+    def verdict(self, message: str, wait: bool = True, early: bool = False) -> int:
+        self.arrays.steps.append(TakeVerdict(self.arrays.count, message, wait, early))
         return self.arrays.next_address()
 
     def zero(self, tensor: Tensor) -> None:

@@ -102,7 +102,9 @@ class ReplayWriter:
 
     def verdict(self, step: TakeVerdict) -> None:
         message = self.source.constant(step.message, "message")
-        self.source.add(f"p{step.base} = ctx.verdict({message}, wait={bool(step.wait)})")
+        self.source.add(
+            f"p{step.base} = ctx.verdict({message}, {bool(step.wait)}, {bool(step.early)})"
+        )
 
     def launch(self, step: Launch) -> None:
         source, packer = self.source, step.function.packer

@@ -93,7 +93,7 @@ class StandInContext(CUDAContext):
             if not allowed:
                 raise ValueError(f"{variant.expression} cannot be launched with {given} {what}")
 
-    def verdict(self, message: str, wait: bool = True) -> int:
+    def verdict(self, message: str, wait: bool = True, early: bool = False) -> int:
         return self.allocate((pinned.VERDICT_WORDS,), np.dtype(np.int64)).ptr
 
     def mailbox(self, advice: str) -> Any:

@@ -10,6 +10,14 @@ SOURCE = """
 __global__ void send(const int64_t* x, opframe::Sealed* mailbox, int64_t key) {
   if (*x != 13) mailbox->write(*x, key);
 }
+
+__global__ void judge(const int64_t* x, opframe::Verdict* verdict) {
+  if (*x < 0) opframe::report(verdict, *x);
+}
+
+__global__ void go_on(const int64_t* x, opframe::Verdict* verdict) {
+  if (*x % 13) opframe::settle(verdict);
+}
 """
 
 
@@ -61,6 +69,29 @@ def test_an_op_that_a_kernel_calls_has_a_mailbox_of_its_own(cuda, echo, tmp_path
 
     cuda.run("echo", np.array([7, 41]))
     assert echo == [7]
+
+
+@pytest.mark.parametrize("value", [1, 13])
+def test_an_early_verdict_needs_a_sync_only_if_no_kernel_settles_it(
+    cuda, echo, tmp_path, monkeypatch, value
+):
+    kernels = [opframe.CudaKernel(tmp_path / "send.cu", name) for name in ("judge", "go_on")]
+
+    @opframe.register_kernel("echo", "cuda", ["int64"], override=True)
+    def launch(ctx, x):
+        verdict = ctx.verdict("got {0}", early=True)
+        for kernel in kernels:
+            ctx.launch(kernel, 1, 1, x, verdict)
+        return x
+
+    with pytest.raises(opframe.DataError, match=f"got -{value}$"):
+        cuda.run("echo", np.array([-value]))
+    x, launcher, waits = cuda.tensor([value]), context.launcher.THREAD.launcher, []
+    synchronize = launcher.synchronize
+    monkeypatch.setattr(launcher, "synchronize", lambda stream: waits.append(synchronize(stream)))
+    monkeypatch.setattr(context, "ROUNDS", range(10**9))  # However busy the GPU is.
+    opframe.run("echo", x)
+    assert len(waits) == (value == 13)
 
 
 def test_a_call_that_fails_waits_for_the_kernel_that_has_its_mailbox(cuda, echo, monkeypatch):
