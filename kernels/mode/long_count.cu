@@ -26,7 +26,7 @@ __device__ void dump(const Scratch<T>& scratch, int64_t first, uint32_t nth, Ext
   __syncthreads();  // every warp's size is written
 
   const int64_t offset = WIDTH == 1 ? extent.first : __shfl_sync(ALL_LANES, extent.first, row);
-  opframe::bits_t<T>* keys = scratch.keys + offset;
+  StoredKey<T>* keys = scratch.keys + offset;
   uint32_t* counts = scratch.counts + offset;
   uint32_t before = opframe::warp_sum(lane < warp ? size_of_warp[row][lane] : 0);
   for (uint32_t word = begin; word < end; ++word) {
@@ -34,7 +34,7 @@ __device__ void dump(const Scratch<T>& scratch, int64_t first, uint32_t nth, Ext
     const IndexWord entry = {__ballot_sync(ALL_LANES, count != 0), before};
     if (lane == 0) dumps.index_word(nth, word) = entry;
     if (count != 0) {
-      keys[entry.rank(lane)] = opframe::bits_t<T>(table.keys[slot]);
+      keys[entry.rank(lane)] = StoredKey<T>(table.keys[slot]);
       counts[entry.rank(lane)] = count;
       table.keys[slot] = table.EMPTY;
       table.counts[slot] = 0;

@@ -132,7 +132,7 @@ template <typename T, typename Count>
 __global__ void __launch_bounds__(1024, 1)
     long_merge(const Scratch<T> scratch, uint32_t most_slots, uint32_t range_entries,
                uint64_t seed) {
-  using Hash = Key<T>;
+  using Hash = opframe::key_t<T>;
   const uint32_t parts = scratch.parts, number = blockIdx.x / uint32_t(scratch.mergers);
   const uint32_t merger = blockIdx.x % uint32_t(scratch.mergers);
   uint64_t entries = 0, tops = 0;
@@ -158,7 +158,7 @@ __global__ void __launch_bounds__(1024, 1)
   };
   // A quarter full is sparse enough, and a small table is quick to clear.
   const Table<T, 1, Count> table(min(most_slots, uint32_t(entries / ranges / 8 + 8) * 32), seed);
-  Tally<T, Count> best = {Count(opframe::warp_sum(tops)), MAX_KEY<T>};
+  Tally<T, Count> best = {Count(opframe::warp_sum(tops)), TOP<T>};
 
   // Blocks that run together take neighbouring ranges, whose entries share cache lines.
   for (uint32_t range = merger; range < ranges; range += mergers) {

@@ -7,6 +7,11 @@
 #include "table.cuh"
 #include "tally.cuh"
 
+// A key in as many bytes as its value.
+template <typename T>
+using StoredKey = opframe::conditional_t<sizeof(T) == 1, int8_t,
+                                         opframe::conditional_t<sizeof(T) == 2, int16_t, Key<T>>>;
+
 // What counting one part of a row came to.
 struct Part {
   uint32_t dumps;  // none if the part is the whole row and fitted its table: its tally is written
@@ -54,7 +59,7 @@ struct Scratch {
   Part* counted;                     // [rows, parts]
   Extent* extents;                   // [rows, part_dumps, parts]; size 0 where unused
   IndexWord* index;                  // [rows, slots / 32, part_dumps, parts]
-  opframe::bits_t<T>* keys;          // [rows, parts, most entries from a part]
+  StoredKey<T>* keys;                // [rows, parts, most entries from a part]
   uint32_t* counts;                  // the same
   Tally<T, uint64_t>* tallies;       // [rows, mergers]: the best that each merging block saw
   Search* searches;                  // [rows]

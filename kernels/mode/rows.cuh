@@ -6,22 +6,24 @@
 
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
-// Every NaN has the largest key, and so has the padding past a row's end; neither is counted. For
-// integers it is a real value too, which only its position tells from padding.
-using opframe::MAX_KEY;
 template <typename T>
-using Key = opframe::key_t<T>;
+using Key = opframe::signed_key_t<T>;
+
+// The largest key. Every NaN has it, and so has the padding past a row's end; neither is counted.
+// For integers it is a real value too, which only its position tells from padding.
+template <typename T>
+constexpr Key<T> TOP = opframe::MAX_KEY<T> / 2;
 
 // Loaded values wait in a register each, as their bits. These are the padding's, which no bool has.
 template <typename T>
 constexpr Key<T> PADDING = opframe::is_same<T, bool>                  ? 256
-                           : opframe::is_same<T, opframe::bits_t<T>> ? MAX_KEY<T>
-                                                                     : MAX_KEY<T> / 2;
+                           : opframe::is_same<T, opframe::bits_t<T>> ? Key<T>(opframe::MAX_KEY<T>)
+                                                                     : TOP<T>;
 
 template <typename T>
 __device__ __forceinline__ Key<T> key_of(Key<T> bits) {
-  if constexpr (opframe::is_same<T, bool>) return bits == PADDING<T> ? MAX_KEY<T> : bits != 0;
-  else return opframe::to_key(opframe::bit_cast<T>(opframe::bits_t<T>(bits)));
+  if constexpr (opframe::is_same<T, bool>) return bits == PADDING<T> ? TOP<T> : ~TOP<T> + (bits != 0);
+  else return opframe::to_signed_key(opframe::bit_cast<T>(opframe::bits_t<T>(bits)));
 }
 
 // One row of an x shaped (outer, length, inner). Rows are numbered as the outputs are.
@@ -39,9 +41,9 @@ struct Row {
   // The value at `position`, whose key is known. Only a zero or a NaN has to be read again.
   __device__ T value(Key<T> key, int64_t position) const {
     if constexpr (opframe::is_floating<T>) {
-      if (key == key_of<T>(0) || key == MAX_KEY<T>) return (*this)[position];
+      if (key == 0 || key == TOP<T>) return (*this)[position];
     }
-    return opframe::from_key<T>(key);
+    return opframe::from_key<T>(opframe::key_t<T>(key) - ~TOP<T>);
   }
 
   // The bits at start, start + STEP, ...; those at or past start + left are padding.

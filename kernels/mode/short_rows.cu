@@ -83,7 +83,7 @@ __device__ __forceinline__ int position_of_mode(const Key<T> (&bits)[N], int lan
 #pragma unroll
   for (int i = 0; i < N; ++i) {
     run = i == 0 || sorted[i] == sorted[i - 1] ? run + 1 : 1;
-    const bool counts = opframe::is_floating<T> ? sorted[i] != MAX_KEY<T> : i < length - lane * N;
+    const bool counts = opframe::is_floating<T> ? sorted[i] != TOP<T> : i < length - lane * N;
     if (counts && run > best.count) best = {run, sorted[i]};
   }
   const Key<T> mode = best.template best_of_lanes<LANES>().key;
@@ -93,13 +93,13 @@ __device__ __forceinline__ int position_of_mode(const Key<T> (&bits)[N], int lan
 // Most int64 data is small numbers, and 32-bit keys sort three times as fast. True if all of the
 // warp's values fit in `narrow`.
 template <int LANES, int N>
-__device__ __forceinline__ bool narrow_to_32_bits(uint32_t (&narrow)[N], const uint64_t (&wide)[N],
+__device__ __forceinline__ bool narrow_to_32_bits(int32_t (&narrow)[N], const int64_t (&wide)[N],
                                                   int left) {
   bool fits = true;
 #pragma unroll
   for (int i = 0; i < N; ++i) {
-    narrow[i] = i * LANES < left ? uint32_t(wide[i]) : PADDING<int32_t>;
-    fits &= i * LANES >= left || int32_t(wide[i]) == int64_t(wide[i]);
+    narrow[i] = i * LANES < left ? int32_t(wide[i]) : PADDING<int32_t>;
+    fits &= i * LANES >= left || int32_t(wide[i]) == wide[i];
   }
   return __all_sync(ALL_LANES, fits);
 }
@@ -116,7 +116,7 @@ __global__ void short_rows(const T* __restrict__ x, T* out, int64_t* indices, in
 
   const int position = [&] {
     if constexpr (opframe::is_same<T, int64_t>) {
-      if (uint32_t narrow[ITEMS]; narrow_to_32_bits<LANES>(narrow, bits, length - lane)) {
+      if (int32_t narrow[ITEMS]; narrow_to_32_bits<LANES>(narrow, bits, length - lane)) {
         return position_of_mode<int32_t, LANES>(narrow, lane, length);
       }
     }

@@ -1,14 +1,15 @@
-// A block's hash table of counts, in shared memory, with linear probing. The largest key marks an
-// empty slot, so it is counted in a spare slot past the end. The hash has a random seed: no input can
-// be built to collide, and no result depends on where a key lands.
+// A block's hash table of counts, in shared memory, with linear probing. The key TOP marks an empty
+// slot, so it is counted in a spare slot past the end. The hash has a random seed: no input can be
+// built to collide, and no result depends on where a key lands.
 #pragma once
 
 #include "rows.cuh"
 
 // Mixes a key's bits, one to one, for an odd seed.
-template <typename Hash>
-__device__ __forceinline__ Hash hash_of(Hash key, uint64_t seed) {
-  Hash hash = key * Hash(seed);
+template <typename K>
+__device__ __forceinline__ opframe::bits_t<K> hash_of(K key, uint64_t seed) {
+  using Hash = opframe::bits_t<K>;
+  Hash hash = Hash(key) * Hash(seed);
 #pragma unroll
   for (int round = 0; round < 2; ++round) {  // after one, some seeds still bunch evenly spaced keys
     hash = (hash ^ hash >> 4 * sizeof(Hash)) * Hash(0x9e3779b97f4a7c15 >> (64 - 8 * sizeof(Hash)));
@@ -27,7 +28,7 @@ __device__ __forceinline__ uint32_t home_of(Hash hash, uint32_t slots) {
 template <typename T, int WIDTH = 1, typename Count = uint32_t>
 struct Table {
   using K = Key<T>;
-  static constexpr K EMPTY = MAX_KEY<T>;
+  static constexpr K EMPTY = TOP<T>;
   // Slots between tables: room for the spare, and a shift to other banks. cuda_table.py has it too.
   static constexpr uint32_t GAP = 4;
 
@@ -54,7 +55,10 @@ struct Table {
   __device__ static bool is_taken(K seen, K key) { return seen != key && seen != EMPTY; }
 
   // Puts `key` in `slot` if that is empty. Returns what it held.
-  __device__ K claim(uint32_t slot, K key) const { return atomicCAS(keys + slot, EMPTY, key); }
+  __device__ K claim(uint32_t slot, K key) const {
+    using Word = opframe::bits_t<K>;
+    return K(atomicCAS(reinterpret_cast<Word*>(keys + slot), Word(EMPTY), Word(key)));
+  }
 
   // Sets each key's slot to the one that holds it or, failing that, to an empty one. Returns a bit
   // for each that is missing.

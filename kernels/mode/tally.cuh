@@ -11,7 +11,7 @@ struct Tally {
   K key;
 
   // Loses to anything counted. It stands for a row of NaN, whose key it has.
-  __device__ static Tally none() { return {0, MAX_KEY<T>}; }
+  __device__ static Tally none() { return {0, TOP<T>}; }
 
   template <int N>
   __device__ static Tally of(const Count (&counts)[N], const K (&keys)[N]) {
@@ -35,14 +35,14 @@ struct Tally {
   template <int LANES>
   __device__ Tally best_of_lanes() const {
     const Count most = opframe::warp_max<LANES>(count);
-    return {most, opframe::warp_min<LANES>(count == most ? key : MAX_KEY<T>)};
+    return {most, opframe::warp_min<LANES>(count == most ? key : TOP<T>)};
   }
 
   // The best among the warp's lanes that have this thread's row.
   template <int WIDTH>
   __device__ Tally best_of_warp() const {
     const Count most = Abreast<WIDTH>::largest(count);
-    return {most, ~Abreast<WIDTH>::largest(~(count == most ? key : MAX_KEY<T>))};
+    return {most, ~Abreast<WIDTH>::largest(~(count == most ? key : TOP<T>))};
   }
 
   // The same over the block. Every thread must call this, once in a kernel.
@@ -65,7 +65,7 @@ struct Tally {
 template <typename T, int STEP, int N>
 __device__ __forceinline__ int last_position(const Key<T> (&keys)[N], Key<T> key, int start, int left) {
   int last = -1;
-  if (key != MAX_KEY<T>) {  // padding cannot match
+  if (key != TOP<T>) {  // padding cannot match
 #pragma unroll
     for (int i = 0; i < N; ++i) last = keys[i] == key ? i : last;
   } else {

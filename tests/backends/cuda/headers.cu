@@ -4,7 +4,7 @@
 template <class T> __global__ void round_trip(const T* x, int n, uint64_t* keys, T* back) {
   for (int64_t i = opframe::thread_index(); i < n; i += opframe::thread_count()) {
     keys[i] = opframe::to_key(x[i]);
-    back[i] = opframe::from_key<T>(keys[i]);
+    back[i] = opframe::from_key<T>(opframe::to_signed_key(x[i]) + opframe::MAX_KEY<T> / 2 + 1);
   }
 }
 

@@ -32,6 +32,19 @@ template <class T> __device__ __forceinline__ key_t<T> to_key(T value) {
   }
 }
 
+// The key less half its range, as a signed integer. Where that will do, it takes fewer instructions.
+template <class T> using signed_key_t = conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+
+template <class T> __device__ __forceinline__ signed_key_t<T> to_signed_key(T value) {
+  constexpr key_t<T> SIGN = detail::SIGN_BIT<T>;
+  if constexpr (is_floating<T>) {
+    const key_t<T> bits = bit_cast<bits_t<T>>(value), size = bits & (SIGN - 1);
+    return size > detail::INFINITY_BITS<T> ? SIGN - 1 : bits & SIGN ? -size : size;
+  } else {
+    return to_key(value) - SIGN;
+  }
+}
+
 // A value with this key. It has lost a zero's sign and a NaN's bits: for those, read the element.
 template <class T> __device__ __forceinline__ T from_key(key_t<T> key) {
   constexpr key_t<T> SIGN = detail::SIGN_BIT<T>;
