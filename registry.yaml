@@ -1,4 +1,5 @@
 # The built-in ops. Each has a folder under kernels/; docs/registry.md explains the keys.
+# The anchors on lists of dtypes have the names of the sets in kernels/common/dtypes.py.
 format: 1
 # The ops of 0.1. Every other one gives way to a user's op of its name, so never add to this list.
 reserved: [bincount, number_count, add_n, add_n_grad, shard_index, mode, mode_grad, assign_pos,
@@ -118,7 +119,7 @@ ops:
   topk:
     doc: The k largest or smallest values along an axis, and their positions. Earlier ones win ties.
     inputs:
-      x: {dtypes: &topk_dtypes [bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32, float64], legacy: X}
+      x: {dtypes: *ordered, legacy: X}
     attrs:
       k: {type: int, ge: 0, legacy_tensor: K}
       axis: {type: int, nullable: true, default: null, doc: None is the last.}
@@ -134,9 +135,9 @@ ops:
   topk_grad:
     doc: The gradient of topk, which is zeros shaped like x, with out_grad at indices.
     inputs: &topk_grad_inputs
-      x: {dtypes: &selected_floats [float16, bfloat16, float32, float64], no_need_buffer: true}
+      x: {dtypes: *floats, no_need_buffer: true}
       indices: {dtypes: [int64]}
-      out_grad: {dtypes: *selected_floats}
+      out_grad: {dtypes: *floats}
     attrs:
       k: {type: int, ge: 0}
       axis: {type: int, nullable: true, default: null}
@@ -149,7 +150,7 @@ ops:
   kthvalue:
     doc: The kth smallest value along an axis, and the first position that holds it.
     inputs:
-      x: {dtypes: *topk_dtypes, legacy: X}
+      x: {dtypes: *ordered, legacy: X}
     attrs: &kthvalue_attrs
       k: {type: int, ge: 1, doc: 1 is the smallest.}
       axis: {type: int, nullable: true, default: null, doc: None is the last.}
@@ -173,7 +174,7 @@ ops:
   median:
     doc: The middle value along some axes. A row with a NaN gives NaN.
     inputs:
-      x: {dtypes: *topk_dtypes, legacy: X}
+      x: {dtypes: *ordered, legacy: X}
     attrs: &median_attrs
       axis: {type: "int | list[int]", nullable: true, default: null, doc: None is all axes.}
       keepdim: {type: bool, default: false}
@@ -187,8 +188,8 @@ ops:
   median_grad:
     doc: The gradient of median, which goes to the middle values.
     inputs:
-      x: {dtypes: *selected_floats}
-      out_grad: {dtypes: *selected_floats}
+      x: {dtypes: *floats}
+      out_grad: {dtypes: *floats}
       indices: {dtypes: [int64], optional: true, doc: They save selecting again.}
     attrs:
       axis: {type: "int | list[int]", nullable: true, default: null}
@@ -202,7 +203,7 @@ ops:
   nanmedian:
     doc: The middle value along some axes, of those that are not NaN.
     inputs:
-      x: {dtypes: *topk_dtypes, legacy: X}
+      x: {dtypes: *ordered, legacy: X}
     attrs: *median_attrs
     outputs:
       out: {legacy: Out}
@@ -213,8 +214,8 @@ ops:
   nanmedian_grad:
     doc: The gradient of nanmedian, which goes to the middle values.
     inputs:
-      x: {dtypes: *selected_floats}
-      out_grad: {dtypes: *selected_floats}
+      x: {dtypes: *floats}
+      out_grad: {dtypes: *floats}
       indices: {dtypes: [int64], optional: true, doc: They save selecting again.}
     attrs:
       axis: {type: "int | list[int]", nullable: true, default: null}
@@ -228,7 +229,7 @@ ops:
   quantile:
     doc: The values at the fractions q of each sorted row. A row with a NaN gives NaN.
     inputs:
-      x: {dtypes: *topk_dtypes}
+      x: {dtypes: *ordered}
     attrs: &quantile_attrs
       q: {type: "float | list[float]", ge: 0, le: 1, doc: A list gives the result a leading axis.}
       axis: {type: "int | list[int]", nullable: true, default: null, doc: None is all axes.}
@@ -242,7 +243,7 @@ ops:
   quantile_grad:
     doc: The gradient of quantile, which goes to the values either side of each result.
     inputs:
-      x: {dtypes: *selected_floats}
+      x: {dtypes: *floats}
       out_grad: {dtypes: [float32, float64]}
     attrs: *quantile_attrs
     outputs:
@@ -253,7 +254,7 @@ ops:
   nanquantile:
     doc: The values at the fractions q of each sorted row, without its NaNs.
     inputs:
-      x: {dtypes: *topk_dtypes}
+      x: {dtypes: *ordered}
     attrs: *quantile_attrs
     outputs:
       out: {}
@@ -263,7 +264,7 @@ ops:
   nanquantile_grad:
     doc: The gradient of nanquantile, which goes to the values either side of each result.
     inputs:
-      x: {dtypes: *selected_floats}
+      x: {dtypes: *floats}
       out_grad: {dtypes: [float32, float64]}
     attrs: *quantile_attrs
     outputs:
@@ -509,7 +510,7 @@ ops:
   unique:
     doc: The distinct elements, or the distinct slices along an axis. Each NaN is its own value.
     inputs:
-      x: {dtypes: [bool, int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, bfloat16, float32, float64], legacy: X}
+      x: {dtypes: *ordered, legacy: X}
     attrs:
       return_index: {type: bool, default: false}
       return_inverse: {type: bool, default: false}

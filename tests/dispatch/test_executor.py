@@ -46,7 +46,7 @@ def test_the_result_is_the_first_inputs_kind():
         ((X,), {"x": X}, TypeError, "x was given twice"),
         ((X, None, 1), {"minlength": 1}, TypeError, "minlength was given twice"),
         ((), {"x": X, "X": X}, TypeError, "x was given twice"),
-        ((X, None, 0, None, False, 1), {}, TypeError, "takes at most .* got 6 arguments"),
+        ((X, None, 0, None, False, 0, 1), {}, TypeError, "takes at most .* got 7 arguments"),
         ((X,), {"minlen": 1}, TypeError, "has no argument 'minlen'; did you mean 'minlength'"),
         ((X,), {"minlength": 1.0}, TypeError, "minlength must be a valid integer, got 1.0"),
         ((X,), {"minlength": True}, TypeError, "minlength must be a valid integer, got True"),
@@ -117,8 +117,9 @@ def test_legacy_op_names_have_their_own_namespace():
 
 
 def test_a_missing_kernel_lists_those_there_are(backend):
-    with pytest.raises(NotImplementedError, match=rf"mode has no {backend.name} .* uint8.* int64$"):
-        backend.run("mode", X.astype("uint8"))
+    message = rf"mode has no {backend.name} .* complex64.* int64, .* bool$"
+    with pytest.raises(NotImplementedError, match=message):
+        backend.run("mode", X.astype("complex64"))
 
 
 def test_there_is_no_fall_back_to_another_backend():
