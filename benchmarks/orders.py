@@ -118,6 +118,8 @@ def counting() -> Iterator[Subject]:
     ]:
         workload = bincount.case(f"{bins} bins, {name}", bins, unused, attrs=attrs)
         yield Subject(workload, bins, with_weights)
+    yield Subject(bincount.case("uint8", 256, unused), 256, lambda d, x: [d.cast(x, "uint8")])
+    yield Subject(bincount.by_row("rows", unused, 1000), 1000, row_length=4096)
     for experts in (64, 2**20):
         yield Subject(number_count.case(f"{experts} experts", experts, unused), experts)
     for bins in (100, 2**20):

@@ -103,6 +103,7 @@ def by_elements(n: int) -> Iterator[Workload]:
     for kind in ("uniform", "sorted", "constant", "unaligned"):
         yield counting(kind, n, 1000)
     yield weighing(n, 1000)
+    yield bincount.case("uint8", 256, lambda d: [d.integers(n, 256, "uint8")])
     for kind in ("uniform", "constant", "unaligned"):
         yield routing(kind, n, 64)
     yield add_n.case("3 float32", 3, lambda d: d.uniform(n // 3))
@@ -147,6 +148,8 @@ def by_row_length(n: int, length: int, backend: str) -> Iterator[Workload]:
     if backend == "cuda" and length > MAX_TORCH_FUSED_ROW and rows > MAX_TORCH_LOOPED_ROWS:
         peers = [replace(peer, skipped="a call takes about a second") for peer in peers]
     case = partial(mode.case, long=length >= mode.LONG_ROW, peers=peers)
+    yield bincount.by_row("rows", lambda d: d.integers(shape, some), some)
+    yield bincount.by_row("columns", lambda d: d.integers((length, rows), some), some, axis=0)
     yield case("few values", lambda d: uniform(d, shape, 4))
     yield case("some values", lambda d: uniform(d, shape, some))
     yield case("distinct", lambda d: d.normal(shape))

@@ -61,6 +61,29 @@ def case(
     )
 
 
+def scatter_add(torch: Any, x: Any, length: int, axis: int) -> Any:
+    shape = (*x.shape[:axis], length, *x.shape[axis + 1 :])
+    return x.new_zeros(shape).scatter_add_(axis, x, x.new_ones(()).expand_as(x))
+
+
+def by_row(name: str, x: Callable[[Data], Any], bins: int, axis: int = 1, **more: Any) -> Workload:
+    """`x` gives int64 ids, which is all that the peer takes."""
+    return Workload(
+        f"bincount/{name}",
+        lambda data: [x(data)],
+        {"length": bins, "axis": axis},
+        [Peer("torch", scatter_add, "scatter_add_")],
+        equivalent=scatter_add,
+        scratch_per_input=4 if bins >= MANY_BINS else 0,
+        **more,
+    )
+
+
+def of_bytes(name: str, bins: int, **more: Any) -> Workload:
+    peers = [Peer(library, library_call) for library in ("numpy", "torch", "cupy")]
+    return case(name, bins, lambda d: [d.integers(d.N, bins, "uint8")], peers=peers, **more)
+
+
 def zipf(data: Data, size: int, ids: int) -> Any:
     shares = np.cumsum(np.arange(1, ids + 1) ** -ZIPF_EXPONENT)
     ranks = data.xp.searchsorted(data.array(shares / shares[-1]), data.uniform(size, "float64"))
@@ -105,6 +128,15 @@ WORKLOADS = [
         lambda d: [zipf(d, d.M, 50_000), d.uniform(d.M)],
         attrs={"length": 50_000},
         cuda=Micros(340),
+    ),
+    of_bytes("uint8", 256, cuda=Micros(36), cpu=Faster(1)),
+    of_bytes("uint8-labels", 21, cuda=Faster(1), cpu=Faster(1)),
+    by_row(
+        "per-row",
+        lambda d: d.integers((d.scaled(256), 4096), 32_000),
+        32_000,
+        cuda=Micros(40),
+        cpu=Faster(1),
     ),
     case("small", 64, small, cuda=Micros(22, scaled=False), cpu=Faster(1 / 1.5, than="paddle")),
     *(

@@ -10,6 +10,7 @@ from opframe import half
 
 from ..common.axis import split, with_length
 from ..common.batches import BATCH, map_rows
+from ..common.count_bytes import count_bytes
 from ..common.counting import add_counts, count_rows
 from ..common.dtypes import COUNTABLE, FLOATS
 from ..common.ids import ID_LIMITS, as_ids
@@ -44,8 +45,12 @@ def bincount(
 ) -> opframe.Tensor:
     values, terms = x.data, None if weights is None else weights.data
     if length is not None:
-        out = ctx.output(zero=True)
-        if fill_rows(ctx, values, terms, out.data, deterministic, axis):
+        out = ctx.output(zero=values.ndim == 1)
+        if values.ndim == 1:
+            outside = fill(ctx, values, terms, out.data, deterministic)
+        else:
+            outside = fill_rows(ctx, values, terms, out.data, deterministic, axis)
+        if outside:
             largest = largest_value(ctx, values.ravel())
             if largest >= length:
                 ctx.report(meta.PAST_LENGTH, largest, length)
@@ -54,6 +59,14 @@ def bincount(
         out = allocate(ctx, largest_value(ctx, values.ravel()), minlength, x.shape, axis)
         fill_rows(ctx, values, terms, out.data, deterministic, axis)
         return out
+
+    if weights is None and values.itemsize == 1:
+        counts = count_bytes(ctx, values)
+        needed = used_bins(counts)
+        if needed <= ID_LIMITS[x.dtype]:  # Otherwise a value is negative, which is found below.
+            out = allocate(ctx, needed - 1, minlength)
+            out.data[:needed] = counts[:needed]
+            return out
 
     known = None
     if x.size >= MIN_GUESSED and (guess := guess_bins(values)):
@@ -86,19 +99,21 @@ def fill_rows(
     deterministic: bool,
     axis: int | None,
 ) -> bool:
-    """`fill` for each row along an axis."""
-    if x.ndim == 1:
-        return fill(ctx, x, weights, out, deterministic)
+    """Write all of `out`, from the rows along an axis. True if a value lay outside the bins."""
+    if not x.size:
+        out.fill(0)
+        return False
 
     def fill_batch(bins: np.ndarray, ids: np.ndarray, terms: np.ndarray | None) -> bool:
         if max(ids.shape[1], bins.shape[1]) >= BATCH:
+            bins.fill(0)
             rows = zip(ids, [None] * len(ids) if terms is None else terms, bins, strict=True)
             return sum(fill(ctx, *row, deterministic) for row in rows) > 0
         if terms is None:
             return count_rows(ids, bins)
         return sum_rows(ids, terms, bins, sum_dtype(terms))
 
-    return x.size > 0 and map_rows(ctx, fill_batch, split(x.shape, axis), out, x, weights)
+    return map_rows(ctx, fill_batch, split(x.shape, axis), out, x, weights)
 
 
 def fill(
@@ -117,8 +132,6 @@ def fill(
 def guess_bins(x: np.ndarray) -> int:
     """0 if there seem to be too many."""
     limit = ID_LIMITS[x.dtype]
-    if x.itemsize == 1:
-        return limit
     most = min(MAX_GUESS, len(x) // MIN_ELEMENTS_PER_BIN)
     sample = np.sort(x[(SAMPLED * len(x)).astype(np.intp)])
     guesses = (min(v + v // 2 + 64, limit) for v in sample[-1 - SAMPLED_OUTLIERS :].tolist())
@@ -136,7 +149,15 @@ def fill_guessed(
     if weights is not None:
         return sum_in_pieces(ctx, as_ids(x, bins)[0], weights, bins, deterministic)
     outside = add_counts(ctx, x, bins)
-    return len(bins) + outside if outside else len(bins) - int((bins[::-1] > 0).argmax())
+    return len(bins) + outside if outside else used_bins(bins)
+
+
+@loop
+def used_bins(counts: np.ndarray) -> int:
+    used = len(counts)
+    while used and not counts[used - 1]:
+        used -= 1
+    return used
 
 
 def allocate(
@@ -146,8 +167,9 @@ def allocate(
     shape: tuple[int, ...] = (),
     axis: int | None = None,
 ) -> opframe.Tensor:
+    """Zeroed, unless it has rows, which `fill_rows` writes whole."""
     try:
-        return ctx.output(0, with_length(shape, axis, max(largest + 1, minlength)), zero=True)
+        return ctx.output(0, with_length(shape, axis, max(largest + 1, minlength)), zero=not shape)
     except MemoryError as error:
         raise meta.too_many_bins(largest, minlength, error) from None
 

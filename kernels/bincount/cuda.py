@@ -42,8 +42,10 @@ def bincount(
     else:  # Integers are always summed exactly, so only floats have two ways.
         how = EXACT if deterministic or weights.dtype.kind in "biu" else FLOAT
     if length is not None:
-        verdict = ctx.verdict(naming(PAST_LENGTH, x.dtype))
-        return count_rows(ctx, x, weights, how, split(x.shape, axis), ctx.output(), verdict)
+        message = naming(PAST_LENGTH, x.dtype)
+        if len(x.shape) == 1:
+            return count_into(ctx, x, weights, how, ctx.output(), ctx.verdict(message))
+        return count_rows(ctx, x, weights, how, split(x.shape, axis), ctx.output(), message)
     if len(x.shape) == 1:
         return count_unbounded(ctx, x, weights, how, minlength)
     largest = find_largest(ctx, x)

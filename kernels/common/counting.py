@@ -13,7 +13,8 @@ import opframe
 from opframe import half
 
 from . import simd
-from .ids import as_ids
+from .count_bytes import count_bytes
+from .ids import ID_LIMITS, as_ids
 from .loops import loop, subroutine, trailing_zeros
 from .owners import MAX_READERS, visit_by_owner
 
@@ -43,15 +44,14 @@ AHEAD = 32
 
 def add_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
     """Add to `out[v]` how often `v` is in `x`. Give how many values lay outside `out`."""
+    if x.itemsize == 1:
+        counts = count_bytes(ctx, x)[: min(len(out), ID_LIMITS[x.dtype])]
+        out[: len(counts)] += counts
+        return len(x) - int(counts.sum())
     x, out = as_ids(x, out)
     bins, n = len(out), len(x)
     if n < MIN_PRIVATE_ELEMENTS:
         return count_directly(x, out)
-    if x.dtype == bool:
-        true = sum(ctx.parallel_for(count_true, n, x, grain=16 * GRAIN))
-        counts = np.array([n - true, true])
-        out += counts[:bins]
-        return int(counts[bins:].sum())
     many = bins > max(MAX_WIDE_BINS, n // MAX_SORTED_RUN)
     if many and all(ctx.parallel_for(ascends, n - 1, x, grain=4 * GRAIN)):
         return sum(ctx.parallel_for(count_own_runs, n, x, out, grain=GRAIN))
@@ -76,19 +76,17 @@ def add_byte_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray, tab
 
 
 def count_rows(x: np.ndarray, out: np.ndarray) -> bool:
-    """`add_counts` for each of many short rows, on one thread. True if a value lay outside."""
+    """Write the counts of each of many short rows, on one thread. True if a value lay outside."""
     x, named = as_ids(x, out[0])
     return count_each_row(x, out, len(named)) > 0
-
-
-def count_true(start: int, stop: int, x: np.ndarray) -> int:
-    return int(np.count_nonzero(x[start:stop]))
 
 
 @loop
 def count_each_row(x: np.ndarray, out: np.ndarray, bins: int) -> int:
     outside = 0
     for row in range(len(x)):
+        for slot in range(out.shape[1]):
+            half.store(out[row], slot, 0)
         for i in range(x.shape[1]):
             value = np.uint64(x[row, i])
             if value < np.uint64(bins):

@@ -71,9 +71,10 @@ def sum_weights(
 
 
 def sum_rows(x: np.ndarray, weights: np.ndarray, out: np.ndarray, dtype: np.dtype) -> bool:
-    """`sum_weights` for many short rows, in order and on one thread, in a table of `dtype`."""
+    """Write the sums of many short rows, in order, as `dtype`. True if a value lay outside."""
     x, named = as_ids(x, out[0])
     table = np.zeros(len(named) + 1, dtype)
+    out[:, len(named) :] = 0
     return sum_each_row(x, half.view(weights), table, out) >= len(named)
 
 

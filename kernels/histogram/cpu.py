@@ -55,12 +55,12 @@ def histogram(
     axis: int | None,
 ) -> opframe.Tensor:
     x, weights = input.data.reshape(-1), None if weight is None else weight.data.reshape(-1)
-    out = ctx.output(zero=True)
+    out = ctx.output(zero=axis is None or not x.size)
     if not x.size:
         return out
     request = Request(bins, *bounds(x.dtype, min, max), density, deterministic)
-    if out.size == bins:
-        infinite = fill(ctx, request, out.data.reshape(-1), x, weights)
+    if axis is None:
+        infinite = fill(ctx, request, out.data, x, weights)
     else:
         fill_batch = partial(fill_rows, ctx, request)
         infinite = map_rows(ctx, fill_batch, split(input.shape, axis), out.data, x, weights)
@@ -76,7 +76,7 @@ def fill(
     x: np.ndarray,
     weights: np.ndarray | None,
 ) -> bool:
-    """The histogram of one row. True if the range is the data's, and infinite."""
+    """The histogram of one row, into zeros. True if the range is the data's, and infinite."""
     bins, low, high, density, deterministic = request
     if low == high:
         low, high = extremes(ctx, x)
@@ -113,9 +113,10 @@ def fill_rows(
     x: np.ndarray,
     weights: np.ndarray | None,
 ) -> bool:
-    """`fill` for each of a batch of rows."""
+    """As `fill`, for each of a batch of rows, but it writes all of `out`."""
     bins, low, high, density, _ = request
     if max(x.shape[1], bins) >= BATCH:
+        out.fill(0)
         rows = zip(out, x, [None] * len(x) if weights is None else weights, strict=True)
         return sum(fill(ctx, request, *row) for row in rows) > 0
     ids, per_unit, infinite = np.empty(x.shape, np.int32), np.empty(len(x)), False
@@ -126,7 +127,7 @@ def fill_rows(
         binning.find_bins(as_values(x.ravel()), ids.ravel())
         per_unit[:] = binning.bins_per_unit
     if weights is None:
-        sums = np.zeros(out.shape, np.int64) if density else out
+        sums = np.empty(out.shape, np.int64) if density else out
         counting.count_rows(ids, sums)
     else:
         sums = np.empty(out.shape, np.float64)

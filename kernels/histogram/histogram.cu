@@ -1,7 +1,6 @@
 // Counts that fit in shared memory are taken in one pass, each block into bins of its own. Weights,
 // and more bins, are left to the histogram of integers in ../common, which needs each value's bin.
-#include "../common/histogram/scatter.cuh"
-#include "../common/stream.cuh"
+#include "../common/histogram/terms.cuh"
 #include "binning.cuh"
 
 template <typename T, typename R>
@@ -14,7 +13,7 @@ __global__ void __launch_bounds__(1024)
   with_binning(low, high, found, parts, bins, [&](auto binning) {
     for_each_value(x, n, [&](T value, int64_t) {
       const uint32_t bin = binning.bin_of(value_of(value));
-      if (bin != NO_BIN) atomicAdd(counts + swizzle(bin), 1u);
+      shared_count(counts + swizzle(bin), bin != NO_BIN);
     });
   });
   __syncthreads();  // the counts are complete

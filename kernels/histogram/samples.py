@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from opframe.testing import MustRaise
 
-def histogram(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+
+def histogram(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any] | MustRaise]:
     rows, bins = (int(size) for size in rng.integers(1, [400, 200]))
     x = rng.normal(0, 30, (rows, 7)).round(1)
     x = (x > 0 if dtype.kind == "b" else abs(x) if dtype.kind == "u" else x).astype(dtype)
@@ -20,3 +22,5 @@ def histogram(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, A
     yield {"input": x[:0], "bins": bins}
     yield {"input": x[:9], "bins": bins, "axis": int(rng.integers(-2, 2)), "density": True}
     yield {"input": x, "weight": weight, "bins": bins, "min": 0.0, "max": 50.0, "axis": 0}
+    if dtype.kind not in "biu":
+        yield MustRaise({"input": np.array([1, np.inf], dtype)}, match="infinity")

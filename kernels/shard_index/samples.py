@@ -3,8 +3,10 @@ from typing import Any
 
 import numpy as np
 
+from opframe.testing import MustRaise
 
-def shard_index(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+
+def shard_index(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, Any] | MustRaise]:
     for shape in [(int(2 ** rng.uniform(0, 13)), 1), (3, int(rng.integers(1, 50))), (), (0, 1)]:
         index_num = int(2 ** rng.uniform(0, 8 * dtype.itemsize - 1.01))
         nshards = int(rng.integers(1, 9))
@@ -15,3 +17,5 @@ def shard_index(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str,
             "shard_id": int(rng.integers(nshards)),
             "ignore_value": int(rng.integers(-5, 5)),
         }
+    past = {"input": np.arange(21, dtype=dtype), "index_num": 20, "nshards": 2, "shard_id": 1}
+    yield MustRaise(past, match="got 20")

@@ -122,6 +122,14 @@ def test_an_id_outside_its_row_is_named_and_lands_in_no_other(
         assert out.tolist() == [[1, 0, 0], [2, 0, 0]]
 
 
+def test_few_ids_for_a_large_output_are_checked_ahead_of_the_count(cuda):
+    x = draw((70, 300), 32_000)
+    for _ in range(2):  # The second time, the verdict has been used before.
+        cuda.check("bincount", x, axis=1, length=32_000)
+        with pytest.raises(opframe.DataError, match=r"got 32000$"):
+            cuda.run("bincount", np.where(x == x[-1, -1], 32_000, x), axis=1, length=32_000)
+
+
 def test_bad_arguments_along_an_axis(backend):
     with pytest.raises(ValueError, match=r"bincount: axis must be None or in \[-2, 2\).* got 2"):
         backend.run("bincount", ROWS, axis=2)

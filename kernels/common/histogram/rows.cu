@@ -2,11 +2,19 @@
 #include "../cursor.cuh"
 #include "rows.cuh"
 
-// EXACT is for integer weights only. `verdict`, if any, hears of an id outside the bins.
+template <class T> __global__ void check_ids(const T* x, int64_t n, int64_t bins, opframe::Verdict* verdict) {
+  IdOf<T> largest = 0;
+  for_each_value(x, n, [&](T id, int64_t) { largest = max(largest, id_of(id)); });
+  check_id(largest, bins, verdict);
+}
+
+// EXACT is for integer weights only. `verdict`, if any, hears of an id outside the bins, or is settled
+// if they have been `checked`.
 template <class T, class W, int SUM, class Out>
 __global__ void __launch_bounds__(1024)
     count_in_rows(const T* x, const W* weights, const __grid_constant__ Rows rows, Out* out,
-                  Total<SUM>* table, opframe::Verdict* verdict) {
+                  Total<SUM>* table, opframe::Verdict* verdict, bool checked) {
+  if (checked) opframe::settle(verdict);
   const RowThread thread(rows);
   const RowBins<SUM> bins(thread);
   IdOf<T> largest = 0;
@@ -47,7 +55,7 @@ __global__ void __launch_bounds__(1024)
       bins.count(narrow<uint32_t>(id));
     });
   }
-  if (thread.window == 0) check_id(largest, rows.bins, verdict);
+  if (thread.window == 0 && !checked) check_id(largest, rows.bins, verdict);
   bins.close(out, table);
 }
 

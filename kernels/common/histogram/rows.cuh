@@ -44,7 +44,7 @@ struct RowThread {
 
   // Calls visit(x[i], i) for this thread's elements.
   template <class T, class Visit> __device__ __forceinline__ void for_each(const T* x, Visit visit) const {
-    constexpr int N = 16 / sizeof(T), PACKS = 2, SINGLES = 4;
+    constexpr int N = 16 / sizeof(T), PACKS = N > 4 ? 2 : 4, SINGLES = 8;
     if (!active) return;
     const int64_t start = part_start();
     const uint32_t size = part_size(), head = rows.inner == 1 ? unaligned_head(x + start, size) : size;
@@ -122,7 +122,7 @@ template <int SUM> struct RowBins {
 
   __device__ __forceinline__ void count(uint32_t id) const {
     const uint32_t bin = id - uint32_t(first);
-    if (bin < width) atomicAdd(partial + origin + swizzle(bin) * step, 1u);
+    shared_count(partial + origin + swizzle(bin) * step, bin < width);
   }
 
   // Writes the sums to `out` or, if rows have several parts, adds them to `table`, which is zero.

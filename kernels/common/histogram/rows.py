@@ -20,17 +20,23 @@ COUNT_IN_ROWS = opframe.CudaKernel(
 FLATTEN = opframe.CudaKernel(
     "rows.cu", "flatten_ids", ("int16", "int64"), ("int32", "int64"), cursor.COORDINATES
 )
+CHECK_IDS = opframe.CudaKernel("rows.cu", "check_ids", ["int64"])
 ROWS = struct.Struct("4q5I")
 
 # Several blocks to a multiprocessor hide each other's zeroing and writing.
-THREADS, BLOCKS_PER_SM = 512, 4
+THREADS, BLOCKS_PER_SM = 256, 4
 # A thread reads or writes about this many elements, if its row has that many for each.
 PER_THREAD = 16
+# Along the last axis, this many threads to a row write whole sectors of memory.
+LEAST_LANES = 4
 # Along an axis that is not the last, a block takes up to a warp of rows, and at least a few.
 MOST_COLUMNS, LEAST_COLUMNS = 32, 4
 # Each window reads its row again. Past this many times the row and its bins, it is quicker to make
 # one histogram of all rows.
 MAX_REREADS = 2
+# Few ids for a large output are checked first, so that the host goes on while that is written. It
+# pays if the writing takes longer than a launch, and the ids stay in the cache for it.
+MIN_OVERLAPPED_BYTES, MAX_CHECKED_BYTES = 16 << 20, 16 << 20
 # A block's counts have 32 bits.
 MAX_PART = 1 << 30
 
@@ -50,14 +56,23 @@ def count_rows(
     how: int,
     shape: tuple[int, int, int],
     out: Tensor,
-    verdict: int | None = None,
+    message: str | None = None,
 ) -> Tensor:
-    """As `count_into`, from x as (outer, length, inner) to `out` as (outer, bins, inner)."""
+    """As `count_into`, from x as (outer, length, inner) to `out` as (outer, bins, inner).
+
+    With a `message`, an id outside the bins is an error in the data.
+    """
     outer, length, inner = shape
     if not x.size or outer * inner == 1:
-        return count_into(ctx, x, weights, how, out, verdict)
+        return count_into(ctx, x, weights, how, out, ctx.verdict(message) if message else None)
     bins = out.size // (outer * inner)
     layout = None if is_exact_float(weights, how) else layout_for_bins(ctx, shape, bins, how)
+    early = (
+        bool(message and layout)
+        and out.nbytes >= max(MIN_OVERLAPPED_BYTES, 2 * x.nbytes)
+        and x.nbytes <= MAX_CHECKED_BYTES
+    )
+    verdict = ctx.verdict(message, early=early) if message else None
     if layout is None:
         flat = ctx.empty(x.size, "int32" if out.size <= INT32_MAX else "int64")
         kernel = FLATTEN[x.dtype, flat.dtype, cursor.coordinates(x.size)]
@@ -65,6 +80,9 @@ def count_rows(
         ctx.launch(kernel, cursor.blocks_for(ctx, flat), cursor.THREADS, *arguments)
         return count_into(ctx, flat, weights, how, out)
 
+    if early:
+        blocks = ctx.blocks(x.nbytes, THREADS * 64)
+        ctx.launch(CHECK_IDS[x.dtype], blocks, THREADS, x, x.size, bins, verdict)
     table = None
     if layout.parts > 1:
         table = out if how == COUNT64 else launch.new_table(ctx, how, out.size)
@@ -72,7 +90,7 @@ def count_rows(
     kernel = COUNT_IN_ROWS[
         x.dtype, launch.BYTE if weights is None else weights.dtype, how, out.dtype
     ]
-    arguments = x, weights, layout.rows, out, table, verdict
+    arguments = x, weights, layout.rows, out, table, verdict, early
     ctx.launch(kernel, layout.blocks, layout.threads, *arguments, shared=layout.shared)
     if table is not None and table is not out:
         launch.finish(ctx, out, how, table, out.size, x.size)
@@ -128,6 +146,8 @@ def group_for(shape: tuple[int, int, int], work: int, threads: int) -> int:
     """The rows that a block takes, if each has so many elements to read or write."""
     outer, _, inner = shape
     lanes = min(1 << ((work - 1) // PER_THREAD).bit_length(), threads)
+    if inner == 1:
+        lanes = max(lanes, min(LEAST_LANES, work // 2))
     return min(max(threads // lanes, min(inner, MOST_COLUMNS)), outer * inner)
 
 

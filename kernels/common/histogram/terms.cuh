@@ -23,6 +23,12 @@ template <class Bin> __device__ __forceinline__ void shared_add(Bin* bin, Bin te
   atomicAdd(bin, term);
 }
 
+// Adds 1 to a bin in shared memory, if `wanted`. A counter that nobody reads is quicker than a branch.
+__device__ __forceinline__ void shared_count(uint32_t* bin, bool wanted) {
+  __shared__ uint32_t unwanted;
+  atomicAdd(wanted ? bin : &unwanted, 1u);
+}
+
 // Sums a run of one id in a register, because 64-bit atomics on one address take turns.
 template <int SUM, class Id> struct Run {
   Id id = NO_ID<Id>;

@@ -26,12 +26,13 @@ __global__ void __launch_bounds__(1024)
                     uint32_t width, uint32_t room, bool guess) {
   Largest<T> largest(x, bins, reply);
   IdOf<T> sampled = 0;
+  FirstBlockZeroes zeroing;
   if (guess) {
     sampled = id_of(x[sample_position(reply.key + threadIdx.x, n)]);
+    zeroing.claim(reply);
     // The memory would otherwise be idle until the sample is in.
     if constexpr (!is_weighted<SUM>) prefetch_start(x, n);
   }
-  const FirstBlockZeroes zeroing(reply, guess);
   const uint32_t first = blockIdx.y * width;
   width = min(width, uint32_t(bins - first));
   Window<SUM> window;

@@ -55,7 +55,8 @@ template <int SUM> struct Window {
         adds = crowd.gather(place, term);
       }
     }
-    if (adds) shared_add(partial + place, term);
+    if constexpr (!is_weighted<SUM>) shared_count(partial + place, inside);
+    else if (adds) shared_add(partial + place, term);
     return inside;
   }
 

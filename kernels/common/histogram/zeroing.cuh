@@ -13,8 +13,8 @@ __device__ void zero_table(Bin* table, int64_t bins, Summary* summary, int index
 struct FirstBlockZeroes {
   uint64_t earlier;  // The key, unless this thread was the first to claim the job.
 
-  __device__ __forceinline__ FirstBlockZeroes(const Reply& reply, bool needed) : earlier(reply.key) {
-    if (needed && threadIdx.x == 0) earlier = atomicExch(&reply.summary->claimed, earlier);
+  __device__ __forceinline__ void claim(const Reply& reply) {
+    earlier = threadIdx.x == 0 ? atomicExch(&reply.summary->claimed, uint64_t(reply.key)) : reply.key;
   }
 
   // Every thread of the block calls this.
