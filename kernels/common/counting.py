@@ -14,7 +14,7 @@ from opframe import half
 
 from . import simd
 from .count_bytes import count_bytes
-from .ids import ID_LIMITS, as_ids
+from .ids import ID_LIMITS, WIDE_IDS, as_ids
 from .loops import loop, subroutine, trailing_zeros
 from .owners import MAX_READERS, visit_by_owner
 
@@ -48,7 +48,8 @@ def add_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
         counts = count_bytes(ctx, x)[: min(len(out), ID_LIMITS[x.dtype])]
         out[: len(counts)] += counts
         return len(x) - int(counts.sum())
-    x, out = as_ids(x, out)
+    if x.dtype not in WIDE_IDS:
+        x, out = as_ids(x, out)
     bins, n = len(out), len(x)
     if n < MIN_PRIVATE_ELEMENTS:
         return count_directly(x, out)

@@ -25,7 +25,7 @@ from .counting import (
     pick,
     slot_of_picked,
 )
-from .ids import as_ids
+from .ids import WIDE_IDS, as_ids
 from .loops import loop
 from .owners import visit_by_owner
 
@@ -50,7 +50,8 @@ def sum_weights(
     deterministic: bool,
 ) -> bool:
     """Put the sum of the weights of `v` in `out[v]`, which is zero. True if a value lay outside."""
-    x, out = as_ids(x, out)
+    if x.dtype not in WIDE_IDS:
+        x, out = as_ids(x, out)
     bins = len(out)
     if bins <= MAX_WIDE_BINS or most_pieces(len(x), bins, sum_dtype(weights)) > 1:
         return sum_in_pieces(ctx, x, weights, out, deterministic) > bins

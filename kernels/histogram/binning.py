@@ -181,7 +181,7 @@ def reaches_edge(value: Any, low: float, high: float, edge: int, bins: float) ->
     if isinstance(value, (np.int32, np.int64, np.uint64)):  # float64 holds both parts of any.
         large, small = np.float64(value >> 11) * 2048, np.int64(value) & 2047
     else:
-        large, small = np.float64(value), 0
+        large, small = np.float64(value), np.int64(0)
     huge = max(-low, high) > HUGE_BOUND
     total, a = split_product(-low, bins - edge, huge)
     b, c = split_product(-high, edge, huge)

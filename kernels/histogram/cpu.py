@@ -148,8 +148,10 @@ def write_sums(sums: np.ndarray, bins_per_unit: Any, out: np.ndarray) -> None:
 def as_values(chunk: np.ndarray) -> np.ndarray:
     """A chunk in the type that it is binned in."""
     dtype = value_dtype(chunk.dtype)
+    if chunk.dtype == dtype:
+        return chunk
     if chunk.dtype != np.float16:
-        return chunk.astype(dtype, copy=False)
+        return chunk.astype(dtype)
     values = np.empty(len(chunk), dtype)
     widen(half.view(chunk), values)  # NumPy does this one an element at a time.
     return values
@@ -169,6 +171,9 @@ def extremes(ctx: opframe.CPUContext, x: np.ndarray) -> tuple[Any, Any]:
         chunks = (as_values(x[i : min(i + 2 * CHUNK, stop)]) for i in starts)
         return np.array([(np.fmin.reduce(chunk), np.fmax.reduce(chunk)) for chunk in chunks])
 
+    if x.size <= CHUNK:
+        values = as_values(x)
+        return np.fmin.reduce(values).item(), np.fmax.reduce(values).item()
     found = np.concatenate(ctx.parallel_for(of_range, x.size, grain=4 * counting.GRAIN))
     return np.fmin.reduce(found[:, 0]).item(), np.fmax.reduce(found[:, 1]).item()
 

@@ -1,5 +1,7 @@
 """The shape and dtype of the output of histogram, and the range that its bounds stand for."""
 
+import functools
+
 import numpy as np
 
 import opframe
@@ -50,11 +52,13 @@ def largest_bound(dtype: np.dtype) -> float:
     return 2**64 if dtype == UINT64 else 2**63 - 1
 
 
+@functools.cache
 def value_dtype(dtype: np.dtype) -> np.dtype:
     """The type in which an element is binned, which holds it exactly: `Value` in binning.cuh."""
     return FLOAT32 if dtype.itemsize <= 2 else INT64 if dtype == UINT32 else dtype
 
 
+@functools.lru_cache(maxsize=256)
 def bounds(dtype: np.dtype, low: float, high: float) -> tuple[float, float]:
     """`min` and `max`, as ints if integers are binned between whole numbers or over their range.
 

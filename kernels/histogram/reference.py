@@ -20,10 +20,10 @@ def histogram(
     axis: int | None,
 ) -> np.ndarray:
     outer, length, inner = split(input.shape, axis)
-    x, terms = (a if a is None else a.reshape(outer, length, inner) for a in (input, weight))
+    x = input.reshape(outer, length, inner)
     out = np.empty((outer, bins, inner), np.float32 if density or weight is not None else np.int64)
     for o, i in np.ndindex(outer, inner):
-        weights = None if terms is None else terms[o, :, i]
+        weights = None if weight is None else weight.reshape(x.shape)[o, :, i]
         with np.errstate(over="ignore"):
             out[o, :, i] = of_row(x[o, :, i], weights, bins, min, max, density)
     return out.reshape(with_length(input.shape, axis, bins))

@@ -6,9 +6,9 @@ import opframe
 
 from ..common import simd
 from ..common.dtypes import INTEGERS
-from ..common.ids import ID_LIMITS, naming
+from ..common.ids import naming
 from ..common.loops import loop
-from .meta import OUT_OF_RANGE
+from .meta import OUT_OF_RANGE, shard_of
 
 # Elements that are worth waking a thread for.
 GRAIN = 1 << 17
@@ -24,12 +24,7 @@ def shard_index(
     ignore_value: int,
 ) -> opframe.Tensor:
     out, x = ctx.output(), input.data.ravel()
-    # Inclusive bounds, which the dtype can hold. The attributes may reach past it, but no id does.
-    size, highest = -(-index_num // nshards), min(index_num, ID_LIMITS[x.dtype]) - 1
-    first, last = shard_id * size, min(shard_id * size + size - 1, highest)
-    if first > highest:
-        first, last = 0, -1
-    arguments = x, out.data.ravel(), first, last, highest, ignore_value
+    arguments = x, out.data.ravel(), *shard_of(x.dtype, index_num, nshards, shard_id), ignore_value
     for bad in ctx.parallel_for(shard_range, input.size, *arguments, grain=GRAIN):
         if bad:
             ctx.report(naming(OUT_OF_RANGE, x.dtype), bad, index_num)
@@ -43,11 +38,13 @@ def shard_range(
     x: np.ndarray,
     out: np.ndarray,
     first: int,
-    last: int,
-    highest: int,
+    size: int,
+    limit: int,
     ignore_value: int,
 ) -> int:
-    """Give a value outside [0, highest], or 0 if there is none. `out` may be `x`."""
+    """Give a value outside [0, limit), or 0 if there is none. `out` may be `x`."""
+    # Inclusive bounds, which a vector's lanes can hold.
+    last, highest = first + size - 1, limit - 1
     lanes, bad, i = simd.lanes(out), 0, start
     while i < stop:
         while i + lanes <= stop:
@@ -56,11 +53,11 @@ def shard_range(
                 break
             local = values - first
             ours = simd.where(simd.unsigned(local) <= last - first, local, ignore_value)
-            simd.store(out, i, ours if last >= 0 else simd.full(out, ignore_value))
+            simd.store(out, i, ours if size else simd.full(out, ignore_value))
             i += lanes
         # The tail, or a vector that holds a bad value.
         for j in range(i, min(i + lanes, stop)):
-            value = np.int64(x[j])
+            value = int(np.int64(x[j]))
             if not bad and not 0 <= value <= highest:
                 bad = value
             out[j] = value - first if first <= value <= last else ignore_value

@@ -2,8 +2,8 @@ import opframe
 from opframe import CUDAContext, Tensor
 
 from ..common.dtypes import INTEGERS
-from ..common.ids import ID_LIMITS, naming
-from .meta import OUT_OF_RANGE
+from ..common.ids import naming
+from .meta import OUT_OF_RANGE, shard_of
 
 THREADS = 256
 BLOCK_BYTES = 16 * THREADS
@@ -17,13 +17,9 @@ def shard_index(
     ctx: CUDAContext, input: Tensor, index_num: int, nshards: int, shard_id: int, ignore_value: int
 ) -> Tensor:
     out = ctx.output()
-    size, n, dtype = -(-index_num // nshards), input.size, input.dtype
-    # The attributes may reach past the dtype, but no id does.
-    limit = min(index_num, ID_LIMITS[dtype])
-    first = min(shard_id * size, limit)
     ctx.launch(
-        SHARD_INDEX[dtype, out.dtype], -(-out.nbytes // BLOCK_BYTES), THREADS, input, out, n,
-        first, min(size, limit - first), limit, ignore_value, index_num,
-        ctx.verdict(naming(OUT_OF_RANGE, dtype)),
+        SHARD_INDEX[input.dtype, out.dtype], -(-out.nbytes // BLOCK_BYTES), THREADS, input, out,
+        out.size, *shard_of(input.dtype, index_num, nshards, shard_id), ignore_value, index_num,
+        ctx.verdict(naming(OUT_OF_RANGE, input.dtype)),
     )  # fmt: skip
     return out

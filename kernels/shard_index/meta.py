@@ -1,4 +1,7 @@
+import functools
 from typing import Any
+
+import numpy as np
 
 import opframe
 
@@ -17,3 +20,11 @@ def shard_index(input: Any, index_num: int, nshards: int, shard_id: int, ignore_
             f"ignore_value must fit {input.dtype}, the input's dtype, got {ignore_value}"
         )
     return input
+
+
+@functools.lru_cache(maxsize=256)
+def shard_of(dtype: np.dtype, index_num: int, nshards: int, shard_id: int) -> tuple[int, int, int]:
+    """The shard's first id, its size, and the end of all ids, as far as the dtype has them."""
+    size, limit = -(-index_num // nshards), min(index_num, ID_LIMITS[dtype])
+    first = min(shard_id * size, limit)
+    return first, min(size, limit - first), limit

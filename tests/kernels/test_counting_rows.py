@@ -180,8 +180,15 @@ def test_rows_past_2_to_the_32_elements(cuda):
     assert opframe.run("bincount", x, axis=1).tolist() == counts
     assert opframe.run("histogram", x, bins=3, min=0, max=3, axis=1).tolist() == counts
     assert opframe.run("bincount", x.reshape(n, 2), axis=0).T.tolist() == counts
-    weights = cupy.zeros(x.shape, "float16")
-    grad = opframe.run(
-        "bincount_grad", x, weights, cupy.array([[1, 2, 3], [4, 5, 6]], "float32"), 1
-    )
+
+
+@pytest.mark.large
+def test_the_gradient_of_more_than_2_to_the_31_weights(cuda):
+    import cupy
+
+    x = cupy.ones((2, 2**30 + 3), "uint8")
+    x[1, -1] = 2
+    weights = cupy.broadcast_to(cupy.zeros(1, "float16"), x.shape)
+    out_grad = cupy.array([[1, 2, 3], [4, 5, 6]], "float32")
+    grad = opframe.run("bincount_grad", x, weights, out_grad, 1)
     assert grad[:, -2:].tolist() == [[2, 2], [5, 6]]

@@ -25,6 +25,7 @@ def test_any_byte_but_zero_is_true(backend, n):
     false = len(x[1::3])
     assert_same(backend.run("bincount", x), [false, n - false])
     assert_same(backend.run("bincount", x, x), [0.0, n - false])
+    assert_same(backend.run("bincount", x, x, length=10**6)[:3], [0.0, n - false, 0])
     assert_same(backend.run("number_count", x, 1), [false])
 
 

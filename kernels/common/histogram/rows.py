@@ -67,17 +67,14 @@ def count_rows(
         return count_into(ctx, x, weights, how, out, ctx.verdict(message) if message else None)
     bins = out.size // (outer * inner)
     layout = None if is_exact_float(weights, how) else layout_for_bins(ctx, shape, bins, how)
-    early = (
-        bool(message and layout)
-        and out.nbytes >= max(MIN_OVERLAPPED_BYTES, 2 * x.nbytes)
-        and x.nbytes <= MAX_CHECKED_BYTES
-    )
+    few_ids = x.nbytes <= min(MAX_CHECKED_BYTES, out.nbytes // 2)
+    early = bool(message and layout) and few_ids and out.nbytes >= MIN_OVERLAPPED_BYTES
     verdict = ctx.verdict(message, early=early) if message else None
     if layout is None:
         flat = ctx.empty(x.size, "int32" if out.size <= INT32_MAX else "int64")
         kernel = FLATTEN[x.dtype, flat.dtype, cursor.coordinates(x.size)]
-        arguments = x, flat, x.size, length, inner, bins, verdict
-        ctx.launch(kernel, cursor.blocks_for(ctx, flat), cursor.THREADS, *arguments)
+        blocks = cursor.blocks_for(ctx, flat)
+        ctx.launch(kernel, blocks, cursor.THREADS, x, flat, x.size, length, inner, bins, verdict)
         return count_into(ctx, flat, weights, how, out)
 
     if early:
