@@ -32,7 +32,8 @@ template <class T> struct Spans {
     int64_t tile = int64_t(blockIdx.x % spans) * tiles * TILE;
     const int64_t end = min(tile + int64_t(tiles) * TILE, length + values.lead());
     for (; tile < end; tile += TILE) {
-      const int64_t quad = tile / QUAD + threadIdx.x * OWN_QUADS, first = quad * QUAD - values.lead();
+      const int64_t quad = tile / QUAD + threadIdx.x * OWN_QUADS,
+                    first = quad * QUAD - values.lead();
       Quad<Key<T>> keys[OWN_QUADS];
       values.read(order, [&](int u) { return quad + u; }, keys);
       uint32_t better = 0, equal = 0;
@@ -58,7 +59,8 @@ template <class T> __global__ void __launch_bounds__(THREADS) tally_spans(Spans<
 }
 
 template <class T, class Word>
-__global__ void __launch_bounds__(THREADS) gather_spans(Spans<T> spans, int64_t k, Item<Word>* items) {
+__global__ void __launch_bounds__(THREADS)
+    gather_spans(Spans<T> spans, int64_t k, Item<Word>* items) {
   __shared__ Item<Word> taken[TILE];
   uint64_t all_better = 0, better = 0, equal = 0;
   for (uint32_t span = threadIdx.x; span < spans.spans; span += THREADS) {
@@ -71,23 +73,25 @@ __global__ void __launch_bounds__(THREADS) gather_spans(Spans<T> spans, int64_t 
   items += spans.row() * k + opframe::block_sum(better) + equal;
   ties_left -= equal;
 
-  spans.each_tile([&](const auto& keys, int64_t first, uint32_t better_marks, uint32_t equal_marks) {
-    const uint32_t ties = min(ties_left, uint64_t(TILE));
-    // One sum serves both counts, each in a half of the word.
-    uint32_t total;
-    const uint32_t before = opframe::block_exclusive_sum<uint32_t>(__popc(better_marks) | __popc(equal_marks) << 16, total);
-    uint32_t tie = before >> 16, at = (before & 0xffff) + min(tie, ties);
+  spans.each_tile(
+      [&](const auto& keys, int64_t first, uint32_t better_marks, uint32_t equal_marks) {
+        const uint32_t ties = min(ties_left, uint64_t(TILE));
+        // One sum serves both counts, each in a half of the word.
+        uint32_t total;
+        const uint32_t before = opframe::block_exclusive_sum<uint32_t>(
+            __popc(better_marks) | __popc(equal_marks) << 16, total);
+        uint32_t tie = before >> 16, at = (before & 0xffff) + min(tie, ties);
 #pragma unroll
-    for (int j = 0; j < OWN_QUADS * QUAD; ++j) {
-      if ((better_marks >> j & 1) || ((equal_marks >> j & 1) && tie++ < ties)) {
-        taken[at++] = {keys[j / QUAD].v[j % QUAD], Word(first + j)};
-      }
-    }
-    __syncthreads();  // the tile's items are together
-    const uint32_t tied = min(total >> 16, ties), count = (total & 0xffff) + tied;
-    for (int i = threadIdx.x; i < count; i += THREADS) items[i] = taken[i];
-    items += count, ties_left -= tied;
-  });
+        for (int j = 0; j < OWN_QUADS * QUAD; ++j) {
+          if ((better_marks >> j & 1) || ((equal_marks >> j & 1) && tie++ < ties)) {
+            taken[at++] = {keys[j / QUAD].v[j % QUAD], Word(first + j)};
+          }
+        }
+        __syncthreads();  // the tile's items are together
+        const uint32_t tied = min(total >> 16, ties), count = (total & 0xffff) + tied;
+        for (int i = threadIdx.x; i < count; i += THREADS) items[i] = taken[i];
+        items += count, ties_left -= tied;
+      });
 }
 
 // `items` may lie in the memory of the indices, if each is where its own index goes.
@@ -96,7 +100,8 @@ __global__ void write_items(const T* __restrict__ x, int64_t length, const Item<
                             uint32_t blocks_per_row, Best<T> best) {
   const int64_t row = blockIdx.x / blocks_per_row, start = best.start(row);
   const int64_t step = int64_t(blocks_per_row) * blockDim.x;
-  for (int64_t rank = blockIdx.x % blocks_per_row * blockDim.x + threadIdx.x; rank < best.k; rank += step) {
+  for (int64_t rank = blockIdx.x % blocks_per_row * blockDim.x + threadIdx.x; rank < best.k;
+       rank += step) {
     const Item<Word> item = items[row * best.k + rank];
     best.write(start, rank, item.key, item.position, x + row * length + item.position);
   }

@@ -1,6 +1,6 @@
 // A team's select among keys that it holds in shared memory. A round counts the keys of a window in
-// equal bins, and the bin that has the wanted rank becomes the window. The first window is the keys'
-// own range, so no round is spent on bits that all of them share.
+// equal bins, and the bin that has the wanted rank becomes the window. The first window is the
+// keys' own range, so no round is spent on bits that all of them share.
 #pragma once
 
 #include "row.cuh"
@@ -102,7 +102,10 @@ template <class K, int LANES> struct Held {
     high = Team::max(high);
     if (Team::any(high == last)) {
       K past_last = 0;  // counted upwards from it, and round through zero
-      each([&](K key, uint32_t) { past_last = max(past_last, K(key - last)), lasts += key == last; });
+      each([&](K key, uint32_t) {
+        past_last = max(past_last, K(key - last));
+        lasts += key == last;
+      });
       high = min(high, K(Team::max(past_last) + last));
     }
     return {Team::min(least), high, 0, uint32_t(quads * QUAD)};
@@ -110,8 +113,8 @@ template <class K, int LANES> struct Held {
 
   __device__ __forceinline__ Window range() { return range(greatest); }
 
-  // One round, among sort_key(key, slot). Returns false if `rank` lies past all the bins: their keys
-  // then count as below.
+  // One round, among sort_key(key, slot). Returns false if `rank` lies past all the bins: their
+  // keys then count as below.
   template <class V, class SortKey>
   __device__ __forceinline__ bool narrow(::Window<V, uint32_t>& window, uint32_t rank,
                                          SortKey sort_key) const {
@@ -121,9 +124,13 @@ template <class K, int LANES> struct Held {
     });
     Team::sync();
     const uint32_t total = Team::template find_bin<OWN_BINS>(bins, rank - window.below, found);
-    if (rank - window.below >= total) return window.below += total, false;
+    if (rank - window.below >= total) {
+      window.below += total;
+      return false;
+    }
     const Bin<uint32_t> bin = *found;
-    window = {cut.first_key(bin.number), cut.last_key(bin.number), window.below + bin.before, bin.count};
+    window = {cut.first_key(bin.number), cut.last_key(bin.number), window.below + bin.before,
+              bin.count};
     return true;
   }
 
@@ -137,7 +144,8 @@ template <class K, int LANES> struct Held {
       }
       const auto goes_on = [&] { return window.low < window.high && !enough(window); };
       // Keys that a round did not part are likely equal, which would take more rounds to show.
-      if (Team::any(goes_on() && window.inside == before && window.high - window.low >= bin_count())) {
+      if (Team::any(goes_on() && window.inside == before &&
+                    window.high - window.low >= bin_count())) {
         tighten(window);
       }
       if (!Team::any(goes_on())) return window;

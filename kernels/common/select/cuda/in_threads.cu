@@ -9,7 +9,8 @@ constexpr int THREADS = 128;  // as in teams.py
 // i / divisor with one multiplication, for i < 2^12 and divisor <= 64.
 struct Divider {
   uint32_t reciprocal;
-  __device__ explicit Divider(uint32_t divisor) : reciprocal(((1u << 20) + divisor - 1) / divisor) {}
+  __device__ explicit Divider(uint32_t divisor)
+      : reciprocal(((1u << 20) + divisor - 1) / divisor) {}
   __device__ uint32_t operator()(uint32_t i) const { return i * reciprocal >> 20; }
 };
 
@@ -17,16 +18,17 @@ struct Divider {
 template <class T, int N> struct OwnRow {
   static constexpr int SURE = N - (N <= 16 ? 4 : N <= 32 ? 8 : 16);
 
-  Key<T> keys[N];    // the last key follows the row's
-  const T* first;    // null if the thread has no row
-  Key<T>* of_warp;   // in shared memory, at an odd pitch, the keys of each lane's row
+  Key<T> keys[N];   // the last key follows the row's
+  const T* first;   // null if the thread has no row
+  Key<T>* of_warp;  // in shared memory, at an odd pitch, the keys of each lane's row
   int length, pitch;
-  bool in_run;       // the warp has 32 rows, one after another
+  bool in_run;  // the warp has 32 rows, one after another
 
   __device__ bool has(int j) const { return j < SURE || j < length; }
   __device__ Key<T>* stored() const { return of_warp + threadIdx.x % 32 * pitch; }
 
-  __device__ __forceinline__ OwnRow(const T* x, int64_t rows, int length, int64_t inner, Order<T> order)
+  __device__ __forceinline__ OwnRow(const T* x, int64_t rows, int length, int64_t inner,
+                                    Order<T> order)
       : length(length), pitch(length | 1) {
     __shared__ Key<T> of_block[THREADS / 32][32 * (N + 1)];
     const int64_t row = opframe::thread_index();
@@ -54,7 +56,9 @@ template <class T, int N> struct OwnRow {
 #pragma unroll
       for (int j = 0; j < N; ++j, element += inner) loaded[j] = has(j) ? *element : T();
 #pragma unroll
-      for (int j = 0; j < N; ++j) keys[j] = has(j) ? stored()[j] = order.key(loaded[j]) : order.last;
+      for (int j = 0; j < N; ++j) {
+        keys[j] = has(j) ? stored()[j] = order.key(loaded[j]) : order.last;
+      }
     } else {
       first = nullptr;
     }
@@ -90,9 +94,12 @@ __global__ void __launch_bounds__(THREADS)
     int position = 0;
     if (wanted.indices) {
 #pragma unroll
-      for (int j = N - 1; j >= 0; --j) position = row.has(j) && row.stored()[j] == key ? j : position;
+      for (int j = N - 1; j >= 0; --j) {
+        position = row.has(j) && row.stored()[j] == key ? j : position;
+      }
     }
-    wanted.answer(i, opframe::thread_index(), place, key, next, position, row.first + position * inner);
+    wanted.answer(i, opframe::thread_index(), place, key, next, position,
+                  row.first + position * inner);
   }
 }
 
@@ -128,6 +135,7 @@ __global__ void __launch_bounds__(THREADS)
   for (int i = lane; i < 32 * k; i += 32) {
     const int owner = owner_of(i), position = positions[i];
     const T* element = row.first + ((owner - lane) * length + position);
-    best.write(start + (i - lane * k), 0, row.of_warp[owner * row.pitch + position], position, element);
+    best.write(start + (i - lane * k), 0, row.of_warp[owner * row.pitch + position], position,
+               element);
   }
 }

@@ -1,59 +1,10 @@
-// The values at given ranks of rows that are too long for a block. A sample gives each rank a window
-// of keys. The row's blocks then count its keys in equal bins over that window, with one more on each
-// side for all the rest, and the rank's bin becomes the window. Once few keys are inside, a last pass
-// collects them for one block to select from. Most rows take two passes, and a misleading sample
-// costs only more of them.
+// The values at given ranks of rows that are too long for a block. A sample gives each rank a
+// window of keys. The row's blocks then count its keys in equal bins over that window, with one
+// more on each side for all the rest, and the rank's bin becomes the window. Once few keys are
+// inside, a last pass collects them for one block to select from. Most rows take two passes, and a
+// misleading sample costs only more of them.
 #include "held.cuh"
-#include "wanted.cuh"
-
-// As in ranks_in_grid.py.
-constexpr int THREADS = 512, BINS = 2048, MAX_TARGETS = 8, SEARCH_BYTES = 1024;
-template <class T> constexpr int TILE_QUADS = sizeof(T) == 8 ? 2 : 4;  // for each thread
-
-using Block = Team<WHOLE_BLOCK>;
-
-// What the next pass does for a rank. It is `LOCATE`d if its window is one key wide.
-enum Step : int { COUNT, COLLECT, LOCATE, REST };
-
-template <class K> struct Target {
-  Window<K, uint64_t> window;
-  Place place;
-  Step step;
-  bool next_is_outside;  // and is needed
-  // What passes gather.
-  uint32_t collected;
-  K above_low, below_high;  // in counts after the first: how far the keys inside are from its ends
-  K gap;                    // in the last: from just past the window to the next key,
-  uint64_t first;           // and the first position inside
-
-  // Bin 0 is the one for keys below the window, unless there can be none.
-  __device__ Bins<K> bins() const {
-    Bins<K> cut(window.low, window.high, BINS - 2);
-    cut.base -= cut.base > 0;
-    return cut;
-  }
-  __device__ static Target starting(Window<K, uint64_t> window, Place place, Step step, bool next_is_outside) {
-    return {window, place, step, next_is_outside, 0, K(-1), K(-1), K(-1), uint64_t(-1)};
-  }
-};
-
-template <class K> struct Search {
-  uint32_t tickets, spans_done, passes_done;
-  uint64_t lasts;
-  Target<K> targets[MAX_TARGETS];
-};
-static_assert(sizeof(Search<uint64_t>) <= SEARCH_BYTES, "ranks_in_grid.py allocates that much");
-
-// As ranks_in_grid.py packs it. There is a search for each row, and the rest for each target.
-template <class K> struct Scratch {
-  char* searches;
-  uint64_t* bins;
-  uint64_t* positions;
-  K* keys;
-  int64_t capacity;  // of `positions` and `keys`
-
-  __device__ Search<K>& search(int64_t row) const { return *reinterpret_cast<Search<K>*>(searches + row * SEARCH_BYTES); }
-};
+#include "tile.cuh"
 
 __device__ __forceinline__ uint32_t scrambled(uint32_t number) {
   number = (number + 1) * 0x9e3779b1u;
@@ -84,7 +35,9 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int j = 0; j < QUAD; ++j) batch[0].v[j] = order.key(values[j]);
   });
-  for (int bin = threadIdx.x; bin < BINS; bin += THREADS) scratch.bins[int64_t(blockIdx.x) * BINS + bin] = 0;
+  for (int bin = threadIdx.x; bin < BINS; bin += THREADS) {
+    scratch.bins[int64_t(blockIdx.x) * BINS + bin] = 0;
+  }
 
   // The window spans four standard deviations each way.
   const auto range = held.range();
@@ -96,8 +49,10 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll 1
   for (int end = 0; end < 2 && others; ++end) {
     const int rank = max(min(end ? ranks[1] : ranks[0], others - 1), 0);
-    const auto window = held.select(range, rank, [](const auto& window) { return window.inside <= 8; });
-    (end ? high : low) = end ? min(window.high, order.last) : window.low;
+    const auto window =
+        held.select(range, rank, [](const auto& window) { return window.inside <= 8; });
+    if (end) high = min(window.high, order.last);
+    else low = window.low;
   }
   // The row's own ends lie beyond the sample's.
   const K span = high - low;
@@ -108,108 +63,6 @@ __global__ void __launch_bounds__(THREADS)
   Search<K>& search = scratch.search(row);
   search.targets[i] = Target<K>::starting({low, high}, {}, COUNT, false);
   if (i == 0) search.tickets = search.spans_done = search.passes_done = 0, search.lasts = 0;
-}
-
-template <class V> __device__ __forceinline__ void lower_in_block(V* least, V value) {
-  value = opframe::warp_min(value);
-  if (threadIdx.x % 32 == 0) atomicMin(least, value);
-}
-
-// A thread's keys of a tile.
-template <class T> struct Tile {
-  using K = Key<T>;
-  static constexpr int SLOTS = THREADS * TILE_QUADS<T> * QUAD;
-  Quad<K> quads[TILE_QUADS<T>];
-  int64_t start;  // the position of slot 0
-
-  template <class Visit> __device__ __forceinline__ void each(Visit visit) const {
-#pragma unroll
-    for (int j = 0; j < TILE_QUADS<T> * QUAD; ++j) {
-      visit(quads[j / QUAD].v[j % QUAD], (j / QUAD * THREADS + threadIdx.x) * QUAD + j % QUAD);
-    }
-  }
-
-  // The least key that is `from` or more, less `from`.
-  __device__ __forceinline__ K distance_up(K from) const {
-    K least = -1;
-    each([&](K key, uint32_t) { least = min(least, K(key - from)); });
-    return least;
-  }
-
-  // The same downwards.
-  __device__ __forceinline__ K distance_down(K from) const {
-    K least = -1;
-    each([&](K key, uint32_t) { least = min(least, K(from - key)); });
-    return least;
-  }
-
-  __device__ __forceinline__ uint32_t count_lasts(K last) const {
-    K greatest = 0;
-    uint32_t lasts = 0;
-    each([&](K key, uint32_t) { greatest = max(greatest, key); });
-    if (greatest == last) each([&](K key, uint32_t) { lasts += key == last; });
-    return lasts;
-  }
-
-  __device__ __forceinline__ void count(Bins<K> cut, uint32_t* bins) const {
-    each([&](K key, uint32_t) {
-      atomicAdd(bins + uint32_t(min(K(max(K(key >> cut.shift), cut.base) - cut.base), K(BINS - 1))), 1u);
-    });
-  }
-
-  __device__ __forceinline__ void locate(Target<K>& target) const {
-    const K low = target.window.low;
-    // A slot before the row has a position past every other.
-    const uint32_t lead = start < 0 ? -start : 0;
-    uint32_t first = -1;
-    each([&](K key, uint32_t slot) { first = min(first, key == low ? slot - lead : ~0u); });
-    first = opframe::warp_min(first);
-    if (threadIdx.x % 32 == 0 && first < SLOTS) atomicMin(&target.first, uint64_t(start + lead + first));
-  }
-
-  __device__ __forceinline__ void collect(const Target<K>& target, uint32_t* collected, K* keys,
-                                          uint64_t* positions) const {
-    const K low = target.window.low, span = target.window.high - low;
-    if (distance_up(low) > span) return;
-    uint32_t count = 0;
-    each([&](K key, uint32_t) { count += K(key - low) <= span; });
-    uint32_t at = atomicAdd(collected, count);
-    each([&](K key, uint32_t slot) {
-      if (K(key - low) <= span) keys[at] = key, positions[at++] = start + slot;
-    });
-  }
-};
-
-// Gives a target its next window and step, from a pass's counts. Every thread of a block calls.
-template <class T>
-__device__ __forceinline__ void advance(Target<Key<T>>& stored, uint64_t* bins, int i, bool first_pass,
-                                        uint64_t length, uint64_t lasts, uint64_t capacity,
-                                        const Wanted<T>& wanted) {
-  using K = Key<T>;
-  __shared__ Bin<uint64_t> found;
-  const Target<K> target = stored;
-  const Place place = first_pass ? wanted.place(i, length, lasts) : target.place;
-  const uint64_t rank = place.rank, others = length - lasts;
-  Block::find_bin<BINS / THREADS>(bins, rank, &found);
-  if (threadIdx.x) return;
-
-  const K last = wanted.order().last;
-  const Bins<K> cut = target.bins();
-  Window<K, uint64_t> window{found.number ? cut.first_key(found.number) : K(0),
-                             found.number < BINS - 1 ? cut.last_key(found.number) : last,
-                             found.before, found.count};
-  // Slots outside the row have the last key too, so no window has both that and others.
-  if (rank >= others) window = {last, last, others, lasts};
-  else if (window.high >= last) window.high = last - 1, window.inside = others - window.below;
-  // The keys that were inside may lie closer together than a bin is wide, as equal ones do.
-  const K least = target.window.low + target.above_low, greatest = target.window.high - target.below_high;
-  if (!first_pass && greatest - least < window.high - window.low) {
-    window = {least, greatest, target.window.below, target.window.inside};
-  }
-  const bool next_is_outside = wanted.needs_next(place) && rank + 1 == window.below + window.inside;
-  Step step = window.inside <= capacity ? COLLECT : COUNT;
-  if (window.low == window.high) step = wanted.indices || next_is_outside ? LOCATE : REST;
-  stored = Target<K>::starting(window, place, step, next_is_outside);
 }
 
 // `spans` blocks for each row, which make all the passes. A block takes its work by ticket, so it
@@ -234,18 +87,24 @@ __global__ void __launch_bounds__(THREADS, 2)
   for (;;) {
     if (threadIdx.x == 0) {
       ticket = atomicAdd(&search.tickets, 1u);
-      while (*static_cast<volatile uint32_t*>(&search.passes_done) < ticket / spans) __nanosleep(50);
+      while (*static_cast<volatile uint32_t*>(&search.passes_done) < ticket / spans) {
+        __nanosleep(50);
+      }
       __threadfence();
     }
     __syncthreads();  // the last pass's results can be read
     const uint32_t pass = ticket / spans, span = ticket % spans;
     if (threadIdx.x < count) {
       const Target<K>& stored = search.targets[threadIdx.x];
-      targets[threadIdx.x] = Target<K>::starting(stored.window, stored.place, stored.step, stored.next_is_outside);
+      targets[threadIdx.x] =
+          Target<K>::starting(stored.window, stored.place, stored.step, stored.next_is_outside);
     }
     __syncthreads();  // the block has its own copy of the targets, in which it gathers
     bool counts = false, rests = true;
-    for (int i = 0; i < count; ++i) counts |= targets[i].step == COUNT, rests &= targets[i].step == REST;
+    for (int i = 0; i < count; ++i) {
+      counts |= targets[i].step == COUNT;
+      rests &= targets[i].step == REST;
+    }
     if (rests) return;
 
     uint32_t lasts = 0;
@@ -257,18 +116,10 @@ __global__ void __launch_bounds__(THREADS, 2)
       row.read(order, [&](int u) { return first_quad + u * THREADS + threadIdx.x; }, tile.quads);
       if (pass == 0) lasts += tile.count_lasts(order.last);
       for (int i = 0; i < count; ++i) {
-        Target<K>& target = targets[i];
-        if (target.step == COUNT) {
-          tile.count(target.bins(), bins + i * BINS);
-          if (pass == 0) continue;
-          lower_in_block(&target.above_low, tile.distance_up(target.window.low));
-          lower_in_block(&target.below_high, tile.distance_down(target.window.high));
-        } else if (target.step != REST) {
-          const int64_t list = (first_target + i) * scratch.capacity;
-          if (target.next_is_outside) lower_in_block(&target.gap, tile.distance_up(target.window.high + 1));
-          if (target.step == LOCATE) tile.locate(target);
-          else tile.collect(target, &search.targets[i].collected, scratch.keys + list, scratch.positions + list);
-        }
+        const int64_t list = (first_target + i) * scratch.capacity;
+        tile.take_step(
+            targets[i], pass == 0, bins + i * BINS,
+            {&search.targets[i].collected, scratch.keys + list, scratch.positions + list});
       }
     }
     lasts = opframe::warp_sum(lasts);
@@ -279,12 +130,14 @@ __global__ void __launch_bounds__(THREADS, 2)
       const Target<K>& own = targets[threadIdx.x];
       Target<K>& stored = search.targets[threadIdx.x];
       if (own.step == COUNT) {
-        atomicMin(&stored.above_low, own.above_low), atomicMin(&stored.below_high, own.below_high);
+        atomicMin(&stored.above_low, own.above_low);
+        atomicMin(&stored.below_high, own.below_high);
       } else {
-        atomicMin(&stored.gap, own.gap), atomicMin(&stored.first, own.first);
+        atomicMin(&stored.gap, own.gap);
+        atomicMin(&stored.first, own.first);
       }
     }
-    if (!counts) return;
+    if (!counts) return;  // The last pass has as many tickets as there are blocks.
     for (int bin = threadIdx.x; bin < count * BINS; bin += THREADS) {
       if (bins[bin]) atomicAdd(scratch.bins + first_target * BINS + bin, uint64_t(bins[bin]));
       bins[bin] = 0;
@@ -295,7 +148,7 @@ __global__ void __launch_bounds__(THREADS, 2)
       ends_pass = atomicAdd(&search.spans_done, 1u) % spans == spans - 1;
       __threadfence();
     }
-    __syncthreads();
+    __syncthreads();  // every thread can tell
     if (!ends_pass) continue;
 
     const uint64_t row_lasts = search.lasts - (int64_t(tiles) * SLOTS - length);
@@ -317,8 +170,8 @@ __global__ void __launch_bounds__(THREADS, 2)
 
 // A block for each target.
 template <class T>
-__global__ void __launch_bounds__(THREADS)
-    answer_ranks(const T* __restrict__ x, int64_t length, Scratch<Key<T>> scratch, Wanted<T> wanted) {
+__global__ void __launch_bounds__(THREADS) answer_ranks(const T* __restrict__ x, int64_t length,
+                                                        Scratch<Key<T>> scratch, Wanted<T> wanted) {
   using K = Key<T>;
   const int64_t row = blockIdx.x / uint32_t(wanted.count), list = blockIdx.x * scratch.capacity;
   const int i = blockIdx.x % uint32_t(wanted.count);
@@ -340,5 +193,7 @@ __global__ void __launch_bounds__(THREADS)
     }
   }
   if (target.next_is_outside) next = target.window.high + 1 + target.gap;
-  if (threadIdx.x == 0) wanted.answer(i, row, target.place, key, next, position, x + row * length + position);
+  if (threadIdx.x == 0) {
+    wanted.answer(i, row, target.place, key, next, position, x + row * length + position);
+  }
 }

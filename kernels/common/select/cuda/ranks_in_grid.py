@@ -12,7 +12,7 @@ BRACKET = opframe.CudaKernel("ranks_in_grid.cu", "bracket_ranks", TYPES[:2])
 NARROW = opframe.CudaKernel("ranks_in_grid.cu", "narrow_ranks", TYPES)
 ANSWER = opframe.CudaKernel("ranks_in_grid.cu", "answer_ranks", TYPES[:2])
 
-# As in ranks_in_grid.cu.
+# As in search.cuh and tile.cuh.
 THREADS, BINS, MAX_TARGETS, SEARCH_BYTES = 512, 2048, 8, 1024
 TILE_BYTES = 32 << 10  # of keys
 BLOCKS_PER_SM = 2

@@ -4,7 +4,8 @@
 
 template <class T, int LANES>
 __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
-    ranks_in_teams(const T* __restrict__ x, int rows, int length, int team_bytes, Wanted<T> wanted) {
+    ranks_in_teams(const T* __restrict__ x, int rows, int length, int team_bytes,
+                   Wanted<T> wanted) {
   using Team = ::Team<LANES>;
   const int64_t number = Team::row(rows);
   const Row<T> row{x + number * length, length};

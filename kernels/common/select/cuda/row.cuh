@@ -64,7 +64,9 @@ template <class T, class Index = int> struct Row {
         if (number[u] != 0 && number[u] != slots / QUAD) continue;
 #pragma unroll
         for (int j = 0; j < QUAD; ++j) {
-          if (number[u] * QUAD + j - lead() < Unsigned(length)) loaded[u].v[j] = aligned[number[u]].v[j];
+          if (number[u] * QUAD + j - lead() < Unsigned(length)) {
+            loaded[u].v[j] = aligned[number[u]].v[j];
+          }
         }
       }
     }

@@ -18,7 +18,8 @@ template <class K> __device__ __forceinline__ bool comes_before(Item<K> a, Item<
 
 // A bitonic network in which every exchange puts the lesser item first, so that the items missing
 // up to a power of two would never move, and are left out.
-template <int LANES, class K> __device__ __forceinline__ void sort_in_team(Item<K>* items, int count) {
+template <int LANES, class K>
+__device__ __forceinline__ void sort_in_team(Item<K>* items, int count) {
   using Team = ::Team<LANES>;
   for (int run = 1; Team::any(run < count); run *= 2) {
     for (int stride = run; stride > 0; stride /= 2) {
@@ -51,7 +52,11 @@ __device__ __forceinline__ bool deal_to_bins(const Held<K, LANES>& held, const I
   auto own = held.own_bins();
   uint32_t sum = 0, most = 0, total;
 #pragma unroll
-  for (uint32_t& bin : own.v) most = max(most, bin), sum += bin, bin = sum - bin;
+  for (uint32_t& bin : own.v) {
+    most = max(most, bin);
+    sum += bin;
+    bin = sum - bin;
+  }
   if (Team::any(Team::max(most) > MAX_IN_BIN)) return false;
   const uint32_t before = Team::exclusive_sum(sum, total);
 #pragma unroll
@@ -66,8 +71,8 @@ __device__ __forceinline__ bool deal_to_bins(const Held<K, LANES>& held, const I
   return true;
 }
 
-// Calls put(rank, item) for each item. Their keys are from `low` to `high`. It uses up `held`, which
-// must have room for them.
+// Calls put(rank, item) for each item. Their keys are from `low` to `high`. It uses up `held`,
+// which must have room for them.
 template <class K, int LANES, class Put>
 __device__ __forceinline__ void in_order(const Held<K, LANES>& held, Item<K>* items, int count,
                                          K low, K high, Put put) {

@@ -1,11 +1,13 @@
-// For more ranks than are worth selecting one by one: the rows are sorted, and a thread looks up each.
+// For more ranks than are worth selecting one by one: the rows are sorted, and a thread looks up
+// each.
 #include "sort.cuh"
 #include "wanted.cuh"
 
 // For rows that would leave most of the radix sort's block idle.
 template <class T, int LANES>
 __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
-    sort_in_teams(const T* __restrict__ x, int rows, int length, uint64_t flip, Item<Key<T>>* sorted) {
+    sort_in_teams(const T* __restrict__ x, int rows, int length, uint64_t flip,
+                  Item<Key<T>>* sorted) {
   using Team = ::Team<LANES>;
   const int64_t first = int64_t(Team::row(rows)) * length;
   auto* items = opframe::shared<Item<Key<T>>>() + Team::in_block() * length;
@@ -36,7 +38,8 @@ __global__ void look_up_ranks(const T* __restrict__ x, const Word* __restrict__ 
   };
   const Key<T> last = wanted.order().last;
   const bool has_nans = wanted.counts_nans() && key_at(length - 1) == last;
-  const Place place = wanted.place(blockIdx.y, length, has_nans ? length - first_of(last, length) : 0);
+  const Place place =
+      wanted.place(blockIdx.y, length, has_nans ? length - first_of(last, length) : 0);
   const Key<T> key = key_at(place.rank), next = key_at(min(place.rank + 1, length - 1));
   const int64_t position = wanted.indices ? lines[first_of(key, place.rank) * fields + 1] : 0;
   wanted.answer(blockIdx.y, row, place, key, next, position, x + row * length + position);

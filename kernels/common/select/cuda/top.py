@@ -121,7 +121,8 @@ def choose_descent(ctx: CUDAContext, x: Tensor, length: int, k: int) -> Descent 
                 lengths.append(-(-quads_in(lengths[-1]) // (1 << chunk_bits)))
             if lengths[-1] > MAX_TOP_KEYS:
                 break
-            if descent := descent_through(ctx, x, lengths, chunk_bits, k):
+            descent = descent_through(ctx, x, lengths, chunk_bits, k)
+            if descent and lengths[-1] > room:
                 return descent
     return None
 

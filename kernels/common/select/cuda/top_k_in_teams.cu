@@ -74,8 +74,9 @@ __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
   for (int level = levels.top;; --level) {
     const Row<T> row = levels.row(level, number);
     const auto quad_at = [&](int q) {
+      if (level == levels.top) return q;
       const int bits = levels.chunk_bits;
-      return level == levels.top ? q : chunks[min(q, quads - 1) >> bits] << bits | (q & ((1 << bits) - 1));
+      return chunks[min(q, quads - 1) >> bits] << bits | (q & ((1 << bits) - 1));
     };
     // That of a slot outside the row is its length or more.
     const auto position = [&](uint32_t slot) {

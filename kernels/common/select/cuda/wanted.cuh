@@ -53,13 +53,15 @@ template <class T> struct Wanted {
     const int64_t n = counts_nans() ? length - lasts : length;
     if (n < length && (nan == SPREADS || n == 0)) return {n, 0};
     const double h = __dmul_rn(q[i], double(n - 1)), below = floor(h), t = h - below;
-    const double rank = interpolation == HIGHER ? ceil(h) : interpolation == NEAREST ? rint(h) : below;
+    const double rank = interpolation == HIGHER    ? ceil(h)
+                        : interpolation == NEAREST ? rint(h)
+                                                   : below;
     return {int64_t(rank), interpolation == MIDPOINT && t != 0 ? 0.5 : t};
   }
 
   // `key` is at the place, and `next` after it. `position` and its `element` matter with indices.
-  __device__ void answer(int i, int64_t row, Place place, Key<T> key, Key<T> next,
-                         int64_t position, const T* element) const {
+  __device__ void answer(int i, int64_t row, Place place, Key<T> key, Key<T> next, int64_t position,
+                         const T* element) const {
     const int64_t at = i * stride + row;
     if (indices) {
       indices[at] = position;
@@ -70,15 +72,18 @@ template <class T> struct Wanted {
     const bool is_void = opframe::is_floating<T> && key == opframe::MAX_KEY<T>;
     const double result = between(number(key), number(next), needs_next(place) ? place.t : 0);
     if constexpr (opframe::is_floating<T> && sizeof(T) < 8) {
-      static_cast<uint32_t*>(out)[at] = is_void ? 0x7fc00000u : opframe::bit_cast<uint32_t>(float(result));
+      static_cast<uint32_t*>(out)[at] =
+          is_void ? 0x7fc00000u : opframe::bit_cast<uint32_t>(float(result));
     } else {
-      static_cast<uint64_t*>(out)[at] = is_void ? 0x7ff8ull << 48 : opframe::bit_cast<uint64_t>(result);
+      static_cast<uint64_t*>(out)[at] =
+          is_void ? 0x7ff8ull << 48 : opframe::bit_cast<uint64_t>(result);
     }
   }
 
  private:
   __device__ double number(Key<T> key) const {
-    if constexpr (opframe::is_floating<T>) return opframe::accumulator_t<T>(opframe::from_key<T>(key));
+    if constexpr (opframe::is_floating<T>)
+      return opframe::accumulator_t<T>(opframe::from_key<T>(key));
     else return flip ? double(int64_t(key - flip)) : double(key);
   }
 };

@@ -21,7 +21,8 @@ template <class T> __device__ __forceinline__ key_t<T> to_key(T value) {
   const key_t<T> bits = bit_cast<bits_t<T>>(value);
   if constexpr (is_floating<T>) {
     // SIGN less the size of a negative number, and plus that of any other, in two instructions.
-    using Signed = conditional_t<sizeof(T) == 8, int64_t, conditional_t<sizeof(T) == 4, int32_t, int16_t>>;
+    using Signed =
+        conditional_t<sizeof(T) == 8, int64_t, conditional_t<sizeof(T) == 4, int32_t, int16_t>>;
     const key_t<T> extended = Signed(bits), absolute = Signed(bits) < 0 ? -extended : extended;
     const accumulator_t<T> number = value;
     return number != number ? MAX_KEY<T> : absolute | (~extended & SIGN);
