@@ -1,5 +1,7 @@
 """Each path of the selecting blocks on the GPU, and both sides of each hand-over between them."""
 
+import gc
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -8,7 +10,8 @@ import opframe
 from opframe.backends.cuda.context import CUDAContext
 from opframe.dispatch import replay
 from opframe.kernels.common.dtypes import ORDERED
-from opframe.kernels.common.select.cuda import batches, ranks, ranks_in_grid, teams, top
+from opframe.kernels.common.select.cuda import batches, ranks, ranks_in_grid, teams
+from opframe.kernels.common.select.cuda.top_k_in_teams import MAX_TEAM_K, MAX_TEAM_ROW
 from tests.support import MAX_SCRATCH, assert_same
 
 FRACTIONS = [0.0, 0.003, 0.25, 0.5, 0.77, 1.0]
@@ -112,11 +115,11 @@ def test_ranks_at_each_length(cuda, smallest_teams, launched, length, kernel):
         (301, 100, "top_k_in_teams<float, 32>"),
         (1023, 1, "top_k_in_teams<float, 32>"),
         (1101, 1101, "top_k_in_teams<float, 0>"),
-        (5001, top.MAX_TEAM_K, "top_k_in_teams<float, 0>"),
+        (5001, MAX_TEAM_K, "top_k_in_teams<float, 0>"),
         (100_003, 1, "summarize"),
         (100_003, 50, "summarize"),
         (131_072, 2048, "summarize"),
-        (5001, top.MAX_TEAM_K + 1, "gather_spans"),
+        (5001, MAX_TEAM_K + 1, "gather_spans"),
         (5001, 5001, "gather_spans"),
         (70_001, 9000, "gather_spans"),
     ],
@@ -148,7 +151,9 @@ def test_wide_keys_in_warps(cuda, smallest_teams, dtype, length):
 
 @pytest.mark.parametrize("length", [30, 67, 5001, 50_001])
 @pytest.mark.parametrize("inner", [2, 5, 39])
-def test_a_middle_axis(cuda, length, inner):
+@pytest.mark.parametrize("copied", [False, True])
+def test_a_middle_axis(cuda, monkeypatch, copied, length, inner):
+    monkeypatch.setattr(batches, "MAX_STRIDED_SIZE", 0 if copied else 2**20)
     rows = varied_rows(length)
     x = rows[np.arange(2 * inner) * 5 % len(rows)].reshape(2, inner, length)
     x = np.ascontiguousarray(x.swapaxes(1, 2))
@@ -161,6 +166,7 @@ def test_a_middle_axis(cuda, length, inner):
 @pytest.mark.parametrize("length", [67, 5001, 60_001])
 def test_rows_go_in_batches_when_scratch_is_short(cuda, monkeypatch, length, axis):
     monkeypatch.setattr(batches, "MAX_BATCH_ROWS", 5)
+    monkeypatch.setattr(batches, "MAX_STRIDED_SIZE", 0)
     x = varied_rows(length) if axis else np.ascontiguousarray(varied_rows(length).T)
     check_ranks(cuda, x, axis)
     check_as_on_the_cpu(cuda, "nanquantile", x, MANY_FRACTIONS, axis=axis)
@@ -222,6 +228,7 @@ def test_unsorted_results_are_the_same_elements_on_every_run(cuda, k):
 def test_scratch_is_bounded(cuda, op, shape, arguments, times_input):
     torch = pytest.importorskip("torch")
     x = torch.randn(shape, device="cuda")
+    gc.collect()
     torch.cuda.reset_peak_memory_stats()
     result = opframe.run(op, x, **arguments)
     scratch = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
@@ -245,7 +252,7 @@ def test_more_than_2_to_the_31_elements_in_many_rows(cuda, length, axis):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("length", [top.MAX_TEAM_ROW, 2**31 + 9, 2**32 + 13])
+@pytest.mark.parametrize("length", [MAX_TEAM_ROW, 2**31 + 9, 2**32 + 13])
 def test_one_row_past_32_bit_positions(cuda, length):
     import cupy
 

@@ -3,7 +3,7 @@
 
 #include "row.cuh"
 
-// As top.py packs it. Both results are (outer, k, inner), and a kernel's row 0 is `first_row`.
+// As best.py packs it. Both results are (outer, k, inner), and a kernel's row 0 is `first_row`.
 template <class T> struct Best {
   T* out;
   int64_t* indices;

@@ -6,13 +6,13 @@
 #include "../../sort/items.cuh"
 #include "best.cuh"
 
-constexpr int THREADS = 256, OWN_QUADS = 2, TILE = THREADS * OWN_QUADS * QUAD;  // as in top.py
+constexpr int THREADS = 256, OWN_QUADS = 2, TILE = THREADS * OWN_QUADS * QUAD;  // as in gather.py
 
 struct Tally {
   uint64_t better, equal;
 };
 
-// As top.py packs it. Each row has `spans` blocks, and each block `tiles` tiles.
+// As gather.py packs it. Each row has `spans` blocks, and each block `tiles` tiles.
 template <class T> struct Spans {
   const T* x;
   const T* bounds;

@@ -93,10 +93,8 @@ __global__ void __launch_bounds__(THREADS)
     }
     int position = 0;
     if (wanted.indices) {
-#pragma unroll
-      for (int j = N - 1; j >= 0; --j) {
-        position = row.has(j) && row.stored()[j] == key ? j : position;
-      }
+#pragma unroll 8
+      for (int j = length - 1; j >= 0; --j) position = row.stored()[j] == key ? j : position;
     }
     wanted.answer(i, opframe::thread_index(), place, key, next, position,
                   row.first + position * inner);

@@ -10,9 +10,9 @@ from opframe import CUDAContext, Tensor
 from ...sort.cuda import sort_rows, word_for
 from .. import Ranks, Rows
 from . import ranks_in_grid
-from .batches import batches, scratch_allowed
+from .batches import Batch, batches, batches_for_teams, scratch_allowed
 from .keys import QUAD, TYPES, element_type, flip_for, key_type, quads_in
-from .teams import LANES, ROWS_IN_BLOCK, padded_for_thread, team_for
+from .teams import LANES, ROWS_IN_BLOCK, fits_thread, padded_for_thread, team_for
 
 IN_THREADS = opframe.CudaKernel("in_threads.cu", "ranks_in_threads", TYPES[:2], (12, 32))
 IN_TEAMS = opframe.CudaKernel("ranks_in_teams.cu", "ranks_in_teams", TYPES, LANES)
@@ -21,14 +21,12 @@ LOOK_UP = opframe.CudaKernel("sorted.cu", "look_up_ranks", TYPES[:2], ("uint32",
 
 WANTED = struct.Struct("PPPqqQiiq")  # struct Wanted in wanted.cuh, which ends with the fractions
 MAX_FRACTIONS = 64
-# A thread has registers for this many bytes of keys, twice.
-MAX_THREAD_BYTES = 256
-# Past this a row leaves no room for another on its multiprocessor, to be read meanwhile.
-MAX_TEAM_BYTES = 192 << 10
 # Selecting this many ranks takes as long as a sort.
-MAX_SELECTED = 24
+MAX_SELECTED = 16
 # Up to this length a bitonic network beats the radix sort.
 MAX_NETWORK_ROW = 1024
+# Sorting a key there is as much work as holding this many.
+KEYS_PER_SORTED = 4
 LOOK_UP_THREADS = 128
 
 
@@ -63,11 +61,12 @@ def at_ranks(
     fractions: Tensor | None = None,
 ) -> None:
     wanted = Wanted(ranks, flip_for(x.dtype), out, indices, fractions)
-    if rows.length * key_type(x.dtype).itemsize <= MAX_THREAD_BYTES:
+    if fits_thread(rows.length, x.dtype):
         in_threads(ctx, x, rows, wanted)
-    elif len(ranks.q) > MAX_SELECTED and by_sorting(ctx, x, rows, wanted):
-        pass
-    elif not in_teams(ctx, x, rows, wanted):
+        return
+    if len(ranks.q) > MAX_SELECTED and by_sorting(ctx, x, rows, wanted):
+        return
+    if not in_teams(ctx, x, rows, wanted):
         in_grid(ctx, x, rows, wanted)
 
 
@@ -84,45 +83,51 @@ def in_teams(ctx: CUDAContext, x: Tensor, rows: Rows, wanted: Wanted) -> bool:
     key_bytes = QUAD * quads_in(rows.length) * key_type(x.dtype).itemsize
     team = team_for(ctx, rows.outer * rows.inner, rows.length)
     team_bytes = team.bytes_with(key_bytes)
-    if key_bytes > MAX_TEAM_BYTES or not team.fits(ctx, team_bytes):
+    if not team.fits(ctx, team_bytes):
         return False
     kernel = IN_TEAMS[element_type(x.dtype), team.lanes]
-    for batch, first in batches(ctx, x, rows):
+    for batch, first, count, inner in batches_for_teams(ctx, x, rows):
         for _, packed in wanted.packed(first):
-            arguments = batch, *batch.shape, team_bytes, packed
-            team.launch(ctx, kernel, batch.shape[0], team_bytes, *arguments)
+            arguments = batch, count, rows.length, inner, team_bytes, packed
+            team.launch(ctx, kernel, count, team_bytes, *arguments)
     return True
 
 
 def in_grid(ctx: CUDAContext, x: Tensor, rows: Rows, wanted: Wanted) -> None:
     most = min(len(wanted.ranks.q), ranks_in_grid.most_targets(ctx))
-    for batch, first in batches(ctx, x, rows, ranks_in_grid.scratch_bytes(rows.length, most)):
-        for count, packed in wanted.packed(first, most):
-            ranks_in_grid.select(ctx, batch, count, packed)
+    scratch = ranks_in_grid.scratch_bytes(rows.length, most)
+    for batch, first, count, _ in batches(ctx, x, rows, scratch):
+        for targets, packed in wanted.packed(first, most):
+            ranks_in_grid.select(ctx, batch, count, rows.length, targets, packed)
 
 
 def by_sorting(ctx: CUDAContext, x: Tensor, rows: Rows, wanted: Wanted) -> bool:
     """False if sorting a row takes too much memory."""
-    length, element = rows.length, element_type(x.dtype)
-    word = max(key_type(x.dtype), word_for(length))
-    by_network = length <= MAX_NETWORK_ROW
-    fields = 2 if by_network or wanted.indices is not None else 1
-    scratch = length * fields * word.itemsize * (1 if by_network else 2)
+    length, word = rows.length, max(key_type(x.dtype), word_for(rows.length))
+    # A network writes keys and positions once. The radix sort has a spare, and may drop positions.
+    words = 4 if length > MAX_NETWORK_ROW and wanted.indices is not None else 2
+    scratch = length * words * word.itemsize
     if scratch > scratch_allowed(x, length):
         return False
-    for batch, first in batches(ctx, x, rows, scratch):
-        count = batch.shape[0]
-        if by_network:
-            items = ctx.empty((batch.size, fields), word)
-            team = team_for(ctx, count, 4 * length)
-            arguments = batch, count, length, wanted.flip, items
-            team_bytes = length * fields * word.itemsize
-            team.launch(ctx, SORT_IN_TEAMS[element, team.lanes], count, team_bytes, *arguments)
-        else:
-            items = sort_rows(ctx, batch, count, length, positions=fields == 2).items
-        for fractions, packed in wanted.packed(first):
-            grid = -(-count // LOOK_UP_THREADS), fractions
-            lines = batch, items, fields, count, length
-            ctx.launch(LOOK_UP[element, word], grid, LOOK_UP_THREADS, *lines, packed)
-        del items
+    for batch in batches(ctx, x, rows, scratch):
+        look_up(ctx, batch, sorted_rows(ctx, batch, length, wanted), length, wanted)
     return True
+
+
+def sorted_rows(ctx: CUDAContext, batch: Batch, length: int, wanted: Wanted) -> Tensor:
+    x, _, count, _ = batch
+    if length > MAX_NETWORK_ROW:
+        return sort_rows(ctx, x, count, length, positions=wanted.indices is not None).items
+    items = ctx.empty((count * length, 2), key_type(x.dtype))
+    team = team_for(ctx, count, KEYS_PER_SORTED * length)
+    kernel = SORT_IN_TEAMS[element_type(x.dtype), team.lanes]
+    team.launch(ctx, kernel, count, items.nbytes // count, x, count, length, wanted.flip, items)
+    return items
+
+
+def look_up(ctx: CUDAContext, batch: Batch, items: Tensor, length: int, wanted: Wanted) -> None:
+    x, first, count, _ = batch
+    kernel = LOOK_UP[element_type(x.dtype), items.dtype]
+    for fractions, packed in wanted.packed(first):
+        grid = -(-count // LOOK_UP_THREADS), fractions
+        ctx.launch(kernel, grid, LOOK_UP_THREADS, x, items, items.shape[1], count, length, packed)

@@ -42,9 +42,9 @@ def scratch_bytes(length: int, targets: int) -> int:
     return SEARCH_BYTES + targets * (8 * BINS + 16 * capacity_for(length, 4))
 
 
-def select(ctx: CUDAContext, x: Tensor, count: int, wanted: bytes) -> None:
-    """Answer the `count` ranks that are `wanted` of each row of the matrix `x`."""
-    (rows, length), element, key_size = x.shape, element_type(x.dtype), key_type(x.dtype).itemsize
+def select(ctx: CUDAContext, x: Tensor, rows: int, length: int, count: int, wanted: bytes) -> None:
+    """Answer the `count` ranks that are `wanted` of each row of `x`."""
+    element, key_size = element_type(x.dtype), key_type(x.dtype).itemsize
     targets, capacity = rows * count, capacity_for(length, key_size)
     bins = rows * SEARCH_BYTES
     positions = bins + targets * 8 * BINS

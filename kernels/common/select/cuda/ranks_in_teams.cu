@@ -4,11 +4,11 @@
 
 template <class T, int LANES>
 __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
-    ranks_in_teams(const T* __restrict__ x, int rows, int length, int team_bytes,
+    ranks_in_teams(const T* __restrict__ x, int rows, int length, int inner, int team_bytes,
                    Wanted<T> wanted) {
   using Team = ::Team<LANES>;
-  const int64_t number = Team::row(rows);
-  const Row<T> row{x + number * length, length};
+  const int number = Team::row(rows);
+  const Row<T> row = row_of(x, number, length, inner);
   Held<Key<T>, LANES> held(team_bytes, wanted.order().last);
   held.load(row, wanted.order());
   const auto range = held.range();
@@ -18,7 +18,7 @@ __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
     const auto at = held.at_rank(range, place.rank, row.lead(), wanted.needs_next(place));
     const int position = at.slot - row.lead();
     if (Team::member() == 0) {
-      wanted.answer(i, number, place, at.key, at.next, position, row.values + position);
+      wanted.answer(i, number, place, at.key, at.next, position, row.at(position));
     }
   }
 }

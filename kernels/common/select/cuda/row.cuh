@@ -35,9 +35,12 @@ template <class T> struct Order {
 template <class T, class Index = int> struct Row {
   const T* values;
   Index length;
+  Index stride = 1;  // With any other, quads start at the row's start and are read value by value.
+
+  __device__ const T* at(Index position) const { return values + position * stride; }
 
   // How many slots of the first quad lie before the row.
-  __device__ int lead() const { return uint64_t(values) / sizeof(T) % QUAD; }
+  __device__ int lead() const { return stride == 1 ? uint64_t(values) / sizeof(T) % QUAD : 0; }
   __device__ Index quads() const { return (lead() + length + QUAD - 1) / QUAD; }
 
   // Reads quad number quad_at(u) into keys[u], with all the loads in flight at once.
@@ -49,7 +52,7 @@ template <class T, class Index = int> struct Row {
     const auto* aligned = reinterpret_cast<const Quad<Bits>*>(values - lead());
     const Bits filler = opframe::bit_cast<Bits>(order.value(order.last));
     const Unsigned slots = lead() + length, first_whole = lead() > 0;
-    const Unsigned wholes = max(slots / QUAD, first_whole) - first_whole;
+    const Unsigned wholes = stride == 1 ? max(slots / QUAD, first_whole) - first_whole : 0;
     Quad<Bits> loaded[N];
     Unsigned number[N];
 #pragma unroll
@@ -58,15 +61,14 @@ template <class T, class Index = int> struct Row {
       loaded[u] = {{filler, filler, filler, filler}};
       if (number[u] - first_whole < wholes) loaded[u] = aligned[number[u]];
     }
-    if (first_whole || slots % QUAD) {
+    if (wholes * QUAD < slots) {
 #pragma unroll
       for (int u = 0; u < N; ++u) {
-        if (number[u] != 0 && number[u] != slots / QUAD) continue;
+        if (number[u] - first_whole < wholes || number[u] > slots / QUAD) continue;
 #pragma unroll
         for (int j = 0; j < QUAD; ++j) {
-          if (number[u] * QUAD + j - lead() < Unsigned(length)) {
-            loaded[u].v[j] = aligned[number[u]].v[j];
-          }
+          const Unsigned position = number[u] * QUAD + j - lead();
+          if (position < Unsigned(length)) loaded[u].v[j] = opframe::bit_cast<Bits>(*at(position));
         }
       }
     }
@@ -77,3 +79,10 @@ template <class T, class Index = int> struct Row {
     }
   }
 };
+
+// A row of `x`, which is (outer, length, inner). Only small arrays have an `inner` over 1.
+template <class T>
+__device__ __forceinline__ Row<T> row_of(const T* x, int number, int length, int inner) {
+  if (inner == 1) return {x + int64_t(number) * length, length};
+  return {x + (number / inner * (length - 1) * inner + number), length, inner};
+}

@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from opframe import CUDAContext
 
-from .keys import power_of_two_from
+from .keys import key_type, power_of_two_from
 
 WHOLE_BLOCK, LANES_IN_BLOCK = 0, 128
 LANES = (8, 32, WHOLE_BLOCK)
@@ -16,8 +18,9 @@ STATIC_BYTES = 1024
 KEYS_PER_THREAD = 32
 # Where rows are too few to fill the GPU, threads go down to this many.
 MIN_KEYS_PER_THREAD = 4
-# What a row in one thread's registers is padded to.
+# What a row in one thread's registers is padded to, and the most bytes of keys there.
 THREAD_ROWS = (4, 8, 12, 16, 24, 32, 48, 64)
+MAX_THREAD_BYTES = 256
 ROWS_IN_BLOCK = 128  # as in in_threads.cu
 
 
@@ -48,6 +51,10 @@ def team_for(ctx: CUDAContext, rows: int, keys: int) -> Team:
     spare = min(ctx.device.sm_count * MAX_THREADS // (2 * rows), keys // MIN_KEYS_PER_THREAD)
     threads = power_of_two_from(max((keys - 8) // KEYS_PER_THREAD, spare // 2 + 1))
     return Team(8 if threads <= 8 else min(max(threads, 32), MAX_THREADS))
+
+
+def fits_thread(length: int, dtype: np.dtype) -> bool:
+    return length * key_type(dtype).itemsize <= MAX_THREAD_BYTES
 
 
 def padded_for_thread(length: int) -> int:

@@ -5,19 +5,19 @@
 #include "held.cuh"
 #include "sort.cuh"
 
-constexpr int MAX_LEVELS = 8, SUMMARY_THREADS = 256, SUMMARY_QUADS = 4;  // as in top.py
+constexpr int MAX_LEVELS = 8, SUMMARY_THREADS = 256, SUMMARY_QUADS = 4;  // as in top_k_in_teams.py
 
-// As top.py packs it. Level 0 is the input, and each other sums up the one before, by chunks of
-// 2^chunk_bits quads.
+// As top_k_in_teams.py packs it. Level 0 is the input, and each other sums up the one before, by
+// chunks of 2^chunk_bits quads.
 template <class T> struct Levels {
-  int top, chunk_bits;
+  int top, chunk_bits, inner;  // An input with an `inner` over 1 has no summaries.
   struct {
     const T* values;
     int64_t length;
   } levels[MAX_LEVELS];
 
   __device__ Row<T> row(int level, int number) const {
-    return {levels[level].values + number * levels[level].length, int(levels[level].length)};
+    return row_of(levels[level].values, number, levels[level].length, inner);
   }
 };
 
@@ -110,8 +110,8 @@ __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
   }
 
   const int64_t start = best.start(number);
-  const T* values = levels.row(0, number).values;
+  const Row<T> row = levels.row(0, number);
   in_order(held, items, *count, least, bound, [&](int place, Item<K> item) {
-    if (place <= rank) best.write(start, place, item.key, item.position, values + item.position);
+    if (place <= rank) best.write(start, place, item.key, item.position, row.at(item.position));
   });
 }
