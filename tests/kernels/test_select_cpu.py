@@ -93,7 +93,7 @@ def test_every_length_of_short_row():
         assert_same(cpu.run("quantile", x, q, 1, False, "nearest").T, np.sort(x).astype(float))
 
 
-@pytest.mark.parametrize("length", [2, 3, 31, best.MAX_SHORT_BYTES // 4])
+@pytest.mark.parametrize("length", [2, 3, 31, best.MAX_SHORT_BYTES // 4, best.MAX_SHORT_BYTES // 2])
 def test_every_k_of_a_short_row(length):
     x = f32(np.random.default_rng(0).integers(length, size=(19, length)))
     expected = np.argsort(-x, kind="stable")

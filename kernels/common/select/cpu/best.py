@@ -11,8 +11,10 @@ from . import best_long, best_short
 from .sharing import for_rows, read_only, scratch_limit
 from .vectors import key_dtype
 
-# Up to this many bytes of keys, inserting every one costs less than finding a bound.
+# Up to this many bytes of keys, inserting every one costs less than finding a bound. For a k of up
+# to `FEW`, that holds for twice as many.
 MAX_SHORT_BYTES = 512
+FEW = 24
 # Threads share one row if each gets this many elements, and this many for each result.
 MIN_PIECE = 1 << 18
 MIN_PIECE_PER_RESULT = 16
@@ -30,7 +32,7 @@ def top_k(
 ) -> None:
     bits, rules = as_bits(x.data).reshape(rows), (order_of(x.dtype), -largest)
     results = as_bits(out.data).reshape(-1), indices.data.reshape(-1)
-    if rows.length * key_dtype(bits.itemsize).itemsize <= MAX_SHORT_BYTES:
+    if rows.length * key_dtype(bits.itemsize).itemsize <= MAX_SHORT_BYTES * (1 + (k <= FEW)):
 
         def select_short(first: int, batch: np.ndarray) -> None:
             best_short.select(batch, *rules, first, rows.inner, k, *results)

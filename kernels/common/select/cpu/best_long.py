@@ -2,7 +2,6 @@
 a pass over the row collects those for the partial sort.
 """
 
-import bisect
 import math
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from opframe.half import load, store
 
 from ... import simd
-from ...loops import keep_small, loop, subroutine
+from ...loops import count_ones, keep_small, loop, subroutine
 from .partial_sort import SEED, partial_sort
 from .vectors import PADDING, key_dtype, keys_at
 
@@ -20,9 +19,9 @@ GROUPS_PER_RESULT = 2
 ROOM_PER_RESULT = 3
 # Keys and positions, and a spare array.
 ARRAYS = 3
-# The groups take a vector from every so many elements. They are primes, to be out of step with the
-# data. A longer step saves reading, and lets more candidates in, which cost this many reads each.
-STEPS = (11, 17, 37, 67, 131)
+# The groups take one vector in so many. Skipping more saves reading, and lets more candidates in,
+# each of which costs as much as reading this many elements.
+MAX_STRIDE = 8
 READS_PER_CANDIDATE = 64
 MAX_INT32_ROW = 2**31 - PADDING
 
@@ -50,8 +49,8 @@ def select(
     length = rows.shape[1]
     dtype = position_dtype(length, rows.itemsize)
     arrays = np.empty((ARRAYS, scratch // (ARRAYS * dtype.itemsize)), dtype)
-    reads = max(1, math.isqrt(length // (READS_PER_CANDIDATE * k)))
-    step = STEPS[bisect.bisect(STEPS[:-1], reads * simd.VECTOR_BYTES // dtype.itemsize)]
+    stride = min(MAX_STRIDE, math.isqrt(length // (READS_PER_CANDIDATE * k)) or 1)
+    step = stride * simd.VECTOR_BYTES // dtype.itemsize
     sizes, span = (first, length, inner, k, step), np.empty(2, np.int64)
     best_of_rows(rows.reshape(-1), order, flip, *sizes, SEED, *arrays, span, *results)
 
@@ -128,12 +127,14 @@ def least_of_groups(
     least: np.ndarray,
     groups: int,
 ) -> None:
-    """Deal the row out to the groups in turn, so that a run of good keys reaches many of them."""
+    """Deal vectors out to the groups in turn, so that a run of good keys reaches many of them."""
     keep_small()
     lanes, group = simd.lanes(least), 0
     for i in range(0, groups, lanes):
         simd.store(least, i, simd.full(least, simd.greatest(least)))
-    for i in range(start, stop - lanes + 1, step):
+    i = start
+    while i + lanes <= stop:
         vector, held = keys_at(bits, i, order, least) ^ flip, simd.load(least, group)
         simd.store(least, group, simd.where(vector < held, vector, held))
         group = group + lanes if group + lanes < groups else 0
+        i += step + (count_ones(i) & 1)  # No period in the data is in step with this.

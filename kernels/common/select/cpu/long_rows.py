@@ -56,7 +56,8 @@ def find_sides(
 
 def write_elements(
     in_pieces: InPieces,
-    rows: np.ndarray,
+    bits: np.ndarray,
+    length: int,
     order: int,
     keys: np.ndarray,
     like: np.ndarray,
@@ -68,11 +69,11 @@ def write_elements(
 
     def search(start: int, stop: int) -> np.ndarray:
         values, found = np.empty(keys.shape, out.dtype), np.empty_like(keys)
-        results.write_elements(start, stop, rows, order, keys, like, 0, values, found)
+        results.write_elements(start, stop, bits, length, order, keys, like, 0, values, found)
         return found
 
-    found, columns = np.min(in_pieces(search, rows.shape[1]), 0), slice(first, first + len(rows))
-    indices[:, columns], out[:, columns] = found, rows[np.arange(len(rows)), found]
+    found, rows = np.min(in_pieces(search, length), 0), np.arange(keys.shape[1])
+    indices[:, first + rows], out[:, first + rows] = found, bits[rows * length + found]
 
 
 def sides_in(row: "Narrowed | Sorted", order: int, ranks: Ranks) -> list[Any]:

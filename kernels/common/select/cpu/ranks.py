@@ -60,7 +60,8 @@ def at_ranks(
                 write_numbers(*sides, *rules, row, out.data.reshape(-1, count))
                 continue
             found = as_bits(out.data).reshape(-1, count), indices.data.reshape(-1, count)
-            write(batch, order, sides.lower, np.empty(0, key_dtype(bits.itemsize)), row, *found)
+            like = np.empty(0, key_dtype(bits.itemsize))
+            write(batch.reshape(-1), rows.length, order, sides.lower, like, row, *found)
             if fractions is not None:
                 t = np.fmax(sides.fractions, 0)
                 fractions.data.reshape(-1, count)[:, row : row + len(batch)] = t

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from opframe.half import load
+from opframe.half import load, store
 
 from ...keys import INFINITY, SIGNED, UNSIGNED
 from ...loops import inlined, keep_small, loop
@@ -18,7 +18,8 @@ FLOAT16, BFLOAT16 = INFINITY["float16"], INFINITY["bfloat16"]
 def write_elements(
     start: int,
     stop: int,
-    rows: np.ndarray,
+    bits: np.ndarray,
+    length: int,
     order: int,
     keys: np.ndarray,
     like: np.ndarray,
@@ -27,14 +28,14 @@ def write_elements(
     indices: np.ndarray,
 ) -> None:
     """Fill the columns from `first` with each key's first element between `start` and `stop` of its
-    row, and its position. Where there is none, the position is the row's length."""
+    row, and its position. Where there is none, the position is `length`."""
     keep_small()
-    for row in range(len(rows)):
-        bits = rows[row]
+    for row in range(keys.shape[1]):
+        origin = row * length
         for j in range(len(keys)):
-            at = find(bits, start, stop, order, keys[j, row], like)
-            indices[j, first + row] = at if at < stop else len(bits)
-            out[j, first + row] = load(bits, at if at < stop else 0)
+            at = find(bits, origin + start, origin + stop, order, load(keys[j], row), like) - origin
+            store(indices[j], first + row, at if at < stop else length)
+            store(out[j], first + row, load(bits, origin + (at if at < stop else 0)))
 
 
 @loop

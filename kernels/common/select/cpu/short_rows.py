@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from opframe.half import load
+from opframe.half import load, store
 
 from ... import simd
 from ...keys import SIGNED, key_of
@@ -70,8 +70,12 @@ def sort_rows(
             simd.store(keys, i, simd.where(a < b, a, b))
             simd.store(keys, j, simd.where(a < b, b, a))
         for j in range(len(q)):
+            nans, count, below, above, t = -1, 0, 0, 0, 0.0
             for lane in range(taken):
-                count, row = count_values(length, load(keys, size + lane), nan), first + lane
-                below, above, fractions[j, row] = ranks_of(q[j], count, k, interpolation)
-                lower[j, row] = load(keys, below * lanes + lane) if count else top
-                upper[j, row] = load(keys, above * lanes + lane) if count else top
+                if load(keys, size + lane) != nans:
+                    nans = load(keys, size + lane)
+                    count = count_values(length, nans, nan)
+                    below, above, t = ranks_of(load(q, j), count, k, interpolation)
+                store(lower[j], first + lane, load(keys, below * lanes + lane) if count else top)
+                store(upper[j], first + lane, load(keys, above * lanes + lane) if count else top)
+                store(fractions[j], first + lane, t)
