@@ -78,15 +78,14 @@ def reduce_in_tables(
 ) -> bool:
     """Update the slots of `out` that have rows, adding to a sum. Says whether all ids are good."""
     (ids, outer, length, slots, width, *_), (pieces, copies, most_slabs) = routes, layout
-    inputs = (
-        flat_ids(ids),
-        routes.wrap,
-        flat_values(values, pool),
-        alpha,
-        identity(alpha.dtype, pool),
-    )
+    flat, terms = flat_ids(ids), (flat_values(values, pool), alpha, identity(alpha.dtype, pool))
     sizes, target = (length, slots, width, pieces, copies, pool), flat_values(out, pool)
-    fill = add_values if width == 1 and pool == SUM else reduce_rows
+
+    def fill(*work: Any) -> bool:
+        if width > 1 or pool != SUM:
+            return reduce_rows(*work, flat, routes.wrap, *terms)
+        # Few ids count from the end, and looking for those costs a quarter more.
+        return any(add_values(*work, flat, wrap, *terms) for wrap in (None, routes.wrap))
 
     def tables(slabs: int) -> tuple[np.ndarray, np.ndarray | None]:
         rows = slabs * pieces * copies * slots
@@ -95,7 +94,7 @@ def reduce_in_tables(
 
     if pieces > 1:
         arguments = 0, *tables(outer), sizes
-        good = all(ctx.parallel_for(fill, outer * pieces, *arguments, *inputs))
+        good = all(ctx.parallel_for(fill, outer * pieces, *arguments))
         grain = -(-GRAIN // (width * pieces * copies))
         ctx.parallel_for(write_tables, outer * slots, *arguments, target, grain=grain)
         return good
@@ -105,7 +104,7 @@ def reduce_in_tables(
         scratch = tables(batch)
         for first in range(start, stop, batch):
             slabs = min(batch, stop - first)
-            good = fill(0, slabs, first, *scratch, sizes, *inputs)
+            good = fill(0, slabs, first, *scratch, sizes)
             write_tables(0, slabs * slots, first, *scratch, sizes, target)
         return good
 
@@ -132,35 +131,52 @@ def add_values(
     counts: None,
     sizes: Sizes,
     ids: np.ndarray,
-    wrap: int,
+    wrap: int | None,
     values: np.ndarray,
     alpha: Any,
     empty: Any,
 ) -> bool:
-    """`reduce_rows` for sums of single values."""
+    """`reduce_rows` for sums of single values. With no `wrap`, it stops at a negative id."""
     length, slots, _, _, copies, _ = sizes
-    wide, good = sums.dtype.type, True
+    good = True
     for number in range(start, stop):
         table, slab, begin, end = begin_piece(number, sums, sizes, empty)
         own, terms = sums[table:], values[(first_slab + slab) * length :]
-        rounds = max((end - begin) // TURNS - SKEW, 0)
-        step, gap, copy = (TURNS, 1, slots) if copies > 1 else (1, rounds, 0)
-        for i in range(rounds):
-            for turn in range(TURNS):
-                row = begin + i * step + turn * gap
-                slot = wrapped(ids, row, wrap)
-                if np.uint64(slot) >= np.uint64(slots):
-                    good = False
-                    continue
-                slot += turn * copy
-                store(own, slot, load(own, slot) + wide(load(terms, row)) * alpha)
+        rounds = (end - begin) // TURNS
+        if copies > 1:
+            for row in range(begin, begin + TURNS * rounds, TURNS):
+                for turn in range(TURNS):
+                    good &= add_value(own, turn * slots, slots, ids, wrap, terms, row + turn, alpha)
+                if wrap is None and not good:
+                    return False
+        else:
+            rounds = max(rounds - SKEW, 0)
+            for row in range(begin, begin + rounds):
+                for turn in range(TURNS):
+                    good &= add_value(own, 0, slots, ids, wrap, terms, row + turn * rounds, alpha)
+                if wrap is None and not good:
+                    return False
         for row in range(begin + TURNS * rounds, end):
-            slot = wrapped(ids, row, wrap)
-            if np.uint64(slot) >= np.uint64(slots):
-                good = False
-                continue
-            store(own, slot, load(own, slot) + wide(load(terms, row)) * alpha)
+            good &= add_value(own, 0, slots, ids, wrap, terms, row, alpha)
     return good
+
+
+@subroutine
+def add_value(
+    sums: np.ndarray,
+    table: int,
+    slots: int,
+    ids: np.ndarray,
+    wrap: Any,
+    values: np.ndarray,
+    row: int,
+    alpha: Any,
+) -> bool:
+    slot = np.int64(load(ids, row)) if wrap is None else wrapped(ids, row, wrap)
+    if np.uint64(slot) >= np.uint64(slots):
+        return False
+    store(sums, table + slot, load(sums, table + slot) + type(alpha)(load(values, row)) * alpha)
+    return True
 
 
 @loop
