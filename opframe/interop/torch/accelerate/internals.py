@@ -11,8 +11,7 @@ import torch
 
 from ....core.errors import BackendError
 
-# It brought `torch.library.get_kernel`.
-OLDEST = "2.9"
+OLDEST = "2.10"
 
 
 def schema_of(overload: Any) -> Any:

@@ -17,7 +17,7 @@ from ..internals import TORCH
 from . import internals, written
 from .bound_op import BoundOp
 from .report import TAKEN
-from .takeover import Takeover
+from .takeover import FAILED_COST, LEFT_COST, Takeover
 
 Key = torch.DispatchKey
 NO_GAIN = "torch is as quick on such a call"
@@ -67,7 +67,7 @@ class Kernel:
         takeover, outer = self.takeover, THREAD.leaving
         if outer is takeover:
             return self.redispatch(rest, *args, **kwargs)
-        reason = NOT_DENSE
+        reason, cost = NOT_DENSE, LEFT_COST
         if dense:
             values = args + self.defaults[len(args) :]
             if self.keywords:
@@ -82,8 +82,8 @@ class Kernel:
             except Exception as error:  # If the call is at fault, torch has its own error for it.
                 if self.in_place and isinstance(error, MemoryError):  # It may be half done.
                     raise torch.OutOfMemoryError(str(error)) from None
-                reason = self.reason_for(error)
-        takeover.count(reason, 0)
+                reason, cost = self.reason_for(error), FAILED_COST
+        takeover.count(reason, -cost)
         THREAD.leaving = takeover
         try:
             return self.redispatch(rest, *args, **kwargs)

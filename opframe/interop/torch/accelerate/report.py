@@ -12,7 +12,7 @@ class Report:
 
     def __init__(self, on_stop: Callable[["Report"], None]) -> None:
         self._on_stop = on_stop
-        # By operator and reason. `+=` on this runs no Python code, so no thread loses a count.
+        # By operator and reason.
         self.calls: dict[tuple[str, str | None], int] = defaultdict(int)
         self.given_back: Counter[str] = Counter()
 

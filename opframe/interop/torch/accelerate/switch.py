@@ -11,7 +11,7 @@ from ....registry import lookup, stand_ins, table
 from . import internals
 from .kernel import Kernel
 from .report import OPEN, Report
-from .takeover import LOCK, Takeover
+from .takeover import LOCK, Takeover, give_back
 
 RUNNING: list[Takeover] = []
 # The takeovers of each open report. The newest report's are the ones that run.
@@ -49,8 +49,8 @@ def stop(report: Report) -> None:
 
 
 def run_newest() -> None:
-    while RUNNING:
-        RUNNING.pop().stop()
+    give_back(RUNNING)
+    RUNNING.clear()
     for takeover in TAKEOVERS[OPEN[-1]] if OPEN else ():
         RUNNING.append(takeover)
         takeover.start()

@@ -13,15 +13,20 @@ from typing import Any
 import torch
 
 from ..internals import TORCH
-from .report import OPEN, TAKEN
+from .report import OPEN
 
 # The µs that a call costs when it is left: torch goes into Python and comes out again.
 LEFT_COST = 10
+# The same, if its stand-in began and gave up.
+FAILED_COST = 50
 # The µs that an operator may lose, net of what its taken calls save, in `PERIOD` seconds: 0.25%.
 ALLOWANCE, PERIOD = 2500, 1.0
 FIRST_PAUSE = 1.0
 
-# Held while torch's tables change.
+# Seconds for a thread that is on its way into one of our kernels to get there.
+GRACE = 0.02
+
+# Held while torch's tables change. Every call takes it, and so waits meanwhile.
 LOCK = threading.RLock()
 # torch frees a kernel that is taken out, even if a thread is inside it and waits for the GIL.
 RETIRED: collections.deque[Any] = collections.deque(maxlen=1024)
@@ -36,6 +41,7 @@ class Takeover:
         self.library: Any = None
         self.timer: threading.Timer | None = None
         self.pause = FIRST_PAUSE
+        self.callers: set[int] = set()
         self.balance, self.since = 0.0, time.monotonic()
 
     def start(self) -> None:
@@ -53,13 +59,17 @@ class Takeover:
                 RETIRED.extend(torch.library.get_kernel(kernel.overload, k) for k in kernel.keys)
             TORCH.destroy(self.library)
         self.library = self.timer = None
+        self.callers.clear()
 
     def count(self, reason: str | None, saving: float) -> None:
-        for report in OPEN:
-            report.calls[self.name, reason] += 1
-        self.balance += saving if reason is TAKEN else -LEFT_COST
-        if self.balance < -ALLOWANCE and not self.always:
-            self.review()
+        """Note a call, and the µs that it saved: below 0 if it was left."""
+        with LOCK:
+            self.callers.add(threading.get_ident())
+            for report in OPEN:
+                report.calls[self.name, reason] += 1
+            self.balance += saving
+            if self.balance < -ALLOWANCE and not self.always and self.library is not None:
+                self.review()
 
     def review(self) -> None:
         began, self.balance, self.since = self.since, 0.0, time.monotonic()
@@ -67,23 +77,29 @@ class Takeover:
         for_good = torch.are_deterministic_algorithms_enabled()
         if not for_good and self.since - began > PERIOD:
             return
-        with LOCK:
-            if self.library is None:  # Another thread was first.
-                return
-            self.stop()
-            for report in OPEN:
-                report.given_back[self.name] += 1
-            if not for_good:
-                self.timer = threading.Timer(self.pause, self.resume)
-                self.timer.daemon = True
-                self.timer.start()
-                self.pause *= 2
+        give_back([self])
+        for report in OPEN:
+            report.given_back[self.name] += 1
+        if not for_good:
+            self.timer = threading.Timer(self.pause, self.resume)
+            self.timer.daemon = True
+            self.timer.start()
+            self.pause *= 2
 
     def resume(self) -> None:
         with LOCK:
             if self.timer is not None:
                 self.timer = None
                 self.start()
+
+
+def give_back(takeovers: list[Takeover]) -> None:
+    """Call it with `LOCK` held. torch reads its tables with no lock, and a call fails if a kernel
+    goes just after it was chosen. So other threads that use these first get to wait in ours."""
+    if any(takeover.callers - {threading.get_ident()} for takeover in takeovers):
+        time.sleep(GRACE)
+    for takeover in takeovers:
+        takeover.stop()
 
 
 if hasattr(os, "register_at_fork"):
