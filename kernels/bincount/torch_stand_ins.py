@@ -20,4 +20,6 @@ def bincount(op: Any, x: Tensor, weights: Tensor | None, minlength: int) -> Tens
     return op(x, weights, minlength)
 
 
-STAND_INS = [opframe.StandIn("aten::bincount", bincount, by_size(Saving(-50, 1000), Saving(5, 10)))]
+STAND_INS = [
+    opframe.StandIn("aten::bincount", bincount, by_size(Saving(-200, 400), Saving(-20, 10)))
+]

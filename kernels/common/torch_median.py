@@ -1,4 +1,4 @@
-"""What `median` and `nanmedian` stand in for. torch's median is the lower of the middle two."""
+"""What `median`, `nanmedian` and `kthvalue` share as stand-ins."""
 
 from typing import Any
 
@@ -6,7 +6,19 @@ from torch import Tensor
 
 import opframe
 
-from .torch_rules import REALS, Saving, by_size, require_dtype
+from .torch_rules import REALS, Saving, by_size, require_dtype, row_length
+
+CPU, CUDA = Saving(-130, 8000), Saving(-15, 22)
+# torch gives a row one block of threads, however long it is.
+CUDA_LONG_ROW = Saving(0, 3000)
+# For the median of all elements, it sorts them.
+CUDA_OF_ALL = Saving(10, 55)
+
+
+def saving_along(x: Tensor, dim: int, keepdim: bool) -> float:
+    if not x.is_cuda:
+        return CPU(x.numel())
+    return CUDA(x.numel()) + CUDA_LONG_ROW(row_length(x, dim))
 
 
 def of_all(op: Any, x: Tensor) -> Tensor:
@@ -20,8 +32,8 @@ def along(op: Any, x: Tensor, dim: int, keepdim: bool) -> Any:
 
 
 def stand_ins(name: str) -> list[opframe.StandIn]:
-    saving = by_size(Saving(-60, 5000), Saving(-5, 100))
+    """torch's median is the lower of the middle two."""
     return [
-        opframe.StandIn(name, of_all, saving),
-        opframe.StandIn([f"{name}.dim", f"{name}.dim_values"], along, saving),
+        opframe.StandIn(name, of_all, by_size(CPU, CUDA_OF_ALL)),
+        opframe.StandIn([f"{name}.dim", f"{name}.dim_values"], along, saving_along),
     ]

@@ -16,8 +16,8 @@ ORDERED = REALS | {torch.bool}
 NUMBERS = ORDERED | {torch.complex64, torch.complex128}
 MOVABLE = NUMBERS | {torch.complex32}
 INDICES = frozenset({torch.int32, torch.int64})
-# torch refuses more on a GPU.
-MAX_DIMS = 25
+# Some of torch's GPU kernels refuse more.
+MAX_DIMS = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,10 @@ class Saving:
 def by_size(cpu: Saving, cuda: Saving) -> Any:
     """The `saving` of a stand-in for which only the size of the first argument matters."""
     return lambda x, *_: (cuda if x.is_cuda else cpu)(x.numel())
+
+
+def row_length(x: Tensor, dim: int) -> int:
+    return x.shape[dim] if -x.ndim <= dim < x.ndim else 1
 
 
 def require(holds: object, reason: str) -> None:
@@ -56,9 +60,9 @@ def check_range(index: Tensor, size: int) -> None:
     require(size, "an index is out of range")
     if index.is_cuda:
         index.new_empty_strided((size,), (0,), dtype=torch.uint8).gather(0, index)
-    else:
-        low, high = torch.aminmax(index)
-        require(low.item() >= 0 and high.item() < size, "an index is out of range")
+    else:  # Read as unsigned, a negative index is too large.
+        largest = index.numpy().view(f"u{index.element_size()}").max()
+        require(largest < size, "an index is out of range")
 
 
 def as_bits(x: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ def as_torch(
 ) -> tuple[Tensor, ...]:
     """The values, the inverse and the counts, with empty tensors for those not asked for."""
     if dim is None:
+        inverse = inverse or (x.is_cuda and not x.numel())  # It then has the shape of x anyway.
         values, index, tally = find(x, None, inverse, counts)
         index = index if index is None or x.ndim == 1 else index.view(x.shape)
     else:

@@ -19,6 +19,8 @@ def histc(op: Any, x: Tensor, bins: int, low: float, high: float) -> Tensor:
         least = -EXACT if x.dtype.is_signed else 0
         require(least <= low <= high <= EXACT, "the range is reversed, or too wide for the dtype")
         low, high = int(low), int(high)
+    elif x.element_size() == 2:  # torch counts a value that is a bound, rounded.
+        low, high = torch.tensor([low, high], dtype=x.dtype, device="cpu").tolist()
     if low == high and x.numel():
         # The data's range, which torch waits for too. Ours would pass over a NaN that it refuses.
         low, high = torch.stack(torch.aminmax(x)).tolist()
@@ -32,6 +34,6 @@ def histc(op: Any, x: Tensor, bins: int, low: float, high: float) -> Tensor:
 
 STAND_INS = [
     opframe.StandIn(
-        ["aten::histc", "aten::histc.out"], histc, by_size(Saving(-80, 1000), Saving(-25, 5))
+        ["aten::histc", "aten::histc.out"], histc, by_size(Saving(-130, 10_000), Saving(-25, 6))
     )
 ]

@@ -16,9 +16,19 @@ from ..common.torch_rules import (
 )
 from ..common.torch_scatter import as_slices, is_expanded
 
+# A call with `out=` is never replayed. Up to this size, copying the result costs less than that.
+MAX_COPIED = 2**21
+
+
+def add(op: Any, x: Tensor, ids: Tensor, src: Tensor, dim: int, alpha: Any, in_place: bool) -> Any:
+    if in_place and not (x.is_cuda and x.numel() <= MAX_COPIED):
+        return op.unchecked(x, ids, src, dim, alpha, out=x)
+    result = op.unchecked(x, ids, src, dim, alpha)
+    return x.copy_(result) if in_place else result
+
 
 def index_add(
-    op: Any, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any, out: Any = None
+    op: Any, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any, in_place: bool = False
 ) -> Tensor:
     require_dtype(x, MOVABLE)
     require_dtype(index, INDICES)
@@ -27,18 +37,18 @@ def index_add(
     require(alpha == 1 or holds(x.dtype, alpha), "alpha is not a value of the dtype")
     if not x.ndim:
         x, source = x.view(1), source.view(1)
-        return index_add(op, x, dim, index, source, alpha, None if out is None else x).view(())
+        return index_add(op, x, dim, index, source, alpha, in_place).view(())
     if x.dtype == torch.complex32:
         x, source, dim = torch.view_as_real(x), torch.view_as_real(source), range(x.ndim)[dim]
-        pairs = index_add(op, x, dim, index, source, alpha, None if out is None else x)
+        pairs = index_add(op, x, dim, index, source, alpha, in_place)
         return torch.view_as_complex(pairs)
     index = index if index.ndim else index.view(1)
     check_range(index, x.shape[dim])  # Ours would count a negative one from the end.
-    return op.unchecked(x, index, source, dim, alpha + 0, out=out)
+    return add(op, x, index, source, dim, alpha + 0, in_place)
 
 
 def index_add_(op: Any, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any) -> None:
-    index_add(op, x, dim, index, source, alpha, x)
+    index_add(op, x, dim, index, source, alpha, in_place=True)
 
 
 def holds(dtype: torch.dtype, alpha: Any) -> bool:
@@ -58,7 +68,7 @@ def scatter_add(op: Any, x: Tensor, dim: int, index: Tensor, src: Tensor) -> Ten
 def scatter_add_(op: Any, x: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
     require_dtype(x, NUMBERS)
     slices, dim, ids, src = as_slices(x, dim, index, src)
-    op.unchecked(slices, ids, src, dim, out=slices)
+    add(op, slices, ids, src, dim, 1, in_place=True)
     if slices.data_ptr() != x.data_ptr():
         x.copy_(slices.view(x.shape))
 

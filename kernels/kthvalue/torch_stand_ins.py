@@ -4,7 +4,8 @@ from torch import Tensor
 
 import opframe
 
-from ..common.torch_rules import REALS, Saving, by_size, require_dtype
+from ..common.torch_median import saving_along
+from ..common.torch_rules import REALS, require_dtype
 
 
 def kthvalue(op: Any, x: Tensor, k: int, dim: int, keepdim: bool) -> Any:
@@ -12,5 +13,8 @@ def kthvalue(op: Any, x: Tensor, k: int, dim: int, keepdim: bool) -> Any:
     return op(x, k, dim, keepdim)
 
 
-saving = by_size(Saving(-60, 5000), Saving(-5, 100))
+def saving(x: Tensor, k: int, dim: int, keepdim: bool) -> float:
+    return saving_along(x, dim, keepdim)
+
+
 STAND_INS = [opframe.StandIn(["aten::kthvalue", "aten::kthvalue.values"], kthvalue, saving)]

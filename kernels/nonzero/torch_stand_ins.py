@@ -10,9 +10,9 @@ from ..common.torch_rules import MOVABLE, Saving, by_size, require_dtype
 
 def nonzero(op: Any, x: Tensor) -> Tensor:
     require_dtype(x, MOVABLE)
-    if x.is_complex():
+    if x.dtype == torch.complex32:
         x = torch.view_as_real(x).ne(0).any(-1)
-    if not x.ndim:
+    if x.ndim <= 1:
         return op(x)
     # torch keeps the positions along each dimension together, as our `as_tuple` does.
     rows = op(x, True)

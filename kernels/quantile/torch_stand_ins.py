@@ -36,10 +36,7 @@ def quantile(op: Any, x: Tensor, q: Any, dim: int | None, keepdim: bool, interpo
         ranks = [rank(float(scalar(fraction) * scalar(last))) for fraction in fractions]
         fractions = [rank / last for rank in ranks]
         interpolation = "linear" if any(rank % 1 for rank in ranks) else "nearest"
-    if not isinstance(q, list):
-        return op(x, fractions[0], dim, keepdim, interpolation)
-    # In torch's result, the quantiles of a row lie side by side.
-    return op(x, fractions, dim, keepdim, interpolation).movedim(0, -1).contiguous().movedim(-1, 0)
+    return op(x, fractions if isinstance(q, list) else fractions[0], dim, keepdim, interpolation)
 
 
 def quantile_of_tensor(op: Any, x: Tensor, q: Tensor, *rest: Any) -> Tensor:
@@ -52,8 +49,18 @@ def quantile_of_tensor(op: Any, x: Tensor, q: Tensor, *rest: Any) -> Tensor:
     return quantile(op, x, q.tolist(), *rest)
 
 
-saving = by_size(Saving(-60, 50_000), Saving(20, 100))
+def side_by_side(op: Any, x: Tensor, q: Tensor, *rest: Any) -> Tensor:
+    """With no `out=`, torch keeps the quantiles of a row together."""
+    result = quantile_of_tensor(op, x, q, *rest)
+    return result.movedim(0, -1).contiguous().movedim(-1, 0) if q.ndim else result
+
+
+CPU = Saving(-80, 25_000)
+saving = by_size(CPU, Saving(80, 50))
+# On a GPU, reading `q` waits for the work that is queued, which torch does not.
+saving_on_tensor = by_size(CPU, Saving(-20, 50))
 STAND_INS = [
     opframe.StandIn(["aten::quantile.scalar", "aten::quantile.scalar_out"], quantile, saving),
-    opframe.StandIn(["aten::quantile", "aten::quantile.out"], quantile_of_tensor, saving),
+    opframe.StandIn("aten::quantile", side_by_side, saving_on_tensor),
+    opframe.StandIn("aten::quantile.out", quantile_of_tensor, saving_on_tensor),
 ]

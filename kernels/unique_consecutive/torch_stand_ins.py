@@ -10,6 +10,7 @@ from ..common.torch_unique import as_torch
 
 def unique_consecutive(op: Any, x: Tensor, inverse: bool, counts: bool, dim: int | None) -> Any:
     require_dtype(x, ORDERED)
+    dim = None if dim == 0 and x.ndim == 1 else dim
     return as_torch(lambda x, axis, *wanted: op(x, *wanted, axis), x, dim, inverse, counts)
 
 
