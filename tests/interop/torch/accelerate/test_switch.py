@@ -37,7 +37,7 @@ def test_large_calls_are_taken_and_the_report_says_why_others_are_left(device):
     assert report.taken == {"aten::kthvalue": 1}
     assert report.left == {"aten::kthvalue": 2, "aten::histc": 1}
     text = str(report)
-    assert text.startswith("opframe took 1 of 4 calls\n  aten::kthvalue: 1 taken, 2 left\n")
+    assert text.startswith("opframe took 1 of 4 calls\n  aten::histc: 0 taken, 1 left\n")
     for reason in ("torch is as quick", "not on dense CPU or CUDA tensors", "kthvalue: k must"):
         assert reason in text
 
@@ -104,9 +104,9 @@ def test_it_can_be_switched_while_threads_call():
     for thread in threads:
         thread.start()
     try:
-        for turn in range(20):
-            with accelerate(always=turn % 2 == 0):
-                time.sleep(0.001)
+        for always in (True, False) * 2:
+            with accelerate(always) as report:
+                call_until(lambda: (report.taken + report.left)["aten::repeat_interleave"])
     finally:
         done.set()
         for thread in threads:
