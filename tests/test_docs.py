@@ -33,6 +33,12 @@ def test_the_transforms_page_runs(scratch_registry):
     exec("".join(blocks("docs/transforms.md", "python")), {})
 
 
+def test_the_page_on_accelerating_torch_runs(scratch_registry, capsys):
+    pytest.importorskip("torch", minversion="2.10")
+    exec("\n".join(blocks("docs/accelerate.md", "python")), {})
+    assert f"```\n{capsys.readouterr().out}```" in (ROOT / "docs/accelerate.md").read_text()
+
+
 def test_the_registry_page_has_a_valid_example_and_every_key():
     (example,) = blocks("docs/registry.md", "yaml")
     assert list(declaration.parse_registry(example.encode(), "example")) == ["scale"]
