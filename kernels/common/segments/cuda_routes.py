@@ -17,8 +17,8 @@ def packed(routes: Routes, verdict: int) -> bytes:
     return ROUTES.pack(ids.ptr, length, slots, width, routes.wrap, verdict)
 
 
-def verdict_for(ctx: opframe.CUDAContext, routes: Routes) -> int:
-    return ctx.verdict(naming(routes.bad_id, routes.ids.dtype))
+def verdict_for(ctx: opframe.CUDAContext, routes: Routes, early: bool = False) -> int:
+    return ctx.verdict(naming(routes.bad_id, routes.ids.dtype), early=early)
 
 
 def check_ids(ctx: opframe.CUDAContext, routes: Routes) -> None:

@@ -52,7 +52,8 @@ def reduce_by_sorting(
     alpha: Any,
 ) -> None:
     ids, outer, length, slots, width, _, from_end = routes
-    items = group_by_id(ctx, ids, slots, from_end=from_end, verdict=verdict_for(ctx, routes)).items
+    verdict = verdict_for(ctx, routes, early=True)
+    items = group_by_id(ctx, ids, slots, from_end=from_end, verdict=verdict).items
     dtype, addresses = read_as(values.dtype, pool), out.ptr | (base.ptr if base else 0)
     row_bytes = width * dtype.itemsize
     looks_up = row_bytes >= MIN_LOOKED_UP_BYTES and not (addresses | row_bytes) % PACK_BYTES
@@ -70,7 +71,8 @@ def reduce_by_sorting(
     scratch = ctx.empty(words, INT64) if words else None
     address = scratch.ptr if scratch else 0
     carry = carry_addresses(address, at)
-    ctx.launch(*launch, values, items, base, alpha, length, slots, width, *sizes, out, *carry)
+    sizes = length, slots, width, *sizes
+    ctx.launch(*launch, values, items, base, alpha, *sizes, out, *carry, verdict)
     launch_levels(ctx, levels, carry, address, out, slots, outer * width, width)
 
 

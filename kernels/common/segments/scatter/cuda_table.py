@@ -64,9 +64,12 @@ def reduce_in_table(
     else:
         memory = ctx.zeros(nbytes // 8, INT64)
         table = TABLE.pack(memory.ptr, 0, 0, cells, 0)
-    fill(ctx, routes, values, dtype, pool, table)
+    verdict = verdict_for(ctx, routes, early=True)
+    fill(ctx, routes, values, dtype, pool, table, verdict)
     blocks = ctx.blocks(cells, FINISH_THREADS)
-    ctx.launch(FINISH[dtype, pool], blocks, FINISH_THREADS, table, length, base, alpha, out)
+    ctx.launch(
+        FINISH[dtype, pool], blocks, FINISH_THREADS, table, length, base, alpha, out, verdict
+    )
 
 
 def fill(
@@ -76,6 +79,7 @@ def fill(
     dtype: np.dtype,
     pool: int,
     table: bytes,
+    verdict: int,
 ) -> None:
     blocks, span = share_rows(ctx, routes)
     cell_bytes = shared_cell_bytes(dtype, pool)
@@ -85,7 +89,7 @@ def fill(
     spare_bits = bits - (routes.slots * routes.width - 1).bit_length()
     ctx.launch(
         FILL[dtype, routes.ids.dtype, pool, spare_bits < 0], blocks, THREADS,
-        packed(routes, verdict_for(ctx, routes)), values, span, table, bits,
+        packed(routes, verdict), values, span, table, bits,
         min(max(spare_bits, 0), MAX_COPY_BITS), shared=cell_bytes << bits,
     )  # fmt: skip
 

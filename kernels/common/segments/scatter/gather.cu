@@ -12,10 +12,11 @@ __global__ void __launch_bounds__(THREADS, V == 8 ? 2 : 3) gather_segments(
     const T* __restrict__ values, const Item<Word>* __restrict__ items, const T* base,
     Widened<T> alpha, int64_t length, int64_t slots, int64_t width, int64_t columns,
     uint32_t tiles, uint32_t together, int span, T* out, Widened<T>* carry_values,
-    int64_t* carry_keys, int64_t* carry_counts) {
+    int64_t* carry_keys, int64_t* carry_counts, opframe::Verdict* verdict) {
   using Sum = Partial<Widened<T>, POOL, V>;
   using Row = opframe::Pack<T, V>;
   constexpr int BATCH = sizeof(Row) > 4 ? 4 : 8;
+  if (threadIdx.y == 0) opframe::settle(verdict);  // The sort has checked the ids.
 
   // Blocks go through one slab, `together` side by side, before the next: the cache then holds it.
   const int64_t tile = blockIdx.x / together % tiles;

@@ -2,7 +2,9 @@
 #include "table.cuh"
 
 template <typename T, int POOL>
-__global__ void finish_table(Table table, int64_t length, const T* base, Widened<T> alpha, T* out) {
+__global__ void finish_table(Table table, int64_t length, const T* base, Widened<T> alpha, T* out,
+                             opframe::Verdict* verdict) {
+  opframe::settle(verdict);
   using Sum = Term<T, POOL>;
   const int common_top = Sum::SCALED ? table.common_top<T>(length) : 0;
   const bool per_cell = common_top == Scale<T>::PER_CELL;
