@@ -40,7 +40,8 @@ template <class T> __device__ __forceinline__ signed_key_t<T> to_signed_key(T va
   constexpr key_t<T> SIGN = detail::SIGN_BIT<T>;
   if constexpr (is_floating<T>) {
     const key_t<T> bits = bit_cast<bits_t<T>>(value), size = bits & (SIGN - 1);
-    return size > detail::INFINITY_BITS<T> ? SIGN - 1 : bits & SIGN ? -size : size;
+    const accumulator_t<T> number = value;
+    return number != number ? SIGN - 1 : bits & SIGN ? -size : size;
   } else {
     return to_key(value) - SIGN;
   }
