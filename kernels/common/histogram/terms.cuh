@@ -15,8 +15,15 @@ using Partial = opframe::conditional_t<SUM == EXACT, Wide,
                                        opframe::conditional_t<SUM == FLOAT, double, uint32_t>>;
 template <int SUM> using Total = opframe::conditional_t<SUM == COUNT64, uint64_t, Partial<SUM>>;
 
-template <class Bin, class Term> __device__ __forceinline__ void table_add(Bin* bin, Term term) {
-  atomicAdd(bin, Bin(term));
+// In a kernel that has a fence, atomicAdd fetches the old value even if nothing uses it.
+__device__ __forceinline__ void table_add(uint32_t* bin, uint32_t term) {
+  asm volatile("red.global.add.u32 [%0], %1;" ::"l"(bin), "r"(term) : "memory");
+}
+__device__ __forceinline__ void table_add(uint64_t* bin, uint64_t term) {
+  asm volatile("red.global.add.u64 [%0], %1;" ::"l"(bin), "l"(term) : "memory");
+}
+__device__ __forceinline__ void table_add(double* bin, double term) {
+  asm volatile("red.global.add.f64 [%0], %1;" ::"l"(bin), "d"(term) : "memory");
 }
 
 template <class Bin> __device__ __forceinline__ void shared_add(Bin* bin, Bin term) {
