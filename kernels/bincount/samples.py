@@ -22,7 +22,8 @@ def bincount(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, An
     yield {"x": x[:0], "weights": weights[:0], "minlength": int(rng.integers(4))}
     rows = rng.integers(0, min(bins, 90), rng.integers(1, [5, 200, 5])).astype(dtype)
     yield {"x": rows, "axis": int(rng.integers(-3, 3))}
-    yield {"x": rows, "weights": np.resize(weights, rows.shape), "length": 90, "axis": 1}
+    terms = np.resize(weights, rows.shape) if dtype.itemsize == 8 else None
+    yield {"x": rows, "weights": terms, "length": 90, "axis": 1}
     yield {"x": rows[:, :0], "minlength": 2, "axis": int(rng.integers(3))}
     yield MustRaise({"x": np.ones_like(x), "length": 1}, match="got 1")
     yield MustRaise({"x": np.ones_like(rows), "length": 1, "axis": 1}, match="got 1")

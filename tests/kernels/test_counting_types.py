@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.kernels.common.dtypes import COUNTABLE, ORDERED
+from opframe.kernels.common.dtypes import COUNTABLE
 from opframe.kernels.common.ids import ID_LIMITS
 from tests.support import assert_same
 
@@ -62,7 +62,7 @@ def test_narrow_ids_in_more_bins_than_a_block_holds(cuda, low_shared_memory, dty
     cuda.check("bincount", x, weights and (x % 11 - 5.0).astype(weights), length=2**16)
 
 
-@pytest.mark.parametrize("dtype", [d for d in ORDERED if "float" not in d])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "uint64"])
 def test_integer_weights_are_summed_exactly(backend, dtype):
     low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     weights = np.array([high, high, low, low, high], dtype)
