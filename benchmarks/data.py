@@ -6,6 +6,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from opframe.core.dtypes import EXTENSIONS
+
 Shape = int | tuple[int, ...]
 
 # The length of a large input.
@@ -136,8 +138,8 @@ def to_torch(x: Any) -> Any:
         return x
     if not isinstance(x, np.ndarray):  # JAX
         return torch.from_dlpack(x)
-    if x.dtype == ml_dtypes.bfloat16:
-        return torch.from_numpy(x.view(np.int16)).view(torch.bfloat16)
+    if x.dtype in EXTENSIONS:
+        return torch.from_numpy(x.view(f"i{x.itemsize}")).view(getattr(torch, x.dtype.name))
     return torch.from_numpy(x)
 
 

@@ -50,7 +50,7 @@ class Loop:
         if self.kind == "torch":
             return to_torch(array.copy()).to(self.backend)
         tensor = opframe.to_tensor(array.copy(), place=self.backend)
-        return tensor if self.kind == "Tensor" else tensor.data
+        return tensor if self.kind == "Tensor" or tensor.data.dtype != array.dtype else tensor.data
 
     def execute(self, call: Call, arrays: list[Any], targets: dict[str, int]) -> dict[str, Any]:
         scope: Any = opframe.deferred_checks if self.deferred else contextlib.nullcontext

@@ -21,6 +21,8 @@ DTYPES: dict[str, np.dtype] = {
         *("float8_e4m3fn", "float8_e5m2"),
     )
 }
+# CuPy has no float8, so one of its arrays holds them as bytes, and only a `Tensor` knows better.
+HELD_AS_BYTES = dict.fromkeys(EXTENSIONS[1:], DTYPES["uint8"])
 # Each by its name and by itself. Equal dtypes may differ in their scalar type or their metadata,
 # which must not pass from one call to another.
 STANDARD: dict[Any, np.dtype] = {**DTYPES, **{dtype: dtype for dtype in DTYPES.values()}}

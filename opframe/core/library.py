@@ -187,6 +187,13 @@ def held(tensor: Tensor) -> Tensor:
     return Tensor(library, tensor.place, tensor.shape, tensor.dtype, owner, byte_strides=strides)
 
 
+def held_as(array: Any, dtype: np.dtype) -> Tensor:
+    """A tensor to keep of an array that is the `data` of one with this dtype."""
+    tensor = held(wrap(array))
+    tensor.dtype = dtype
+    return tensor
+
+
 def holds_gradient(value: Any) -> bool:
     """Whether reading a value as plain numbers would cut an array in it off from its autograd."""
     if isinstance(value, (list, tuple)):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..core.dtypes import DTYPES
+from ..core.dtypes import DTYPES, HELD_AS_BYTES
 from ..core.tensor import Tensor
 
 # A multiple of every allocator's alignment, so that kernels take the paths they take unguarded.
@@ -75,4 +75,4 @@ def view(
     strides = strides if math.prod(shape) else None
     if isinstance(memory, np.ndarray):
         return np.ndarray(shape, dtype, memory, offset, strides)
-    return type(memory)(shape, dtype, memory.data + offset, strides)
+    return type(memory)(shape, HELD_AS_BYTES.get(dtype, dtype), memory.data + offset, strides)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import BackendError
-from ..core.library import held, wrap
+from ..core.library import held_as, wrap
 from ..core.memory import identical, overlap, overlaps_itself
 from ..core.tensor import Tensor
 from ..registry.op import Op
@@ -86,7 +86,7 @@ def copy_into(ctx: DeviceContext, name: str, result: Any, target: Any) -> None:
 def as_rows(result: Any) -> tuple[Any, ...]:
     """An output that the caller asked for as a tuple, along its first axis."""
     if isinstance(result, Tensor):
-        return tuple(held(wrap(row)) for row in result.data)
+        return tuple(held_as(row, result.dtype) for row in result.data)
     return tuple(result[row] for row in range(result.shape[0]))
 
 

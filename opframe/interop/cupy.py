@@ -8,6 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from ..core.dtypes import HELD_AS_BYTES
 from ..core.library import ArrayLibrary, RawArrays, if_uniform, matcher_by_traits
 from ..core.memory import extent
 from ..core.place import CUDAPlace, Place
@@ -29,6 +30,14 @@ class CuPy(ArrayLibrary):
     def wrap_uniform(self, arrays: Sequence[Any]) -> UniformList | None:
         return if_uniform(self.wrap(arrays[0]), arrays, TRAITS)
 
+    def unwrap(self, tensor: Tensor) -> Any:
+        if tensor.dtype in HELD_AS_BYTES:
+            raise TypeError(
+                f"a result is {tensor.dtype}, which CuPy lacks; pass the first input through "
+                "opframe.to_tensor, and the result is a Tensor"
+            )
+        return tensor.owner
+
     def alias(self, owner: Any) -> Any:
         return owner.view()
 
@@ -41,14 +50,16 @@ class CuPy(ArrayLibrary):
         start, stop = extent(tensor)
         memory = cupy.cuda.UnownedMemory(start, stop - start, tensor.owner, tensor.place.index)
         pointer = cupy.cuda.MemoryPointer(memory, tensor.ptr - start)
-        return cupy.ndarray(tensor.shape, tensor.dtype, pointer, tensor.byte_strides)
+        dtype = HELD_AS_BYTES.get(tensor.dtype, tensor.dtype)
+        return cupy.ndarray(tensor.shape, dtype, pointer, tensor.byte_strides)
 
     def empty(self, place: Place, shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
-        array = cupy.ndarray(shape, dtype)
+        array = cupy.ndarray(shape, HELD_AS_BYTES.get(dtype, dtype))
         return Tensor(self, place, shape, dtype, array, array.data.ptr, array)
 
     def shorten(self, tensor: Tensor, length: int) -> Tensor:
-        return self.wrap(tensor.owner[:length])
+        array = tensor.owner[:length]
+        return Tensor(self, tensor.place, array.shape, tensor.dtype, array, array.data.ptr, array)
 
     def stream(self, place: Place) -> int:
         return current_stream(place.index).ptr
@@ -72,7 +83,7 @@ class RawCuPy(RawArrays):
         self.stream = lambda: current_stream(index).ptr
 
     def allocator(self, shape: tuple[int, ...], dtype: np.dtype) -> Callable[[], Any]:
-        return functools.partial(cupy.ndarray, shape, dtype)
+        return functools.partial(cupy.ndarray, shape, HELD_AS_BYTES.get(dtype, dtype))
 
     def matcher(self, arrays: Sequence[Any], any_shape: bool) -> Callable[..., bool] | None:
         return matcher_by_traits(cupy.ndarray, arrays, any_shape, "data.device_id")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import opframe
-from opframe.core.dtypes import EXTENSIONS, as_dtype, bits_of
+from opframe.core.dtypes import EXTENSIONS, HELD_AS_BYTES, as_dtype, bits_of
 from opframe.registry import lookup
 from tests.support import map_arrays
 
@@ -52,7 +52,16 @@ class CuPy(Arrays):
         self.type = self.module.ndarray
 
     def make(self, values):
+        self.require(values.dtype)
         return opframe.to_tensor(values, place=self.place).data
+
+    def take(self, tensor):
+        self.require(tensor.dtype)
+        return super().take(tensor)
+
+    def require(self, dtype):
+        if dtype in HELD_AS_BYTES:
+            pytest.skip("CuPy has no float8")
 
     def read(self, array):
         return array.view(bits_of(array.dtype)).get().view(array.dtype)

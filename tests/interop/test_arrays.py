@@ -43,6 +43,21 @@ def test_an_array_goes_in_and_comes_out_with_no_copy(arrays, echo, dtype):
     assert_same(arrays.read(out), VOTES.astype(dtype))
 
 
+def test_a_gpu_tensor_holds_float8_though_cupy_cannot(cuda, scratch_registry):
+    values = VOTES.astype("float8_e4m3fn")
+    tensor = cuda.tensor(values)
+    assert_same(opframe.run("repeat_interleave", tensor, 2).numpy(), values.repeat(2))
+    assert_same(tensor.data.get(), values.view("uint8"))
+
+    opframe.define_op("blank", inputs="x", meta=lambda x: opframe.TensorMeta((2,), values.dtype))
+    opframe.register_kernel("blank", "cuda", ["uint8"])(lambda ctx, x: ctx.output(zero=True))
+    with pytest.raises(TypeError, match="blank: a result is float8_e4m3fn, which CuPy lacks"):
+        opframe.run("blank", tensor.data)
+    assert_same(
+        opframe.run("blank", opframe.to_tensor(tensor.data)).numpy(), np.zeros(2, values.dtype)
+    )
+
+
 @pytest.mark.parametrize("shape", [(), (0,), (2, 0, 3), (1, 1)])
 def test_scalar_and_empty_arrays_cross(arrays, echo, shape):
     values = np.full(shape, 3, np.float32)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.convert import to_tensor
+from ...core.library import held_as
 from ...core.memory import contiguous_strides
 from ...dispatch.guard import view
 
@@ -78,7 +79,11 @@ class Arena:
         for array, geometry in zip(arrays, self.geometries, strict=True):
             view(self.expected, *geometry)[...] = array
         self.memory = to_tensor(self.expected.copy(), place=backend)
-        self.arrays = [view(self.memory.data, *geometry) for geometry in self.geometries]
+        views = (view(self.memory.data, *geometry) for geometry in self.geometries)
+        self.arrays = [
+            ours if ours.dtype == array.dtype else held_as(ours, array.dtype)  # CuPy has no float8.
+            for ours, array in zip(views, arrays, strict=True)
+        ]
 
     def damaged(self, writable: Sequence[int]) -> int | None:
         """The number of an array that has changed, or that has a changed byte beside it.
