@@ -13,7 +13,7 @@ from ..common.dtypes import FLOATS, ORDERED
 from ..common.keys import BITS, key_of, order_of
 from ..common.select import Rows, top_k
 from .cpu_scores import ONE, ZERO, F, largest_of, renormalized, sigmoid, softmax_of, sum_unit, term
-from .meta import BAD_ID, REPEATED_ID, merit_dtype
+from .meta import BAD_ID, REPEATED_ID
 
 # Scoring fewer logits takes less time than waking a thread.
 MIN_LOGITS_PER_THREAD = 1 << 16
@@ -46,7 +46,7 @@ def moe_gate(
     for first in range(0, tokens, slab):
         x, slab_ids, slab_weights = (t.data[first : first + slab] for t in (logits, ids, weights))
         if x.dtype.kind in "biu":  # They are too rare to compile each type's loops for.
-            x = x.astype(merit_dtype(logits, None))
+            x = x.astype(np.float64)
         merits = x
         if bias is not None or top_groups < num_groups:
             merits = merits_of(ctx, x, bias, is_sigmoid, num_groups, top_groups)
@@ -105,7 +105,7 @@ def merits_of(
 ) -> np.ndarray:
     """What experts are chosen by. With groups it is keys, as closed ones must be below -inf."""
     (tokens, experts), grouped = logits.shape, top_groups < groups
-    dtype = merit_dtype(logits, bias)
+    dtype = half.accumulator(logits.dtype) if bias is None else np.dtype(F)
     merits = np.empty(logits.shape, BITS[dtype.itemsize] if grouped else dtype)
     ratings = np.empty((tokens, groups if grouped else 0), dtype)
     with np.errstate(over="ignore", invalid="ignore"):

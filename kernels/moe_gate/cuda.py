@@ -5,13 +5,13 @@ import struct
 import opframe
 
 from ..common.dtypes import FLOATS, ORDERED, REALS
+from ..common.moe.cuda_ids import integers
 from ..common.select import Rows, top_k
-from .meta import BAD_ID, REPEATED_ID, merit_dtype
+from .meta import BAD_ID, REPEATED_ID
 
 LANES = (4, 8, 16, 32, 256)
-GATE = opframe.CudaKernel(
-    "moe_gate.cu", "moe_gate", (*FLOATS, "uint8"), LANES, (False, False, True), REALS
-)
+GATE = opframe.CudaKernel("moe_gate.cu", "moe_gate", FLOATS, LANES, (False, False, True), REALS)
+WIDEN = opframe.CudaKernel("widen.cu", "widen")
 GATE_GRAD = opframe.CudaKernel("moe_gate_grad.cu", "moe_gate_grad", FLOATS, LANES)
 ARGUMENTS = struct.Struct("q9if")  # struct Gate, in moe_gate.cu
 
@@ -57,8 +57,11 @@ def moe_gate(
     weights, ids = ctx.output(0), ctx.output(1)
     if not ids.size:
         return weights, ids
+    if logits.dtype.kind in "biu":  # They are too rare for a kernel of each type.
+        given, logits = struct.pack("2q", *integers(logits)), ctx.empty(logits.shape, "float64")
+        ctx.launch(WIDEN, ctx.blocks(logits.size, THREADS), THREADS, given, logits.size, logits)
     tokens, experts = logits.shape
-    key_bytes = merit_dtype(logits, bias).itemsize
+    key_bytes = 8 if bias is None and logits.dtype == "float64" else 4
     words = padded(experts) + padded(max(num_groups, k))
     lanes = lanes_for(ctx, tokens, experts)
     while lanes < THREADS and THREADS // lanes * words * key_bytes > MAX_SHARED_BYTES:

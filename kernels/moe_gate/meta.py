@@ -1,7 +1,5 @@
 """The shapes of the outputs of moe_gate and its gradient."""
 
-import numpy as np
-
 import opframe
 
 from ..common.dtypes import INT32_MAX
@@ -53,12 +51,6 @@ def moe_gate_grad(
         raise ValueError(f"expert_ids must have at most {experts} columns, one an expert, got {k}")
     check_like("weights_grad", weights_grad, opframe.TensorMeta((tokens, k), "float32"))
     return logits
-
-
-def merit_dtype(logits: opframe.Tensor | np.ndarray, bias: opframe.Tensor | None) -> np.dtype:
-    """What experts are compared in."""
-    wide = bias is None and (logits.dtype.kind in "biu" or logits.dtype.itemsize == 8)
-    return np.dtype(np.float64 if wide else np.float32)
 
 
 def check_logits(logits: opframe.TensorMeta, scoring: str) -> tuple[int, int]:

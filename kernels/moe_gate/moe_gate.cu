@@ -124,9 +124,6 @@ __device__ __forceinline__ void close_groups(const Gate& gate, Key* keys, Key* r
   Team<LANES>::sync();  // the groups are closed
 }
 
-// Integers are compared as float64, or the least of them would have the key 0.
-template <class T> using Logit = opframe::conditional_t<opframe::is_floating<T>, T, double>;
-
 // Writes a token's keys, and returns the best of this lane's column.
 template <int LANES, bool BIASED, bool PACKED, class T, class B, class Key>
 __device__ __forceinline__ auto make_keys(const Gate& gate, const T* row, const B* bias, Scores scores,
@@ -144,7 +141,7 @@ __device__ __forceinline__ auto make_keys(const Gate& gate, const T* row, const 
         const float score = gate.is_sigmoid ? sigmoid(pack.v[e]) : scores(pack.v[e]);
         made.v[e] = opframe::to_key(score + float(added.v[e]));
       } else {
-        made.v[e] = Best::stored(opframe::to_key(Logit<T>(pack.v[e])), first + e);
+        made.v[e] = Best::stored(opframe::to_key(pack.v[e]), first + e);
       }
       own.consider(Best::of(made.v[e], first + e));  // A repeat of the last expert loses to it.
     }
@@ -166,8 +163,8 @@ __global__ void __launch_bounds__(Team<LANES>::THREADS)
              float* __restrict__ weights, int64_t* __restrict__ expert_ids, void* scratch,
              void* all_keys, bool is_chosen) {
   using Threads = Team<LANES>;
-  using Key = opframe::key_t<opframe::conditional_t<BIASED, float, Logit<T>>>;
-  constexpr bool PACKED = sizeof(Logit<T>) == 2 && !BIASED && !Threads::IS_BLOCK;
+  using Key = opframe::key_t<opframe::conditional_t<BIASED, float, T>>;
+  constexpr bool PACKED = sizeof(T) == 2 && !BIASED && !Threads::IS_BLOCK;
   using Best = Candidate<Key, PACKED>;
   Key* keys = opframe::shared<Key>() + threadIdx.x / LANES * gate.words;
   if (Threads::IS_BLOCK && scratch) keys = static_cast<Key*>(scratch) + blockIdx.x * int64_t(gate.words);

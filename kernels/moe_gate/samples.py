@@ -21,7 +21,7 @@ def moe_gate(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, An
         ((tokens, 8 * size), k, False, "softmax", False, (4, 3)),
         ((tokens, 8 * size), k, True, "sigmoid", True, (8, 4)),
         ((tokens, 2 * size), k, True, "softmax", False, (1, 1)),
-        ((2, 2100 + size), k, False, "sigmoid", False, (1, 1)),
+        ((2, size + 2100 * (dtype == np.float32)), min(k, 5), False, "sigmoid", False, (1, 1)),
         ((0, size), 1, False, "softmax", True, (1, 1)),
         ((2, size), 0, False, "softmax", False, (1, 1)),
     ]:

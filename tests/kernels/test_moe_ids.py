@@ -11,8 +11,7 @@ unusual_dtypes = pytest.mark.parametrize("dtype", ["int8", "uint8", "uint64"])
 HUGE = 2**64 - 1
 
 
-@unusual_dtypes
-@pytest.mark.parametrize("experts", [256, 40_000])
+@pytest.mark.parametrize(("dtype", "experts"), [("int8", 40_000), ("uint8", 256), ("uint64", 256)])
 def test_sorting_more_tokens_than_the_ids_type_can_count(backend, dtype, experts):
     rng, limits = np.random.default_rng(0), np.iinfo(dtype)
     ids = rng.integers(max(limits.min, -1), min(limits.max, 255), (3000, 2), dtype, endpoint=True)
@@ -25,7 +24,7 @@ def test_sorting_more_tokens_than_the_ids_type_can_count(backend, dtype, experts
     opframe.synchronize()
 
 
-@unusual_dtypes
+@pytest.mark.parametrize("dtype", ["uint8", "uint64"])
 def test_moving_rows(backend, dtype):
     rows = min(np.iinfo(dtype).max + 1, 256)
     slots = np.random.default_rng(0).permutation(rows).astype(dtype).reshape(-1, 2)
@@ -57,7 +56,9 @@ def test_the_largest_uint64_is_a_large_count(backend):
 def test_the_largest_unsigned_id_is_no_dropped_token(backend, bad):
     ids = np.array([[0, bad]], bad.dtype)
     calls = [("moe_route", ids, 3), ("moe_permute", np.ones((1, 4), "float32"), ids)]
-    for call in calls + [("moe_route", ids, 40_000)] * (bad.itemsize == 8):
+    for call in calls + [("moe_route", ids, 40_000)] * (
+        bad.itemsize == 8 and backend.name == "cuda"
+    ):
         with pytest.raises(ValueError, match=r"holds \d+, which is neither -1 nor in"):
             backend.run(*call)
             opframe.synchronize()

@@ -21,7 +21,7 @@ MARK_NONZERO = opframe.CudaKernel(
     "mark.cu", "mark_nonzero", WORDS, (False, False, True, False), LAYOUTS
 )
 MARK_NONZERO_BYTES = opframe.CudaKernel("mark.cu", "mark_nonzero_bytes")
-MARK_CHANGES = opframe.CudaKernel("mark.cu", "mark_changes", (*WORDS, *FLOATS))
+MARK_CHANGES = opframe.CudaKernel("mark.cu", "mark_changes", ("uint8", "float64"))
 WRITE_SELECTED = opframe.CudaKernel("write.cu", "write_selected", (*WORDS, "complex64"), LAYOUTS)
 WRITE_RUNS = opframe.CudaKernel("write.cu", "write_runs", WORDS, IDS)
 SELECT_AT_ONCE = opframe.CudaKernel("write.cu", "select_at_once", ("uint8", "complex64"))

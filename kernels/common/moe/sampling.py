@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..dtypes import IDS
+
 
 def expert_ids(dtype: np.dtype, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, int]]:
     """[S, k] ids with their number of experts: few to very many, one, all dropped, no tokens."""
@@ -11,7 +13,8 @@ def expert_ids(dtype: np.dtype, rng: np.random.Generator) -> Iterator[tuple[np.n
     few, many = int(rng.integers(2, 300)), int(rng.integers(1025, 3000))
     very_many = int(rng.integers(30_000, 70_000))
     least, most = -1 if dtype.kind == "i" else 0, int(np.iinfo(dtype).max)
-    for experts in (few, many, very_many):
+    # How many there are picks the algorithm, which rarer types of ids share with these.
+    for experts in (few, many, very_many) if dtype in IDS else (few,):
         yield rng.integers(least, min(experts, most + 1), (tokens, k)).astype(dtype), experts
     yield np.zeros((tokens, 1), dtype), 1
     yield np.full((k, k), least, dtype), few

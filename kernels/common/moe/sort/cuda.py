@@ -5,8 +5,9 @@ import struct
 import opframe
 
 from ...sort.cuda import WORDS, scan_columns, word_for
+from ..cuda_ids import integers
 from ..rules import number_dtype
-from .cuda_many import MAX_L2_SHARE, TYPES, integers, sort_many
+from .cuda_many import MAX_L2_SHARE, TYPES, sort_many
 
 COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", *TYPES, WORDS)
 PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", *TYPES, WORDS)

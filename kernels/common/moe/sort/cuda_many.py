@@ -8,6 +8,7 @@ import opframe
 
 from ...group.cuda import group_by_id
 from ...sort.cuda import THREADS, WORDS, chunk_items, window_bits
+from ..cuda_ids import integers
 
 TYPES = ("int32", "int64", "int64"), (False, False, True)
 FIND_EXPERTS = opframe.CudaKernel("sort_many.cu", "find_experts", *TYPES, WORDS)
@@ -22,13 +23,6 @@ SORTED = struct.Struct("5q")  # struct Sorted, in sort_many.cu
 EXPERTS_PER_ROUND = THREADS // 32 * 31
 # Scattered writes are cheap while their target takes at most this share of the L2 cache.
 MAX_L2_SHARE = 0.5
-
-
-def integers(tensor: opframe.Tensor | None) -> tuple[int, int]:
-    """The members of an `Integers`, in ids.cuh."""
-    if tensor is None:
-        return 0, 0
-    return tensor.ptr, tensor.dtype.itemsize * (-1 if tensor.dtype.kind == "i" else 1)
 
 
 def sort_many(
