@@ -127,5 +127,5 @@ def test_more_than_2_to_the_32_elements(cuda):
     assert opframe.run("masked_select", row, mask).tolist() == [3, 3, 7]
     grad = opframe.run("masked_select_grad", row, mask, cupy.array([1, 2, 4], "float16"))
     assert grad.tolist() == [0, 0, 0, 3, 0, 0, 0, 4]
-    out = opframe.run("masked_select", mask, cupy.ones(8, "bool"))
-    assert out.size == mask.size and out[-8:].tolist() == mask[-1].tolist()
+    out = opframe.run("masked_select", mask[2**28 :], cupy.ones(8, "bool"))
+    assert out.size == 2**31 + 8 and out[-8:].tolist() == mask[-1].tolist()

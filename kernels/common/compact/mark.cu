@@ -2,7 +2,8 @@
 #include "words.cuh"
 
 // Sixteen bytes as bits. A byte is zero if it has none of the bits that `nonzero` has in it.
-__device__ __forceinline__ uint32_t marks_of_bytes(opframe::Pack<uint32_t, 4> pack, uint32_t nonzero) {
+__device__ __forceinline__ uint32_t marks_of_bytes(uint4 loaded, uint32_t nonzero) {
+  const auto pack = opframe::bit_cast<opframe::Pack<uint32_t, 4>>(loaded);
   uint32_t bits = 0;
 #pragma unroll
   for (int k = 0; k < 4; ++k) {
@@ -16,13 +17,15 @@ __device__ __forceinline__ uint32_t marks_of_bytes(opframe::Pack<uint32_t, 4> pa
 // aligned packs. If x is not aligned, that takes a fifth pack and a shift.
 __global__ void __launch_bounds__(MARK_THREADS / 2, 6)
     mark_nonzero_bytes(Marks marks, const uint8_t* x, uint8_t nonzero) {
-  using Pack = opframe::Pack<uint32_t, 4>;
+  using Pack = uint4;
   const int64_t first = 64 * opframe::thread_index();
   const int skip = uint64_t(x) % 16;
   uint64_t bits = 0;
   if (first >= skip && first + 64 + (16 - skip) % 16 <= marks.n) {
     const Pack* from = reinterpret_cast<const Pack*>(x + first - skip);
-    const Pack packs[5] = {from[0], from[1], from[2], from[3], skip ? from[4] : Pack{}};
+    // Read as a stream, x leaves the cache first, and the marks stay for the second launch.
+    const Pack packs[5] = {__ldcs(from), __ldcs(from + 1), __ldcs(from + 2), __ldcs(from + 3),
+                           skip ? __ldcs(from + 4) : Pack{}};
     const auto of = [&](int k) { return uint64_t(marks_of_bytes(packs[k], nonzero * 0x01010101u)); };
     bits = of(0) | of(1) << 16 | of(2) << 32 | of(3) << 48;
     if (skip) bits = bits >> skip | of(4) << (64 - skip);

@@ -19,6 +19,10 @@ struct Sort {
   opframe::Verdict *bad_id, *bad_size;
 
   __device__ Id id(int64_t i) const { return OTHER ? ids[i] : ids.as<Id>()[i]; }
+  __device__ void set_kept_id(int64_t i, Id id) const {
+    if constexpr (OTHER) kept_ids.set(i, id);
+    else kept_ids.as<Id>()[i] = id;
+  }
   __device__ bool is_expert(Id id) const { return uint64_t(int64_t(id)) < uint64_t(experts); }
 
   __device__ int64_t limit(int64_t expert) const { return limits ? limits[expert] : capacity; }
@@ -48,14 +52,14 @@ struct Sort {
   }
 
   // Pads `order` past its `total` places, and past each expert's tokens, with the whole grid.
-  // `starts` and `kept` are read only if there is padding between experts.
-  template <typename Word, typename Count>
-  __device__ void pad_order(Word total, const Count* starts, const Count* kept) const {
+  // `starts` and `stop_of(expert)` are used only if there is padding between experts.
+  template <typename Word, typename Start, typename Stop>
+  __device__ void pad_order(Word total, const Start* starts, Stop stop_of) const {
     const int64_t step = opframe::thread_count();
     for (int64_t i = total + opframe::thread_index(); i < order_size; i += step) order[i] = -1;
     for (int64_t i = opframe::thread_index(); i < experts * (align - 1); i += step) {
       const Word expert = Word(i) / Word(align - 1), past = Word(i) % Word(align - 1);
-      const int64_t slot = int64_t(starts[expert]) + kept[expert] + past;
+      const int64_t slot = int64_t(stop_of(expert)) + past;
       if (slot < int64_t(starts[expert + 1])) order[slot] = -1;
     }
   }

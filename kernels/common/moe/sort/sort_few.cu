@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(kThreads)
   const int experts = sort.experts;
   // Until the scan, `starts` counts the tokens of this tile and the later ones.
   Word *cursors = opframe::shared<Word>(), *starts = cursors + row_length(experts);
-  Word* kept = starts + row_length(experts);
+  Word* stops = starts + (sort.align > 1 ? row_length(experts) : 1);
   for (int i = threadIdx.x; i < 2 * row_length(experts); i += kThreads) cursors[i] = 0;
   if (threadIdx.x == 0) reported = 0;
   __syncthreads();  // the counts are clear
@@ -94,21 +94,21 @@ __global__ void __launch_bounds__(kThreads)
   Word sum = 0, total;
   for (int expert = first; expert < stop; ++expert) {
     const Word count = sort.kept(expert, cursors[expert] + starts[expert]);
-    if (sort.align > 1) kept[expert] = count;
+    if (sort.align > 1) stops[expert] = count;
     sum += starts[expert] = sort.padded(count);
   }
   Word start = block_exclusive_sum(sum, total);
   for (int expert = first; expert < stop; ++expert) {
     const Word places = starts[expert];
     starts[expert] = start;
+    if (sort.align > 1) stops[expert] += start;
     start += places;
   }
   if (threadIdx.x == 0) starts[experts] = total;
   __syncthreads();  // the starts are set
   for (int expert = threadIdx.x; blockIdx.x == 0 && expert < experts; expert += kThreads) {
-    const Word count = sort.align > 1 ? kept[expert] : starts[expert + 1] - starts[expert];
-    sort.publish(expert, starts[expert], count, &reported);
+    sort.publish(expert, starts[expert], stops[expert] - starts[expert], &reported);
   }
-  place_tile(sort, tile, cursors, starts);
-  sort.pad_order(total, starts, kept);
+  place_tile(sort, tile, cursors, starts, stops);
+  sort.pad_order(starts[experts], starts, [=](Word expert) { return stops[expert]; });
 }

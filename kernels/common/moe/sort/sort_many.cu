@@ -74,7 +74,8 @@ __global__ void __launch_bounds__(THREADS, 2)
     assign_slots(Sort<Id, OTHER> sort, Sorted<Word> sorted, Item<Word>* __restrict__ staged,
                  Word* filled, int window_bits) {
   constexpr int HELD = HELD_ITEMS<Item<Word>>, CHUNK = CHUNK_ITEMS<Item<Word>>;
-  if (sort.order) sort.pad_order(sorted.sums[0], sort.offsets, sort.counts);
+  const auto stop_of = [&](Word expert) { return sort.offsets[expert] + sort.counts[expert]; };
+  if (sort.order) sort.pad_order(sorted.sums[0], sort.offsets, stop_of);
   const int64_t begin = int64_t(blockIdx.x) * CHUNK;
   if (begin >= sort.n) return;
   const int length = min(sort.n - begin, int64_t(CHUNK));

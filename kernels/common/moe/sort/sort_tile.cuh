@@ -33,9 +33,9 @@ template <typename Id, bool OTHER, typename Word>
 __device__ __forceinline__ void assign_slots(const Sort<Id, OTHER>& sort, int64_t begin,
                                              const Token (&held)[kHeld], int length,
                                              Word* cursors, const Word* starts,
-                                             ChunkMemory& memory) {
+                                             const Word* stops, ChunkMemory& memory) {
   bool first[kHeld], last[kHeld];
-  Word rank[kHeld], start[kHeld];
+  Word rank[kHeld], start[kHeld], stop[kHeld];
 #pragma unroll
   for (int t = 0; t < kHeld; ++t) {
     const int place = place_of(t), expert = held[t].expert;
@@ -53,12 +53,12 @@ __device__ __forceinline__ void assign_slots(const Sort<Id, OTHER>& sort, int64_
     const int expert = held[t].expert;
     rank[t] = expert < 0 ? 0 : cursors[expert] + place_of(t);
     start[t] = expert < 0 ? 0 : starts[expert];
+    stop[t] = expert < 0 ? 0 : stops[expert];
   }
 #pragma unroll
   for (int t = 0; t < kHeld; ++t) {
     if (place_of(t) >= length) break;
-    const bool kept = int64_t(rank[t]) < sort.limit(held[t].expert);
-    const int64_t slot = kept ? int64_t(start[t] + rank[t]) : -1;
+    const int64_t slot = start[t] + rank[t] < stop[t] ? int64_t(start[t] + rank[t]) : -1;
     memory.slot(held[t].origin) = slot;
     if (slot >= 0 && slot < sort.order_size) sort.order[slot] = begin + held[t].origin;
   }
@@ -69,10 +69,10 @@ __device__ __forceinline__ void assign_slots(const Sort<Id, OTHER>& sort, int64_
   }
 }
 
-// A block places its tile. Expert e's slots begin at starts[e].
+// A block places its tile. Expert e owns the slots from starts[e] up to stops[e].
 template <typename Id, bool OTHER, typename Word>
 __device__ __forceinline__ void place_tile(const Sort<Id, OTHER>& sort, int64_t tile,
-                                           Word* cursors, const Word* starts) {
+                                           Word* cursors, const Word* starts, const Word* stops) {
   __shared__ ChunkMemory memory;
   const int bits = sort.experts > 1 ? 32 - __clz(int(sort.experts - 1)) : 0;
   const int64_t end = min((blockIdx.x + 1) * tile, sort.n);
@@ -97,13 +97,13 @@ __device__ __forceinline__ void place_tile(const Sort<Id, OTHER>& sort, int64_t 
     }
     const int sorted = sort_chunk(held, length, bits, memory);
     fetch(begin + kChunk);
-    assign_slots(sort, begin, held, sorted, cursors, starts, memory);
+    assign_slots(sort, begin, held, sorted, cursors, starts, stops, memory);
 #pragma unroll
     for (int t = 0; t < kHeld; ++t) {
       if (place_of(t) >= length) break;
       const int64_t slot = expert[t] < 0 ? -1 : memory.slot(place_of(t));
       if (sort.slots) sort.slots[begin + place_of(t)] = slot;
-      if (sort.kept_ids) sort.kept_ids.set(begin + place_of(t), slot < 0 ? -1 : expert[t]);
+      if (sort.kept_ids) sort.set_kept_id(begin + place_of(t), slot < 0 ? -1 : expert[t]);
     }
   }
   if (bad != -1) opframe::report(sort.bad_id, bad, sort.experts);
