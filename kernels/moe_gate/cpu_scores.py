@@ -1,18 +1,21 @@
 """Softmax and sigmoid in float32, by the steps of scores.cuh, so that both backends choose alike.
 
-They have no branch and no call, so loops over them are vectorised.
+They have no branch and no call, so loops over them are vectorised. That is slow to compile, so
+each loop does one thing, and a call compiles only those that it needs.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from opframe.half import load
+import opframe
+from opframe import half
+from opframe.half import load, store
 
-from ..common.loops import subroutine
+from ..common.loops import keep_small, subroutine
 from ..common.simd import where
 
 F = np.float32
@@ -21,6 +24,11 @@ LOG2_E, LN2_HIGH, LN2_LOW, UNDO = (
     F(float.fromhex(text)) for text in ("1.715476p0", "1.62e4p-1", "1.7f7d1cp-20", "1p-64")
 )
 C3, C4, C5, C6, C7 = (ONE / F(factorial) for factorial in (6, 24, 120, 720, 5040))
+# Scoring fewer logits takes less time than waking a thread.
+MIN_LOGITS_PER_THREAD = 1 << 16
+
+# A check for division by zero would keep the loops scalar.
+row_loop = opframe.jit(allocates=False, error_model="numpy")
 
 
 @intrinsic
@@ -60,46 +68,90 @@ def sigmoid(x: Any) -> Any:
     return where(x < ZERO, small, ONE) / (ONE + small)
 
 
-@subroutine
-def term(x: Any, is_sigmoid: bool, shift: Any) -> Any:
-    """A score times the total that goes with `shift`."""
-    if not is_sigmoid:
-        return exp_negative(x - shift)
-    return exp_negative(where(x > ZERO, ZERO, x) - shift) / (ONE + exp_negative(-abs(x)))
+def grain(logits_per_row: int) -> int:
+    return MIN_LOGITS_PER_THREAD // logits_per_row + 1
 
 
-@subroutine
-def largest_of(row: np.ndarray) -> Any:
-    """NaN if there is one. It compares integers that sort as floats do, or it would be scalar."""
-    top = np.int32(-(2**31))
-    for i in range(len(row)):
-        x = F(load(row, i))
-        bits = F(where(x != x, abs(x), x)).view(np.int32)
-        top = max(top, np.int32(bits ^ bits >> 31 & 0x7FFFFFFF))
-    return np.int32(top ^ top >> 31 & 0x7FFFFFFF).view(F)
+class Softmax(NamedTuple):
+    """A row's scores are exp(logit - shift) / total."""
+
+    shifts: np.ndarray
+    totals: np.ndarray
 
 
-@subroutine
-def softmax_of(row: np.ndarray, unit: Any) -> tuple[Any, Any]:
-    """The shift and the total. `unit` is `sum_unit(len(row))`."""
-    shift, total = largest_of(row), np.int64(0)
-    for i in range(len(row)):
-        part = exp_negative(F(load(row, i)) - shift)
-        total += np.int64(where(part > ZERO, part, ZERO) * unit)
-    return shift, F(total) / unit + (shift - shift)
+def softmax_of(logits: np.ndarray, needed: bool) -> Softmax:
+    """For each row, or for none."""
+    found = Softmax(*np.empty((2, len(logits) if needed else 0), F))
+    if needed:
+        unit = F(2 ** (62 - logits.shape[1].bit_length()))  # The sum stays below 2^62.
+        sum_rows(half.view(logits), unit, *found)
+    return found
 
 
-@subroutine
-def renormalized(chosen: np.ndarray, is_sigmoid: bool) -> tuple[Any, Any]:
-    """The shift and the total with which the scores of these logits sum to 1."""
-    shift, total = largest_of(chosen), 0.0
-    if is_sigmoid and shift > ZERO:
-        shift = ZERO
-    for j in range(len(chosen)):
-        total += term(load(chosen, j), is_sigmoid, shift)
-    return shift, F(total)
+@row_loop
+def sum_rows(logits: np.ndarray, unit: Any, shifts: np.ndarray, totals: np.ndarray) -> None:
+    for token in range(len(logits)):
+        row, top, total = logits[token], np.int32(-(2**31)), np.int64(0)
+        for e in range(len(row)):  # As integers that sort as floats do, or it would be scalar.
+            x = F(load(row, e))
+            bits = F(where(x != x, abs(x), x)).view(np.int32)
+            top = max(top, np.int32(bits ^ bits >> 31 & 0x7FFFFFFF))
+        shift = np.int32(top ^ top >> 31 & 0x7FFFFFFF).view(F)
+        for e in range(len(row)):
+            term = exp_negative(F(load(row, e)) - shift)
+            total += np.int64(where(term > ZERO, term, ZERO) * unit)
+        shifts[token], totals[token] = shift, F(total) / unit + (shift - shift)
 
 
-def sum_unit(experts: int) -> Any:
-    """What a row's terms are multiplied by, to be added as integers below 2^62."""
-    return F(2 ** (62 - experts.bit_length()))
+@row_loop
+def biased_softmax(
+    logits: np.ndarray, shifts: np.ndarray, totals: np.ndarray, bias: np.ndarray, out: np.ndarray
+) -> None:
+    for token in range(len(logits)):
+        row, merits, shift, total = logits[token], out[token], shifts[token], totals[token]
+        for e in range(len(row)):
+            store(merits, e, exp_negative(F(load(row, e)) - shift) / total + load(bias, e))
+
+
+@row_loop
+def biased_sigmoid(logits: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
+    for token in range(len(logits)):
+        row, merits = logits[token], out[token]
+        for e in range(len(row)):
+            store(merits, e, sigmoid(F(load(row, e))) + load(bias, e))
+
+
+@row_loop
+def weigh(
+    logits: np.ndarray,
+    ids: np.ndarray,
+    shifts: np.ndarray,
+    totals: np.ndarray,
+    is_sigmoid: bool,
+    renormalize: bool,
+    scale: Any,
+    out: np.ndarray,
+) -> None:
+    """The chosen experts' weights, as `Scores` has them."""
+    keep_small()
+    for token in range(len(ids)):
+        weights, largest, added = out[token], F(-np.inf), 0.0
+        for j in range(len(weights)):
+            x = F(load(logits[token], load(ids[token], j)))
+            largest = where((x > largest) | (x != x), x, largest)
+            store(weights, j, x)
+        shift, total = (shifts[token], totals[token]) if len(shifts) else (ZERO, ONE)
+        if renormalize:
+            shift = ZERO if is_sigmoid and largest > ZERO else largest
+        for j in range(len(weights)):
+            x = load(weights, j)
+            term = exp_negative(where(is_sigmoid & (x > ZERO), ZERO, x) - shift)
+            if is_sigmoid:
+                term /= ONE + exp_negative(-abs(x))
+            store(weights, j, term)
+            added += term
+        # With a bias, the logit that made a softmax NaN need not be among those chosen.
+        if renormalize and total == total:
+            total = F(added)
+        for j in range(len(weights)):
+            store(weights, j, load(weights, j) / total * scale)
