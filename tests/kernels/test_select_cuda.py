@@ -173,7 +173,7 @@ def test_rows_go_in_batches_when_scratch_is_short(cuda, monkeypatch, length, axi
     check_top_k(cuda, x, 3, min(length, 5000), axis=axis)
 
 
-@pytest.mark.parametrize("length", [16, 67, ranks.MAX_NETWORK_ROW, 1025, 50_001])
+@pytest.mark.parametrize("length", [16, 67, ranks.MAX_TEAM_SORT, 1025, 50_001])
 @pytest.mark.parametrize("count", [ranks.MAX_SELECTED, len(MANY_FRACTIONS)])
 def test_many_fractions_and_their_gradient(cuda, count, length):
     x, q = varied_rows(length), MANY_FRACTIONS[-count:]

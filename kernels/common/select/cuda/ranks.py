@@ -12,7 +12,7 @@ from .. import Ranks, Rows
 from . import ranks_in_grid
 from .batches import Batch, batches, batches_for_teams, scratch_allowed
 from .keys import QUAD, TYPES, element_type, flip_for, key_type, quads_in
-from .teams import LANES, ROWS_IN_BLOCK, fits_thread, padded_for_thread, team_for
+from .teams import KEYS_PER_SORTED, LANES, ROWS_IN_BLOCK, fits_thread, padded_for_thread, team_for
 
 IN_THREADS = opframe.CudaKernel("in_threads.cu", "ranks_in_threads", TYPES[:2], (12, 32))
 IN_TEAMS = opframe.CudaKernel("ranks_in_teams.cu", "ranks_in_teams", TYPES, LANES)
@@ -23,10 +23,8 @@ WANTED = struct.Struct("PPPqqQiiq")  # struct Wanted in wanted.cuh, which ends w
 MAX_FRACTIONS = 64
 # Selecting this many ranks takes as long as a sort.
 MAX_SELECTED = 16
-# Up to this length a bitonic network beats the radix sort.
-MAX_NETWORK_ROW = 1024
-# Sorting a key there is as much work as holding this many.
-KEYS_PER_SORTED = 4
+# Up to this length a team beats the radix sort.
+MAX_TEAM_SORT = 1024
 LOOK_UP_THREADS = 128
 
 
@@ -104,8 +102,8 @@ def in_grid(ctx: CUDAContext, x: Tensor, rows: Rows, wanted: Wanted) -> None:
 def by_sorting(ctx: CUDAContext, x: Tensor, rows: Rows, wanted: Wanted) -> bool:
     """False if sorting a row takes too much memory."""
     length, word = rows.length, max(key_type(x.dtype), word_for(rows.length))
-    # A network writes keys and positions once. The radix sort has a spare, and may drop positions.
-    words = 4 if length > MAX_NETWORK_ROW and wanted.indices is not None else 2
+    # A team writes keys and positions once. The radix sort has a spare, and may drop positions.
+    words = 4 if length > MAX_TEAM_SORT and wanted.indices is not None else 2
     scratch = length * words * word.itemsize
     if scratch > scratch_allowed(x, length):
         return False
@@ -116,12 +114,13 @@ def by_sorting(ctx: CUDAContext, x: Tensor, rows: Rows, wanted: Wanted) -> bool:
 
 def sorted_rows(ctx: CUDAContext, batch: Batch, length: int, wanted: Wanted) -> Tensor:
     x, _, count, _ = batch
-    if length > MAX_NETWORK_ROW:
+    if length > MAX_TEAM_SORT:
         return sort_rows(ctx, x, count, length, positions=wanted.indices is not None).items
     items = ctx.empty((count * length, 2), key_type(x.dtype))
     team = team_for(ctx, count, KEYS_PER_SORTED * length)
     kernel = SORT_IN_TEAMS[element_type(x.dtype), team.lanes]
-    team.launch(ctx, kernel, count, items.nbytes // count, x, count, length, wanted.flip, items)
+    team_bytes = team.bytes_with(2 * items.nbytes // count)
+    team.launch(ctx, kernel, count, team_bytes, x, count, length, wanted.flip, team_bytes, items)
     return items
 
 

@@ -3,20 +3,28 @@
 #include "sort.cuh"
 #include "wanted.cuh"
 
-// For rows that would leave most of the radix sort's block idle.
+// For rows that would leave most of the radix sort's block idle. After its bins, a team's shared
+// memory has room for the row's items twice.
 template <class T, int LANES>
 __global__ void __launch_bounds__(Team<LANES>::MAX_THREADS)
-    sort_in_teams(const T* __restrict__ x, int rows, int length, uint64_t flip,
+    sort_in_teams(const T* __restrict__ x, int rows, int length, uint64_t flip, int team_bytes,
                   Item<Key<T>>* sorted) {
   using Team = ::Team<LANES>;
+  using K = Key<T>;
+  const Order<T> order(flip);
   const int64_t first = int64_t(Team::row(rows)) * length;
-  auto* items = opframe::shared<Item<Key<T>>>() + Team::in_block() * length;
+  const Held<K, LANES> held(team_bytes, order.last);
+  Item<K>* items = reinterpret_cast<Item<K>*>(held.keys) + length;
+  K least = order.last, greatest = 0;
+#pragma unroll 4
   for (int i = Team::member(); i < length; i += Team::size()) {
-    items[i] = {Order<T>(flip).key(x[first + i]), Key<T>(i)};
+    const K key = order.key(x[first + i]);
+    items[i] = {key, K(i)};
+    least = min(least, key), greatest = max(greatest, key);
   }
   Team::sync();
-  sort_in_team<LANES>(items, length);
-  for (int i = Team::member(); i < length; i += Team::size()) sorted[first + i] = items[i];
+  in_order(held, items, length, Team::min(least), Team::max(greatest),
+           [&](int rank, Item<K> item) { sorted[first + rank] = item; });
 }
 
 // `sorted` has `fields` words for each element: its key, and its position if indices are wanted.

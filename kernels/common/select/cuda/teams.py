@@ -16,6 +16,8 @@ BYTES_AFTER_BINS, BIN_BYTES_PER_THREAD = 16, 32
 STATIC_BYTES = 1024
 # With this many keys for each thread, a round's fixed cost is a small part of it.
 KEYS_PER_THREAD = 32
+# Sorting and writing a key is as much work as holding this many.
+KEYS_PER_SORTED = 8
 # Where rows are too few to fill the GPU, threads go down to this many.
 MIN_KEYS_PER_THREAD = 4
 # What a row in one thread's registers is padded to, and the most bytes of keys there.

@@ -11,7 +11,7 @@ from .. import Rows
 from .batches import batches, batches_for_teams
 from .best import Best
 from .keys import QUAD, TYPES, element_type, key_type, power_of_two_from, quads_in
-from .teams import LANES, Team, team_for
+from .teams import KEYS_PER_SORTED, LANES, Team, team_for
 
 SUMMARIZE = opframe.CudaKernel("top_k_in_teams.cu", "summarize", TYPES[:2])
 IN_TEAMS = opframe.CudaKernel("top_k_in_teams.cu", "top_k_in_teams", TYPES, LANES)
@@ -20,8 +20,6 @@ MAX_LEVELS, SUMMARY_THREADS, SUMMARY_TILE = 8, 256, 512  # as in top_k_in_teams.
 # A team's positions are ints, with room for the slots after a row.
 MAX_TEAM_ROW = 2**31 - 2**12
 MAX_TEAM_K = 4096
-# Sorting and writing a result is as much work as holding this many keys.
-KEYS_PER_RESULT = 8
 # A chunk is this many quads at most, as the lanes of one warp sum it up.
 MAX_CHUNK_BITS = 5
 # A team holds this many keys of the top summary in less time than one more summary takes.
@@ -80,7 +78,7 @@ def descent_through(
     room, key_size, summed = room_for(k), key_type(x.dtype).itemsize, len(lengths) > 1
     # The items are sorted in the place of the keys.
     max_quads = max(quads_in(lengths[-1]), room << chunk_bits if summed else -(-room // 2))
-    team = team_for(ctx, x.size // lengths[0], max(QUAD * max_quads, KEYS_PER_RESULT * k))
+    team = team_for(ctx, x.size // lengths[0], max(QUAD * max_quads, KEYS_PER_SORTED * k))
     items, count, chunks = 2 * key_size * room, 4, 4 * room * summed
     team_bytes = team.bytes_with(QUAD * max_quads * key_size + items + count + chunks)
     descent = Descent(lengths, chunk_bits, room, max_quads, team, team_bytes)
