@@ -26,19 +26,20 @@ def rows(
 ) -> Iterator[tuple[np.ndarray, Any, int]]:
     """Arrays, each with an axis and the length of its rows."""
 
-    def size(most: int) -> int:
-        return int(rng.integers(2, most + 1))
+    def size(most: int, least: int = 2) -> int:
+        return int(rng.integers(least, most + 1))
 
+    # Short rows stay within a few lengths, as the GPU has a kernel for each few.
     shapes: list[tuple[tuple[int, ...], Any]] = [
-        ((size(6), size(12)), -1),
-        ((size(3), size(40), size(5)), 1),
-        ((size(3), size(1500)), 1),
+        ((size(6), size(8, 5)), -1),
+        ((size(3), size(24, 17), size(5)), 1),
+        ((size(3), size(1500, 65)), 1),
         ((size(20_000),), None),
         ((), 0),
         ((0, size(5)), 1),
     ]
     if several_axes:
-        shapes.append(((size(4), size(3), size(9), 2), [2, 0]))
+        shapes.append(((3, size(3), size(8, 6), 2), [2, 0]))
     for shape, axis in shapes:
         yield values(shape, dtype, rng), axis, row_length(shape, axis)
     if dtype.kind not in "biu":
