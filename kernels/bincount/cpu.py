@@ -11,7 +11,7 @@ from opframe import half
 from ..common.axis import split, with_length
 from ..common.batches import BATCH, map_rows
 from ..common.count_bytes import count_bytes
-from ..common.counting import add_counts, count_rows
+from ..common.counting import MAX_WIDE_BINS, add_counts, count_columns, count_rows
 from ..common.dtypes import COUNTABLE, FLOATS
 from ..common.ids import ID_LIMITS, as_ids
 from ..common.loops import loop
@@ -103,6 +103,12 @@ def fill_rows(
     if not x.size:
         out.fill(0)
         return False
+    shape = outer, length, inner = split(x.shape, axis)
+    # Such as an image's channels, which are counted where they lie.
+    few_bins = 0 < out.size <= outer * MAX_WIDE_BINS
+    if weights is None and few_bins and inner > 1 and length * inner >= BATCH:
+        slabs = zip(x.reshape(shape), out.reshape(outer, -1, inner), strict=True)
+        return sum(count_columns(ctx, *slab) for slab in slabs) > 0
 
     def fill_batch(bins: np.ndarray, ids: np.ndarray, terms: np.ndarray | None) -> bool:
         if max(ids.shape[1], bins.shape[1]) >= BATCH:
@@ -113,7 +119,7 @@ def fill_rows(
             return count_rows(ids, bins)
         return sum_rows(ids, terms, bins, sum_dtype(terms))
 
-    return map_rows(ctx, fill_batch, split(x.shape, axis), out, x, weights)
+    return map_rows(ctx, fill_batch, shape, out, x, weights)
 
 
 def fill(
@@ -168,26 +174,26 @@ def allocate(
     axis: int | None = None,
 ) -> opframe.Tensor:
     """Zeroed, unless it has rows, which `fill_rows` writes whole."""
+    bins = minlength if minlength > largest else largest + 1
     try:
-        return ctx.output(0, with_length(shape, axis, max(largest + 1, minlength)), zero=not shape)
+        return ctx.output(0, with_length(shape, axis, bins) if shape else (bins,), not shape)
     except MemoryError as error:
         raise meta.too_many_bins(largest, minlength, error) from None
 
 
 def largest_value(ctx: opframe.CPUContext, values: np.ndarray) -> int:
     """-1 if there is none. Reports a negative value."""
-    if not len(values):
+    n = len(values)
+    if 0 < n < 2 * GRAIN:
+        low, high = extremes(0, n, values)
+    elif not n:
         return -1
-    if len(values) < 2 * GRAIN:
-        low, high = extremes(0, len(values), values)
     else:
-        lows, highs = zip(
-            *ctx.parallel_for(extremes, len(values), values, grain=GRAIN), strict=True
-        )
+        lows, highs = zip(*ctx.parallel_for(extremes, n, values, grain=GRAIN), strict=True)
         low, high = min(lows), max(highs)
     if low < 0:
         ctx.report(meta.NEGATIVE, low)
-    return max(int(high), -1)
+    return high if high >= 0 else -1
 
 
 @loop

@@ -10,7 +10,7 @@ from .loops import loop
 
 BYTES = 256
 # Elements that are worth waking a thread for.
-GRAIN = 1 << 16
+GRAIN = 1 << 17
 # Each byte of a word has a table of its own, so equal neighbours do not wait for each other. The
 # tables are a little over 1 KiB apart, so that one value's counters fall in different cache sets.
 WORD, STRIDE = 8, BYTES + 16

@@ -5,6 +5,7 @@ too much memory or time, each bin of the output has one owner instead: see `owne
 With many bins and a sorted `x`, a thread owns the bins of its piece of `x` already.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -14,7 +15,7 @@ from opframe import half
 
 from . import simd
 from .count_bytes import count_bytes
-from .ids import ID_LIMITS, WIDE_IDS, as_ids
+from .ids import WIDE_IDS, as_ids
 from .loops import loop, subroutine, trailing_zeros
 from .owners import MAX_READERS, visit_by_owner
 
@@ -44,12 +45,12 @@ AHEAD = 32
 
 def add_counts(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> int:
     """Add to `out[v]` how often `v` is in `x`. Give how many values lay outside `out`."""
-    if x.itemsize == 1:
-        counts = count_bytes(ctx, x)[: min(len(out), ID_LIMITS[x.dtype])]
-        out[: len(counts)] += counts
-        return len(x) - int(counts.sum())
     if x.dtype not in WIDE_IDS:
         x, out = as_ids(x, out)
+        if x.itemsize == 1:
+            counts = count_bytes(ctx, x)[: len(out)]
+            out += counts
+            return len(x) - int(counts.sum())
     bins, n = len(out), len(x)
     if n < MIN_PRIVATE_ELEMENTS:
         return count_directly(x, out)
@@ -80,6 +81,32 @@ def count_rows(x: np.ndarray, out: np.ndarray) -> bool:
     """Write the counts of each of many short rows, on one thread. True if a value lay outside."""
     x, named = as_ids(x, out[0])
     return count_each_row(x, out, len(named)) > 0
+
+
+def count_columns(ctx: opframe.CPUContext, x: np.ndarray, out: np.ndarray) -> bool:
+    """Write the counts of each of a few long columns, in few bins. True if a value lay outside."""
+    x, named = as_ids(x, out[:, 0])
+    shape = out.shape[1], len(named) + 1
+
+    def count(start: int, stop: int) -> np.ndarray:
+        tables = np.zeros(shape, np.int64)
+        count_each_column(x[start:stop], tables)
+        return tables
+
+    most = SCRATCH_BYTES // (8 * math.prod(shape))
+    grain = max(2 * GRAIN // x.shape[1], -(-len(x) // most))
+    counts = functools.reduce(np.add, ctx.parallel_for(count, len(x), grain=grain))
+    out[: len(named)], out[len(named) :] = counts.T[:-1], 0
+    return bool(counts[:, -1].any())
+
+
+@loop
+def count_each_column(x: np.ndarray, tables: np.ndarray) -> None:
+    """Values outside the bins go to a table's last entry."""
+    spare = np.uint64(tables.shape[1] - 1)
+    for i in range(len(x)):
+        for column in range(x.shape[1]):
+            tables[column, min(np.uint64(x[i, column]), spare)] += 1
 
 
 @loop

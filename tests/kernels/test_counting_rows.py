@@ -14,7 +14,7 @@ SHAPES = [
     ((37, 1001), -1),
     ((2, BATCH + 9), 1),
     ((300, 70), 0),
-    ((40_003, 3), 0),
+    ((2, 90_003, 3), 1),
     ((5, 33, 7), 1),
     ((1, 500, 1), 1),
 ]
@@ -120,6 +120,14 @@ def test_an_id_outside_its_row_is_named_and_lands_in_no_other(
         out = backend.run("bincount", x, weights, **attrs)
     if length:
         assert out.tolist() == [[1, 0, 0], [2, 0, 0]]
+
+
+@pytest.mark.parametrize("value", [-1, 3])
+def test_an_id_outside_a_long_column_is_named(backend, value):
+    x = draw((BATCH, 2), 3)
+    x[-9, 0] = value
+    with pytest.raises(opframe.DataError, match=f"got {value}$"):
+        backend.run("bincount", x, length=3, axis=0)
 
 
 def test_few_ids_for_a_large_output_are_checked_ahead_of_the_count(cuda):
