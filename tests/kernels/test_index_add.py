@@ -81,7 +81,6 @@ def test_examples(algorithm, x, index, value, alpha, expected):
         ((700, 50), 1, 21),
         ((600, 11), 1, 4100),
         ((70, 900, 3), 1, 5000),
-        ((600, 3000), 1, 4100),
     ],
 )
 @pytest.mark.usefixtures("low_shared_memory")

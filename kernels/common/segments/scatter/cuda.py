@@ -12,9 +12,8 @@ from .terms import has_terms, shared_cell_bytes
 
 # Up to this many ids are sorted in one launch.
 MAX_QUICKLY_SORTED = 4096
-# An atomic for each element of rows this wide costs what sorting their ids does. Slabs share that
-# sort, but then fetch each row apart.
-MAX_TABLE_WIDTH, MAX_TABLE_SLABS = 15, 64
+# An atomic for each of this many columns, in all the slabs, costs what sorting their id does.
+MAX_TABLE_COLUMNS = 12
 # Up to this many elements launches cost the most. The table takes fewer, so it gets wider rows too.
 MAX_FEW_ELEMENTS, MAX_FEW_COLUMNS = 1 << 21, 512
 # A table takes up to this much, or else this many times the input.
@@ -47,10 +46,9 @@ def reduce_by_id(
 
 def suits_table(routes: Routes, values: Tensor, pool: int) -> bool:
     ids, outer, length, slots, width, *_ = routes
-    narrow = width <= MAX_TABLE_WIDTH and outer <= MAX_TABLE_SLABS
-    few = outer * width <= MAX_FEW_COLUMNS and outer * length * width <= MAX_FEW_ELEMENTS
-    cells = outer * slots * width
-    if length <= MAX_QUICKLY_SORTED or not (narrow or few) or cells > MAX_CELLS:
+    columns, cells = outer * width, outer * slots * width
+    widest = MAX_FEW_COLUMNS if columns * length <= MAX_FEW_ELEMENTS else MAX_TABLE_COLUMNS
+    if length <= MAX_QUICKLY_SORTED or columns > widest or cells > MAX_CELLS:
         return False
     room = max(TABLE_BYTES, TABLE_BYTES_PER_INPUT * (values.nbytes + ids.nbytes))
     return table_bytes(cells, read_as(values.dtype, pool), pool) <= room

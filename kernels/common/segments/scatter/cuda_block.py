@@ -1,4 +1,4 @@
-"""`reduce_by_id` in one launch: for small calls, and for slabs that each fit one block."""
+"""`reduce_by_id` in one launch, for a call so small that launches cost the most."""
 
 import functools
 from typing import Any
@@ -15,7 +15,7 @@ from .terms import SOME_DTYPES, SOME_POOLS, shared_cell_bytes
 REDUCE = opframe.CudaKernel("block.cu", "reduce_in_block", SOME_DTYPES, INTEGERS[:4], SOME_POOLS)
 
 THREADS = 1024  # As in block.cu.
-# In a small call, a block visits up to this many rows times columns.
+# A block visits up to this many rows times columns.
 MAX_VISITS = 1 << 15
 # Fewer columns would waste most of each read and write.
 MIN_ACROSS = 4
@@ -23,26 +23,18 @@ MIN_ACROSS = 4
 MAX_BLOCKS = 256
 # Slots are shared out further until there are this many blocks, for the sake of their rows.
 ENOUGH_BLOCKS = 128
-# So many slabs fill a GPU with a block each, if they have the rows to keep one busy. Wider rows are
-# fetched as quickly in any order.
-MIN_SLABS, SLAB_LENGTHS, MAX_SLAB_WIDTH = 65, range(1 << 10, 1 << 27), 8
 
 
 @functools.lru_cache(maxsize=256)
 def share_out(outer: int, length: int, slots: int, width: int, room: int) -> tuple[int, int] | None:
-    """The columns and the slots of a block that has `room` for so many cells, if blocks suit."""
+    """The columns and the slots of a block that has `room` for so many cells, or None."""
     columns = outer * width
-    if length * min(width, MIN_ACROSS) <= MAX_VISITS:
-        across = min(columns, max(MIN_ACROSS, THREADS // length), MAX_VISITS // length)
-        groups = -(-columns // across)
-        span = min(-(-slots // (ENOUGH_BLOCKS // groups or 1)), room // across)
-        if groups * -(-slots // span) <= MAX_BLOCKS:
-            return across, span
-    many_slabs = outer >= MIN_SLABS and length in SLAB_LENGTHS and width <= MAX_SLAB_WIDTH
-    if many_slabs and slots * width <= room and columns < 2**31:
-        slabs = min(MAX_VISITS // (2 * length * width), room // (slots * width), MIN_ACROSS)
-        return width * (slabs or 1), slots
-    return None
+    if length * min(width, MIN_ACROSS) > MAX_VISITS:
+        return None
+    across = min(columns, max(MIN_ACROSS, THREADS // length), MAX_VISITS // length)
+    groups = -(-columns // across)
+    span = min(-(-slots // (ENOUGH_BLOCKS // groups or 1)), room // across)
+    return (across, span) if groups * -(-slots // span) <= MAX_BLOCKS else None
 
 
 def reduce_in_blocks(
