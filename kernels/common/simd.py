@@ -1,7 +1,7 @@
 """Explicit vectors for Numba loops that LLVM would not vectorise, or only for some inputs.
 
 A vector is as wide as a cache line, whatever the CPU's registers hold: LLVM splits it. It has
-`+ - & | ^` and comparisons, with another vector or a number, and its integers wrap.
+`+ - * & | ^` and comparisons, with another vector or a number, and its integers wrap.
 """
 
 import operator
@@ -20,6 +20,7 @@ WIDE = 4
 ARITHMETIC = {
     operator.add: "add",
     operator.sub: "sub",
+    operator.mul: "mul",
     operator.and_: "and_",
     operator.or_: "or_",
     operator.xor: "xor",
@@ -186,6 +187,24 @@ def load_as(typing: Any, like: Any, array: Any, i: Any) -> Any:
         value = builder.load(builder.load(source), align=1)
         extend = builder.sext if array.dtype.signed else builder.zext
         return extend(value, context.get_value_type(vector))
+
+    return (vector(like, array, types.intp), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def load_widened(typing: Any, like: Any, array: Any, i: Any) -> Any:
+    """A vector like those of `like`, which has the wide sums of `array`'s kind, from `array[i]`."""
+    vector, kind = _vector_of(like), half.kind(array)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = ir.IntType(16) if kind else context.get_data_type(array.dtype)
+        stored, wide = ir.VectorType(element, vector.count), context.get_value_type(vector)
+        value = builder.load(_address(context, builder, array, args[1:], stored), align=1)
+        if isinstance(vector.element, types.Float):
+            return builder.fpext(half.widen(context, builder, kind, value) if kind else value, wide)
+        if array.dtype == types.boolean:
+            return builder.zext(builder.icmp_unsigned("!=", value, stored(None)), wide)
+        return (builder.sext if array.dtype.signed else builder.zext)(value, wide)
 
     return (vector(like, array, types.intp), emit) if array.layout == "C" else None
 

@@ -101,10 +101,15 @@ def test_each_dtype(gpu_algorithm, dtype):
     gpu_algorithm.check("index_add", *inputs((50, 8), 0, some_ids("zipf", 700, 50), dtype), 2)
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "int16"])
+def test_rows_of_narrow_dtypes(backend, dtype):
+    backend.check("index_add", *inputs((50, 19), 0, some_ids("zipf", 700, 50), dtype), -3)
+
+
 def test_any_byte_but_zero_is_true(algorithm):
-    x, value = (np.uint8([row] * 2).T.copy().view(bool) for row in ([0, 0, 128], [255, 1, 0, 128]))
+    x, value = (np.uint8([row] * 9).T.copy().view(bool) for row in ([0, 0, 128], [255, 1, 0, 128]))
     out = algorithm.run("index_add", x, np.array([0, 0, 1, 2]), value, 0)
-    assert out.view("uint8").tolist() == [[1, 1], [0, 0], [1, 1]]
+    assert out.view("uint8").tolist() == [[1] * 9, [0] * 9, [1] * 9]
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)

@@ -13,9 +13,9 @@ import opframe
 from opframe import Tensor
 from opframe.half import load, store
 
+from ... import simd
 from ...loops import loop, subroutine
-from ...simd import VECTOR_BYTES
-from ..cpu import GRAIN, ROWS_AHEAD, aligned_empty, extreme, fetch_row, finish, scaled
+from ..cpu import GRAIN, ROWS_AHEAD, aligned_empty, extreme, finish
 from ..cpu_routes import flat_ids, flat_values, slot_of, wrapped
 from ..pools import MAX, MEAN, SUM
 from ..routes import Routes
@@ -32,8 +32,8 @@ TURNS, MAX_COPIED_SLOTS = 4, 1 << 10
 SKEW = 40
 # Small tables are filled this many sums at a time, to stay in the cache until they are read.
 BATCH_CELLS = 1 << 14
-# A table with this many sums stays in the second-level cache.
-MAX_CACHED_CELLS = 1 << 15
+# The sums of one vector, and how early the values are asked for.
+LANES, BYTES_AHEAD = simd.VECTOR_BYTES // 8, 4096
 
 # length, slots, width, pieces, copies and pool
 Sizes = tuple[int, int, int, int, int, int]
@@ -89,7 +89,7 @@ def reduce_in_tables(
 
     def tables(slabs: int) -> tuple[np.ndarray, np.ndarray | None]:
         rows = slabs * pieces * copies * slots
-        sums = (np.empty if width < VECTOR_BYTES // 8 else aligned_empty)(rows * width, alpha.dtype)
+        sums = (np.empty if width < LANES else aligned_empty)(rows * width, alpha.dtype)
         return sums, None if pool == SUM else np.zeros(rows, np.int64)
 
     if pieces > 1:
@@ -195,7 +195,7 @@ def reduce_rows(
 ) -> bool:
     """Fill the tables of these pieces, which are numbered through the slabs from `first_slab`."""
     length, slots, width, _, _, pool = sizes
-    wide, good, fetches = sums.dtype.type, True, slots * width > MAX_CACHED_CELLS
+    wide, good = sums.dtype.type, True
     for number in range(start, stop):
         table, slab, begin, end = begin_piece(number, sums, sizes, empty)
         for row in range(begin, end):
@@ -204,14 +204,20 @@ def reduce_rows(
                 good = False
                 continue
             source, target = ((first_slab + slab) * length + row) * width, (table + slot) * width
-            if fetches:
-                later = table + slot_of(ids, min(row + ROWS_AHEAD, end - 1), wrap, slots)
-                fetch_row(sums, later * width, width)
-                fetch_row(values, source + ROWS_AHEAD * width, width)
-            if counts is not None:
+            later = (table + slot_of(ids, min(row + ROWS_AHEAD, end - 1), wrap, slots)) * width
+            done = 0
+            if counts is None:
+                while done + LANES <= width:
+                    simd.prefetch(sums, later + done)
+                    simd.prefetch(values, source + done + BYTES_AHEAD // simd.itemsize(values))
+                    terms = simd.load_widened(sums, values, source + done) * alpha
+                    simd.store(sums, target + done, simd.load(sums, target + done) + terms)
+                    done += LANES
+            else:
                 store(counts, table + slot, load(counts, table + slot) + 1)
-            for k in range(width):
-                term = scaled(wide(load(values, source + k)), alpha)
+            simd.prefetch(sums, later + done)
+            for k in range(done, width if counts is not None else min(width, done + LANES - 1)):
+                term = wide(load(values, source + k)) * alpha
                 store(sums, target + k, joined(counts, pool, load(sums, target + k), term))
     return good
 
@@ -222,6 +228,14 @@ def joined(counts: Any, pool: int, so_far: Any, later: Any) -> Any:
     if counts is None:
         return so_far + later
     return so_far + later if pool == MEAN else extreme(pool, so_far, later)
+
+
+@subroutine
+def is_sum(total: Any) -> bool:
+    """Whether adding it can change anything."""
+    return (
+        total != 0 if not isinstance(total, float) else np.float64(total).view(np.int64) != -(2**63)
+    )
 
 
 @loop
@@ -244,10 +258,18 @@ def write_tables(
             for k in range(low * width, high * width):
                 later = load(sums, table * width + k)
                 store(sums, source + k, joined(counts, pool, load(sums, source + k), later))
-        if counts is None:
+        if counts is None and width < LANES:
             for k in range(low * width, high * width):
                 total = load(sums, source + k)
-                if total != 0 or (isinstance(total, float) and not np.signbit(total)):
+                if is_sum(total):
+                    store(out, target + k, total + type(total)(load(out, target + k)))
+        elif counts is None:
+            for row in range(low * width, high * width, width):
+                named = False
+                for k in range(row, row + width):
+                    named |= is_sum(load(sums, source + k))
+                for k in range(row, row + width * named):
+                    total = load(sums, source + k)
                     store(out, target + k, total + type(total)(load(out, target + k)))
         else:
             for slot in range(low, high):
