@@ -67,6 +67,12 @@ def test_an_eager_call_does_each_shard_where_it_lies(mesh):
         run("median", put(mesh, VALUES, "a"), 0)
 
 
+def test_an_error_in_one_shard_of_an_eager_count_leaves_no_device_waiting(mesh):
+    with pytest.raises(Exception, match=r"bincount: x must be in \[0, length\) .* got 3"):
+        run("bincount", put(mesh, IDS[0], "a"), length=3)
+    assert run("bincount", put(mesh, IDS[1], "a"), length=3).tolist() == [1, 1, 2]
+
+
 @pytest.mark.parametrize("spec", [("a", None), (None, "a")])
 def test_jit_moves_what_it_must(mesh, spec):
     function = jax.jit(jax.value_and_grad(lambda x: (run("median", x, 0).out ** 2).sum()))

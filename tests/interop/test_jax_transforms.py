@@ -101,7 +101,8 @@ def test_64_bit_results_are_narrowed_under_a_transform_unless_x64_is_on(device):
 
     ids = jnp.array([1, 3, 3], jnp.int32)
     assert [y.dtype for y in dtypes(ids)] == ["int64", "float64"]
-    for results in (jax.jit(dtypes)(ids), [y[0] for y in jax.vmap(dtypes)(ids[None])]):
+    closed_over, batched = jax.jit(lambda: dtypes(ids))(), jax.vmap(dtypes)(ids[None])
+    for results in (jax.jit(dtypes)(ids), closed_over, [y[0] for y in batched]):
         assert_close(results, [np.int32(2), np.float32([0, 1, 0, 6])])
     with jax.enable_x64(True):
         assert [y.dtype for y in jax.jit(dtypes)(ids)] == ["int64", "float64"]
@@ -147,6 +148,7 @@ def test_other_kinds_of_array_may_stand_beside_a_tracer(host):
         return run("add_n", [np.float32([1, 2]), run("segment_pool", x, [0, 1, 1], num_segments=2)])
 
     assert jax.jit(pooled)(jnp.ones(3)).tolist() == [2, 4]
+    assert jax.grad(lambda x: pooled(x).sum())(np.ones(3)).tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "bool", "float8_e4m3fn", "complex64"])

@@ -21,10 +21,14 @@ from ...core.place import CPU, Place
 from ...core.tensor import Tensor
 from ...dispatch.namespace import leaves
 from ..foreign import BorrowedBuffer, Foreign
+from ..numpy import CONVERTIBLE
 from .allocator import allocator
+from .versions import trace_state
 
 # JAX has no current stream, so its calls use CUDA's default one.
 STREAM = 0
+with jax.core.eval_context():
+    NO_TRANSFORM = trace_state()
 
 
 class JaxBuffer(BorrowedBuffer):
@@ -79,6 +83,8 @@ class AnyDevice(ArrayLibrary):
     def for_type(self, kind: type) -> ArrayLibrary:
         if issubclass(kind, jax.core.Tracer):
             return TRACED
+        if hasattr(kind, "__array__") and not hasattr(kind, "devices"):  # JAX's NumPy constants.
+            return CONVERTIBLE
         if not hasattr(kind, "__dlpack__"):
             raise TypeError(f"must be an array or a list of numbers, got {kind.__name__}")
         return self
@@ -98,7 +104,13 @@ class AnyDevice(ArrayLibrary):
 
     def unwrap(self, tensor: Tensor) -> Any:
         tensor.owner.finish()
-        return tensor.owner.array
+        array = tensor.owner.array
+        if tensor.dtype.itemsize < 8 or trace_state() == NO_TRANSFORM:
+            return array
+        # Inputs that a transformed function closes over are no tracers, but JAX's rule holds.
+        dtype = jax.dtypes.canonicalize_dtype(tensor.dtype)
+        with jax.core.eval_context(), jax.enable_x64(True):
+            return array.astype(dtype)
 
 
 class Traced(ArrayLibrary):

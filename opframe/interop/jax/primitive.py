@@ -32,7 +32,7 @@ from ...dispatch.namespace import (
 from ...dispatch.plan import dispatch_dtype
 from ...registry.op import Op
 from .callback import Callback
-from .sharded import ShardedCall
+from .sharded import ShardedCall, summed
 from .versions import as_varying, varying_axes
 
 narrow = jax.dtypes.canonicalize_dtype
@@ -126,7 +126,7 @@ def bind(op: Op, arrays: Sequence[Any], attrs: Any, wide: frozenset[str] = froze
     if mesh is None:
         return result_of(op, with_leaves(metas, call.on(*flat)))
     sharded = ShardedCall(op, call.outlines(flat), attrs, mesh, [one.spec for one in types])
-    return result_of(op, with_leaves(metas, sharded.run(call.on, flat)))
+    return result_of(op, with_leaves(metas, summed(sharded.terms(call.on, *flat))))
 
 
 def resized(arrays: Sequence[Any], dtypes: Sequence[Any]) -> list[Any]:

@@ -48,16 +48,23 @@ class ShardedCall:
             for number, array in enumerate(leaves(arrays))
         )
 
-    def run(self, function: Callable[..., Sequence[Any]], arrays: Sequence[Any]) -> Sequence[Any]:
+    def terms(self, function: Callable[..., Sequence[Any]], *arrays: Any) -> Sequence[Any]:
+        """Each output, with a first axis along which the devices' partial sums lie, if any."""
+
         def local(*shards: Any) -> tuple[Any, ...]:
-            sums = [
-                (y, self.names("outputs", i, PARTIAL_SUM)) for i, y in enumerate(function(*shards))
-            ]
-            return tuple(jax.lax.psum(y, names) if names else y for y, names in sums)
+            return tuple(result[None] for result in function(*shards))
 
         if self.mesh.explicit_axes:
             typed = [jax.NamedSharding(self.mesh, spec) for spec in self.in_specs]
             arrays = jax.sharding.reshard(list(arrays), typed)
-        specs = {"in_specs": self.in_specs, "out_specs": self.out_specs}
+        out_specs = tuple(
+            jax.P(self.names("outputs", number, PARTIAL_SUM) or None, *spec)
+            for number, spec in enumerate(self.out_specs)
+        )
         free = set(self.mesh.explicit_axes) | set(self.placed)
+        specs = {"in_specs": self.in_specs, "out_specs": out_specs}
         return jax.shard_map(local, mesh=self.mesh, axis_names=free, **specs)(*arrays)
+
+
+def summed(terms: Sequence[Any]) -> list[Any]:
+    return [y.squeeze(0) if len(y) == 1 else y.sum(0, y.dtype) for y in terms]

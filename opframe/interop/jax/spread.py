@@ -10,7 +10,7 @@ from ...dispatch.executor import execute
 from ...dispatch.namespace import each, leaves, outputs_of, result_of, with_leaves
 from ...registry.op import Op
 from .primitive import Call, prepared
-from .sharded import ShardedCall
+from .sharded import ShardedCall, summed
 
 
 def is_spread(array: Any) -> bool:
@@ -36,7 +36,8 @@ def on_shards(op: Op, arrays: Sequence[Any], attrs: Any, sharding: Any) -> Any:
     call, flat = prepared(op, arrays, attrs)
     specs = tuple(getattr(array.sharding, "spec", jax.P()) for array in flat)
     types = tuple(jax.ShapeDtypeStruct(array.shape, array.dtype) for array in flat)
-    results = program(call, types, sharding.mesh, specs)(*flat)
+    # A device that fails must not leave the others waiting for its term of a sum.
+    results = summed(jax.block_until_ready(program(call, types, sharding.mesh, specs)(*flat)))
     return result_of(op, with_leaves(call.metas(flat), results))
 
 
@@ -51,4 +52,4 @@ def program(call: Call, types: tuple[Any, ...], mesh: Any, specs: tuple[Any, ...
             f"needs it as {sharded.in_specs[number]}; move it with jax.device_put, or call the op "
             "inside jax.jit, which does so"
         )
-    return jax.jit(lambda *arrays: sharded.run(call.on, arrays))
+    return jax.jit(functools.partial(sharded.terms, call.on))

@@ -3,6 +3,12 @@
 from typing import Any
 
 import jax
+import jax.extend.core
+
+# What tells the transform that the caller is inside from any other.
+trace_state = (
+    getattr(jax.extend.core, "get_opaque_trace_state", None) or jax.core.get_opaque_trace_state
+)
 
 
 def varying_axes(aval: Any) -> frozenset[Any]:
