@@ -57,7 +57,7 @@ def at_ranks(x: jax.Array, ranks: jax.Array, mesh: jax.sharding.Mesh) -> jax.Arr
 def global_quantile(x: jax.Array, q: float) -> float:
     """`opframe.ops.quantile(x, q)`, for under 2^31 float32 values that are sharded over `AXIS`."""
     position = q * (x.size - 1)
-    ranks = np.int32([math.floor(position), math.ceil(position), x.size - 1])
+    ranks = np.array([math.floor(position), math.ceil(position), x.size - 1], np.int32)
     low, high, greatest = np.asarray(at_ranks(x, ranks, x.sharding.mesh))
     if np.isnan(greatest):
         return math.nan

@@ -8,7 +8,7 @@ import opframe
 
 from ..targets import Faster
 from ..workload import Peer, Workload
-from . import bincount, select
+from . import bincount, index_add, select
 from .call import ANYWHERE
 
 # Inside jit a count needs its length.
@@ -43,7 +43,7 @@ WORKLOADS = [
     ),
     *(
         jitted(workload)
-        for workload in select.WORKLOADS
+        for workload in (*select.WORKLOADS, *index_add.WORKLOADS)
         if workload.family in OTHERS and workload.name != SMALL
     ),
 ]

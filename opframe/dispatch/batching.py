@@ -6,7 +6,7 @@ it: in the axis that grows when the batch does.
 
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 from ..registry.op import Op
 from .namespace import (
@@ -63,7 +63,7 @@ class Layout:
     """Where an op's `batch` entry puts examples of some rank, and its attributes for them."""
 
     def __init__(self, op: Op, attrs: dict[str, Any], rank: int) -> None:
-        self.rule: Any = op.entry.batch
+        self.rule = cast(Any, op.entry.batch)
         self.attrs, self.flat = dict(attrs), False
         name = self.rule.axis
         if not isinstance(name, str):

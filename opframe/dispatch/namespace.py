@@ -7,9 +7,10 @@ import numpy as np
 
 from ..core.dtypes import as_dtype
 from ..core.place import CPU
-from ..core.tensor import ShapeOnlyTensor, TensorList
+from ..core.tensor import ShapeOnlyTensor
 from ..registry.lookup import linked
 from ..registry.op import Op
+from .inputs import LISTS
 from .plan import infer
 
 
@@ -73,7 +74,7 @@ class Namespace:
 
 def each(function: Callable[..., Any], value: Any, *others: Any) -> Any:
     """Apply a function to the arrays of an input or an output, or of all of a call's."""
-    if isinstance(value, (list, tuple, TensorList)):
+    if isinstance(value, LISTS):
         return [each(function, *items) for items in zip(value, *others, strict=True)]
     return None if value is None else function(value, *others)
 
@@ -89,6 +90,18 @@ def with_leaves(value: Any, new: Sequence[Any]) -> Any:
     """`value`, with others in place of its `leaves`."""
     items = iter(new)
     return each(lambda _: next(items), value)
+
+
+def converted(op: Op, function: Callable[[Any], Any], arrays: Sequence[Any]) -> list[Any]:
+    """Inputs as a caller gave them, in which a list may be one array, with each array converted."""
+
+    def one(value: Any, is_list: bool) -> Any:
+        if is_list:
+            return list(map(function, value if isinstance(value, LISTS) else [value]))
+        return function(value)
+
+    pairs = zip(op.inputs, arrays, strict=True)
+    return [None if value is None else one(value, spec.is_list) for spec, value in pairs]
 
 
 def outputs_of(op: Op, result: Any) -> list[Any]:

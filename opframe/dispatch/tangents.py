@@ -139,12 +139,12 @@ class DifferentiableCall(RecordedCall):
             units = (1, 1j) if self.shape_only(zero).dtype.kind == "c" else (1,)
 
             def element(place: Any) -> list[Any]:
-                hot, total = xp.astype(xp.reshape(places == place, zero.shape), zero.dtype), 0
+                hot, parts = xp.astype(xp.reshape(places == place, zero.shape), zero.dtype), []
                 for unit in units:
                     grads = pulled(*zeros[:number], unit * hot, *zeros[number + 1 :])
                     terms = each(lambda g, t: xp.real(xp.sum(xp.conj(g) * t)), grads, given)
-                    total = total + unit * sum(terms)
-                return [xp.astype(total, zero.dtype)]
+                    parts.append(unit * sum(terms))
+                return [xp.astype(sum(parts), zero.dtype)]
 
             return xp.reshape(xp.loop(element, [places])[0], zero.shape) if sizes[number] else zero
 

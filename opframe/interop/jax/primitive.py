@@ -17,8 +17,9 @@ from ...core.errors import as_op_error
 from ...core.library import wrap
 from ...core.tensor import ShapeOnlyTensor
 from ...dispatch.executor import execute
-from ...dispatch.inputs import LISTS, check_inputs
+from ...dispatch.inputs import check_inputs
 from ...dispatch.namespace import (
+    converted,
     each,
     has_unknown_size,
     leaves,
@@ -29,7 +30,7 @@ from ...dispatch.namespace import (
     size_advice,
     with_leaves,
 )
-from ...dispatch.plan import dispatch_dtype
+from ...dispatch.plan import dispatch_dtype, sizes
 from ...registry.op import Op
 from .callback import Callback
 from .sharded import ShardedCall, summed
@@ -102,14 +103,10 @@ def prepared(
     op: Op, arrays: Sequence[Any], attrs: Any, wide: frozenset[str] = frozenset()
 ) -> tuple[Call, list[Any]]:
     """A checked call, and its flat inputs as JAX's arrays."""
-    inputs = []
-    for spec, value in zip(op.inputs, arrays, strict=True):
-        if value is not None and spec.is_list:
-            inputs.append([as_array(x) for x in (value if isinstance(value, LISTS) else [value])])
-        else:
-            inputs.append(None if value is None else as_array(value))
+    inputs = converted(op, as_array, arrays)
+    for spec, value in zip(op.inputs, inputs, strict=True):
         # With x64 off, an input that must be 64-bit can only come as its 32-bit form.
-        for dtype in {x.dtype for x in leaves(inputs[-1])} - spec.dtypes:
+        for dtype in {x.dtype for x in leaves(value)} - spec.dtypes:
             if WIDE.get(dtype) in spec.dtypes and narrow(WIDE[dtype]) == dtype:
                 wide |= {spec.name}
     flat, tree = jax.tree.flatten(inputs)
@@ -169,7 +166,7 @@ def compiled(backend: str) -> Callable[..., list[Any]]:
     def lowered(*arrays: Any, call: Call) -> list[Any]:
         op, inputs, metas = call.op, call.outlines(arrays), call.metas(arrays)
         op.find_kernel(backend, dispatch_dtype(op, inputs, call.attrs, metas))
-        outputs = each(lambda meta: outline(map(int, meta.shape), meta.dtype), metas)
+        outputs = each(lambda meta: outline(sizes(meta.shape), meta.dtype), metas)
         callback = Callback(op, inputs, call.attrs, outputs)
         types = [jax.ShapeDtypeStruct(y.shape, y.dtype) for y in leaves(outputs)]
 

@@ -86,7 +86,7 @@ class OpframeTransformed(Opframe):
         remember(ctx, arguments[0], arguments[1:], outputs)
 
     @staticmethod
-    def vmap(info: Any, axes: tuple[Any, ...], call: TorchCall, *inputs: Any) -> Any:
+    def vmap(info: Any, axes: Any, call: TorchCall, *inputs: Any) -> Any:
         op, arrays, axes = call.op, call.nested(inputs), call.nested(axes[1:])
         try:
             batch = BatchedCall(TorchNamespace(op), arrays, axes, call.attrs, info.batch_size)

@@ -14,7 +14,7 @@ from ...core.first_use import imported, setting_up
 from ...core.library import LIBRARY_OF
 from ...core.tensor import ShapeOnlyTensor, Tensor
 from ...dispatch import executor
-from ...dispatch.inputs import LISTS
+from ...dispatch.namespace import converted
 from ...registry import table
 from ...registry.lookup import all_ops
 from ...registry.op import Op
@@ -144,16 +144,6 @@ def as_tensor(array: Any) -> Any:
     return torch.from_dlpack(to_tensor(array).__dlpack__(copy=True))
 
 
-def tensor_inputs(op: Op, arrays: Sequence[Any]) -> list[Any]:
-    inputs = []
-    for spec, value in zip(op.inputs, arrays, strict=True):
-        if value is not None and spec.is_list:
-            inputs.append(list(map(as_tensor, value if isinstance(value, LISTS) else [value])))
-        else:
-            inputs.append(None if value is None else as_tensor(value))
-    return inputs
-
-
 def invoke(op: Op, inputs: list[Any], attrs: dict[str, Any]) -> Any:
     operator = OPERATORS.get(operator_name(op))
     if operator is None:
@@ -176,7 +166,7 @@ def needs_no_operator(tensors: list[Any]) -> bool:
 
 def call(op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
     """Run an op on bound arguments, through the dispatcher."""
-    inputs = tensor_inputs(op, arrays)
+    inputs = converted(op, as_tensor, arrays)
     if is_distributed(tensors_in(inputs)):
         return imported("opframe.interop.torch.distributed").run(op, inputs, attrs, call)
     if operator_name(op) not in OPERATORS and needs_no_operator(tensors_in(inputs)):

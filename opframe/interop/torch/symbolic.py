@@ -6,7 +6,7 @@ import torch
 
 from ...core.errors import as_op_error
 from ...dispatch.executor import find_for_call
-from ...dispatch.namespace import leaves
+from ...dispatch.namespace import converted, leaves
 from ...registry.arguments import Redirect
 from . import fake, operators
 from .tracing import by_name
@@ -24,7 +24,8 @@ def record(run: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         attributes = [value for key, value in given.items() if key not in op.entry.inputs]
         if out is None and not proxies(attributes) and not given.get(op.tuple_if or ""):
             arrays, attrs = fake.bind(op, given)
-            return named(op, operators.invoke(op, operators.tensor_inputs(op, arrays), attrs))
+            inputs = converted(op, operators.as_tensor, arrays)
+            return named(op, operators.invoke(op, inputs, attrs))
     except Redirect:
         pass
     except Exception as error:

@@ -69,12 +69,15 @@ class Trial:
     ) -> None:
         self.rng = rng
         self.call, self.op, self.backend, self.tolerance = call, call.op, backend, tolerance
-        self.inputs = list(call.inputs.values())
+        self.inputs, self.attrs = (
+            list(call.inputs.values()),
+            call.op.schema.share([call.attrs[name] for name in call.op.attr_names]),
+        )
         self.arrays, self.metas = leaves(self.inputs), list(call.metas())
         self.names = [name for name, value in call.inputs.items() for _ in leaves(value)]
 
     def function(self, *arrays: Any) -> list[Any]:
-        result = executor.execute(self.op, with_leaves(self.inputs, arrays), self.call.attrs)
+        result = executor.execute(self.op, with_leaves(self.inputs, arrays), self.attrs)
         return leaves(outputs_of(self.op, result))
 
     def plain(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
