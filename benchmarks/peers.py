@@ -35,7 +35,7 @@ def adopt_jax(jnp: Any, x: Any) -> Any:
     import jax
 
     jax.config.update("jax_enable_x64", True)  # or int64 inputs would be narrowed
-    return jnp.from_dlpack(x)
+    return jnp.asarray(x) if isinstance(x, np.ndarray) else jnp.from_dlpack(x)
 
 
 def adopt_paddle(paddle: Any, x: np.ndarray) -> Any:

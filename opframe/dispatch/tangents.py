@@ -45,12 +45,17 @@ class DifferentiableCall(RecordedCall):
     """A `RecordedCall` in a library that has a `Namespace`. Lists here are flat, as its are."""
 
     namespace: ClassVar[type[Namespace]]
+    by_tangent = False
+
+    def note_results(self, outputs: Sequence[Any]) -> None:
+        """Keep the outputs' shapes, as `tangents` needs."""
+        self.results = each(self.shape_only, outputs)
 
     def save(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
-        self.results = [None if y is None else self.shape_only(y) for y in outputs]
-        self.by_tangent = self.backward_op is None and has_tangent(self.op)
-        if not self.by_tangent:
+        if self.backward_op is not None or not has_tangent(self.op):
             return super().save(inputs, outputs)
+        self.by_tangent = True
+        self.note_results(outputs)
         self.kept, self.saved_at = list(inputs), []
         for name, span in self.wiring.inputs.items():
             for i in positions(span):

@@ -126,8 +126,9 @@ class Op:
 
     def rule(self, part: str) -> Callable[..., Any] | None:
         """The op's "batch" or "tangent" function. Such a file may serve only some of a folder."""
-        module = self.folder.module(part) if self.folder else None
-        return getattr(module, self.name, None) if module else self.functions.get(part)
+        if self.folder and part not in self.functions:
+            self.functions[part] = getattr(self.folder.module(part), self.name, None)
+        return self.functions.get(part)
 
     def meta_function(self, name: str) -> Callable[..., Any]:
         """Another function of the op's `meta.py`, which its entry names."""

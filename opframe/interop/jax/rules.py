@@ -85,6 +85,7 @@ class JaxCall(DifferentiableCall):
         outputs = self.wire(result_of(op, with_leaves(metas, results)))
         # The inputs that have a tangent, and None for the others.
         self.moving = each(self.shape_only, with_leaves(inputs, tangents))
+        self.note_results(outputs)
         return self.save(inputs, outputs)
 
     def forwards(self, saved: Sequence[Any], tangents: Sequence[Any]) -> list[Any]:

@@ -16,7 +16,7 @@ from ...core.library import ArrayLibrary, RawArrays, if_aligned
 from ...core.memory import contiguous_strides
 from ...core.place import CPU, CUDAPlace, Place
 from ...core.tensor import Tensor, UniformList
-from .internals import TORCH, has_storage, in_any_autocast, in_profiler, may_be_watched
+from .internals import TORCH, has_storage, in_any_autocast, may_be_watched
 
 TO_TORCH = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
 FROM_TORCH = {theirs: ours for ours, theirs in TO_TORCH.items()}
@@ -24,7 +24,7 @@ FREED = "has had its storage freed or shrunk"
 # A tensor whose storage has been freed has its offset for an address, so one below this is suspect.
 LOW_ADDRESSES = 1 << 32
 IS_NESTED = attrgetter("is_nested")
-may_be_dual = TORCH.may_be_dual
+may_be_dual, may_be_dual_or_profiled = TORCH.may_be_dual, TORCH.may_be_dual_or_profiled
 stream_getter = functools.cache(TORCH.stream_getter)
 
 
@@ -150,7 +150,7 @@ class RawTorch(RawArrays):
                         return False
             except AttributeError:
                 return False
-            if not check(*others) or may_be_dual() or in_profiler():
+            if not check(*others) or may_be_dual_or_profiled():
                 return False
             if any_shape:
                 for other in others:

@@ -50,6 +50,7 @@ def remember(ctx: Any, call: TorchCall, inputs: Any, outputs: Any) -> None:
     saved = call.save(inputs, outputs)
     ctx.save_for_backward(*saved)
     if may_be_dual():
+        call.note_results(outputs)
         ctx.save_for_forward(*saved)
 
 

@@ -50,6 +50,10 @@ class Public:
         """Whether forward-mode autograd may be in use."""
         return True
 
+    def may_be_dual_or_profiled(self) -> bool:
+        """What a guard cannot tell."""
+        return True
+
     def apply_of(self, function: Any) -> Callable[..., Any]:
         """The `apply` of an `autograd.Function` that does not support `torch.func`."""
         return function.apply
@@ -109,6 +113,9 @@ class Private(Public):
 
     def may_be_dual(self) -> bool:
         return forward_ad._current_level >= 0
+
+    def may_be_dual_or_profiled(self) -> bool:
+        return forward_ad._current_level >= 0 or profiler._is_profiler_enabled
 
     def apply_of(self, function: Any) -> Callable[..., Any]:
         return super(torch.autograd.Function, function).apply  # type: ignore[misc]

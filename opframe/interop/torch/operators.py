@@ -93,12 +93,13 @@ class Operator:
 
     def autograd(self, keys: Any, *args: Any) -> Any:
         tensors = tensors_in(args)
+        tracked = any(map(LIBRARY.needs_gradient, tensors))
+        rest, only_kernel = AFTER_AUTOGRAD.get(keys.raw_repr()) or after_autograd(keys)
+        if only_kernel and not tracked:  # Going back through the dispatcher would double the cost.
+            return self.kernel(*args)
         if is_distributed(tensors):
             return call(self.op, *self.bind(args))
-        if not any(map(LIBRARY.needs_gradient, tensors)):
-            rest, only_kernel = AFTER_AUTOGRAD.get(keys.raw_repr()) or after_autograd(keys)
-            if only_kernel:  # Going back through the dispatcher would double the cost.
-                return self.kernel(*args)
+        if not tracked:
             with TORCH.below_autograd():
                 return self.overload.redispatch(rest, *args)
         arrays, attrs = self.bind(args)
