@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.autograd import forward_ad
 
 from ...core.dtypes import DTYPES
 from ...core.errors import OpValueError
@@ -16,7 +15,7 @@ from ...core.library import ArrayLibrary, RawArrays, if_aligned
 from ...core.memory import contiguous_strides
 from ...core.place import CPU, CUDAPlace, Place
 from ...core.tensor import Tensor, UniformList
-from .internals import TORCH, has_storage, in_any_autocast, may_be_watched
+from .internals import TORCH, has_storage, in_any_autocast, is_dual, may_be_watched
 
 TO_TORCH = {dtype: getattr(torch, name) for name, dtype in DTYPES.items()}
 FROM_TORCH = {theirs: ours for ours, theirs in TO_TORCH.items()}
@@ -113,7 +112,7 @@ class Torch(ArrayLibrary):
     def needs_gradient(self, array: Any) -> bool:
         if array.requires_grad and torch.is_grad_enabled():
             return True
-        return may_be_dual() and forward_ad.unpack_dual(array).tangent is not None
+        return may_be_dual() and is_dual(array)
 
     def differentiate(self, op: Any, arrays: Sequence[Any], attrs: Any, replay: Any = None) -> Any:
         autograd = imported("opframe.interop.torch.autograd")

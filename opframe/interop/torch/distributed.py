@@ -58,7 +58,8 @@ def run(op: Op, inputs: list[Any], attrs: Any, call: Callable[..., Any]) -> Any:
     def local(x: Any, *places: Any) -> Any:
         pairs = zip(places, shared_work, strict=True)
         grads = [PARTIAL_SUM if place == WHOLE and shared else place for place, shared in pairs]
-        x = x.redistribute(placements=list(map(as_placement, places)))
+        wanted = tuple(map(as_placement, places))
+        x = x if x.placements == wanted else x.redistribute(placements=wanted)
         return x.to_local(grad_placements=list(map(as_placement, grads)))
 
     def distributed(meta: Any, y: Any, *places: Any) -> Any:

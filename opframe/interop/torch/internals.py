@@ -170,6 +170,12 @@ def in_dispatch_mode() -> bool:
     return early or torch._C._len_torch_dispatch_stack() > 0
 
 
+def is_dual(tensor: Any) -> bool:
+    """Whether a tensor has a tangent. Below autograd none has, and it is an error to ask."""
+    below = torch._C._dispatch_tls_is_dispatch_key_excluded(torch.DispatchKey.AutogradFunctionality)
+    return not below and forward_ad.unpack_dual(tensor).tangent is not None
+
+
 def has_storage(tensor: Any) -> bool:
     """The tensors of `torch.func`, and the batches of `torch.autograd`, have none."""
     return torch._C._has_storage(tensor)

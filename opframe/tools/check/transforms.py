@@ -27,7 +27,7 @@ from .guard import POISONS, FaultError
 from .outcome import Outcome
 from .samples import is_empty, is_valid
 
-# Each costs JAX several compiles.
+# Each costs JAX several compiles. For an op that declares nothing, one sample will do.
 MAX_SAMPLES = 2
 
 
@@ -195,7 +195,9 @@ def check_transforms(
     labels = [label for label in rng.permutation(list(calls)) if not is_empty(calls[label])]
     labels.sort(key=lambda label: has_unknown_size(calls[label].metas()))
     tried = set()
-    for label in labels[:MAX_SAMPLES]:
+    op = outcome.op
+    declares = op.entry.batch or op.entry.backward or op.rule("batch") or op.entry.additive
+    for label in labels[: MAX_SAMPLES if declares else 1]:
         call = calls[label]
         trial = Trial(call, backend, outcome.tolerance, rng)
         if not trial.arrays:

@@ -56,6 +56,8 @@ def compare(mesh, expected):
 
     terms = DTensor.from_local(X / 2, mesh, [SUM, R])
     torch.testing.assert_close(run("topk", terms, 2).out.full_tensor(), X.topk(2).values)
+    with torch.autocast("cpu"):
+        assert run("add_n", [whole(X.bfloat16()), whole(X.float())]).dtype == torch.float32
     with torch.inference_mode():
         counts = run("number_count", distribute_tensor(BINS, mesh, [S0, S1]), 4)
         assert counts.full_tensor().tolist() == BINS.flatten().bincount().tolist()

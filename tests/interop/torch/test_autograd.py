@@ -98,7 +98,7 @@ def test_a_call_that_needs_no_gradient_makes_no_node(monkeypatch):
 
 def test_a_missing_gradient_is_an_error_when_it_is_asked_for(user_ops):
     x = leaf([1, 2])
-    (second,) = torch.autograd.grad(opframe.run("exp", x) ** 2, x, create_graph=True)
+    (second,) = torch.autograd.grad(opframe.run("exp", x).sum() ** 2, x, create_graph=True)
     for message, result in {
         "histogram: .* for weight, but the op has no": opframe.run("histogram", x.detach(), x),
         "scale: .* for scale, but scale_grad gives none": opframe.run("scale", x, x)[0][0],

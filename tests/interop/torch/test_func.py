@@ -52,6 +52,7 @@ def test_values_and_two_derivatives_are_those_of_plain_torch(backend, name):
 
 
 @both_routes
+@pytest.mark.filterwarnings("ignore:Attempted to insert a get_attr")
 def test_each_transform_on_a_sum_of_squares(call):
     def squares(x):
         return call("repeat_interleave", x, 3).square().sum()
@@ -62,6 +63,7 @@ def test_each_transform_on_a_sum_of_squares(call):
     assert_close(func.vjp(squares, x)[1](torch.tensor(1.0)), (gradient,))
     assert func.jvp(squares, (x,), (torch.ones(2),)) == (15, -6)
     assert func.vmap(squares)(torch.stack([x, 2 * x])).tolist() == [15, 60]
+    assert func.linearize(squares, x)[1](torch.ones(2)) == -6
     assert func.functionalize(squares)(x) == 15
 
 
