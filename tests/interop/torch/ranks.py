@@ -39,6 +39,11 @@ def value_and_gradient(function, x, whole, gathered=lambda y: y):
     return result, [value, gathered(torch.autograd.grad(value.sin().sum(), x)[0])]
 
 
+def full(x):
+    """torch 2.7 cannot go backward through a `full_tensor` that moves nothing."""
+    return x.to_local() if x.placements == (R, R) else x.full_tensor()
+
+
 def compare(mesh, expected):
     def whole(tensor):
         return DTensor.from_local(tensor, mesh, [R, R])
@@ -46,7 +51,7 @@ def compare(mesh, expected):
     for (function, outcome), wanted in zip(CASES, expected, strict=True):
         for placements in [(R, S0), (S0, S1), (S1, S1)]:
             x = distribute_tensor(X, mesh, placements)
-            result, found = value_and_gradient(function, x, whole, DTensor.full_tensor)
+            result, found = value_and_gradient(function, x, whole, full)
             torch.testing.assert_close(found, wanted)
             assert result.placements == tuple(outcome.get(one, R) for one in placements)
             if R not in result.placements:
