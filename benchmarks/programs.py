@@ -123,12 +123,26 @@ def confusion_matrix(small: bool) -> Program:
     return Program(step)
 
 
+def small_calls(small: bool) -> Program:
+    """The worst case: a loop of nothing but calls that are too small to take."""
+    x, ids = torch.randn(32, 10), torch.randint(32, (32,))
+
+    def step() -> torch.Tensor:
+        for _ in range(10 if small else 10_000):
+            total = torch.zeros_like(ids).index_add_(0, ids, x.topk(3).indices[:, 0])
+            counts = total.bincount()
+        return counts
+
+    return Program(step, warm_up_steps=0)
+
+
 PROGRAMS: dict[str, Callable[[bool], Program]] = {
     "sampling": sampling,
     "moe-training": moe_training,
     "gcn-training": partial(graph_training, "GCN"),
     "gat-training": partial(graph_training, "GAT"),
     "confusion-matrix": confusion_matrix,
+    "small-calls": small_calls,
 }
 
 

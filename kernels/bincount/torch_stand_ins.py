@@ -5,7 +5,11 @@ from torch import Tensor
 
 import opframe
 
-from ..common.torch_rules import INTEGERS, REALS, Saving, by_size, require, require_dtype
+from ..common.torch_rules import INTEGERS, REALS, Saving, require, require_dtype
+
+CPU, CUDA = Saving(-400, 500), Saving(-30, 10)
+# On the CPU we gain only with this many ids to a bin. A few ids show how many bins there are.
+MIN_IDS_PER_BIN, SAMPLES = 8, 251
 
 
 def bincount(op: Any, x: Tensor, weights: Tensor | None, minlength: int) -> Tensor:
@@ -20,6 +24,13 @@ def bincount(op: Any, x: Tensor, weights: Tensor | None, minlength: int) -> Tens
     return op(x, weights, minlength)
 
 
-STAND_INS = [
-    opframe.StandIn("aten::bincount", bincount, by_size(Saving(-200, 400), Saving(-20, 10)))
-]
+def saving(x: Tensor, weights: Tensor | None, minlength: int) -> float:
+    if x.is_cuda:
+        return CUDA(x.numel())
+    if (gain := CPU(x.numel())) <= 0:
+        return gain
+    bins = max(minlength, int(x[:: x.numel() // SAMPLES].max()))
+    return gain if bins * MIN_IDS_PER_BIN <= x.numel() else 0
+
+
+STAND_INS = [opframe.StandIn("aten::bincount", bincount, saving)]

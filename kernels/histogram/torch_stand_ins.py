@@ -34,6 +34,6 @@ def histc(op: Any, x: Tensor, bins: int, low: float, high: float) -> Tensor:
 
 STAND_INS = [
     opframe.StandIn(
-        ["aten::histc", "aten::histc.out"], histc, by_size(Saving(-130, 10_000), Saving(-25, 6))
+        ["aten::histc", "aten::histc.out"], histc, by_size(Saving(-130, 10_000), Saving(-40, 6))
     )
 ]

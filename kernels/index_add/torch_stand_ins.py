@@ -13,6 +13,7 @@ from ..common.torch_rules import (
     check_range,
     require,
     require_dtype,
+    row_length,
 )
 from ..common.torch_scatter import as_slices, is_expanded
 
@@ -73,17 +74,30 @@ def scatter_add_(op: Any, x: Tensor, dim: int, index: Tensor, src: Tensor) -> No
         x.copy_(slices.view(x.shape))
 
 
-CPU, CUDA, REPEATABLE = Saving(-80, 300), Saving(-100, 3), Saving(20, 20)
+# We gain on slices of at least this many elements, and on the CPU only if they are not halves.
+MIN_WIDTH, CPU = 16, Saving(-1000, 450)
+# On a GPU torch sorts to be repeatable, and otherwise adds atomically. That is quick unless many
+# single values meet, and only a small target makes that certain.
+REPEATABLE, WIDE, CROWDED = Saving(60, 10), Saving(-110, 6), Saving(-130, 60)
+MAX_CROWDED_TARGET = 1000
 
 
 def saving(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any = 1) -> float:
+    size = source.numel()
     if not x.is_cuda:
-        return CPU(source.numel())
-    return (REPEATABLE if torch.are_deterministic_algorithms_enabled() else CUDA)(source.numel())
+        wide = size >= MIN_WIDTH * row_length(source, dim)
+        return CPU(size) if wide and x.element_size() >= 4 else 0
+    if torch.are_deterministic_algorithms_enabled():
+        return REPEATABLE(size)
+    if x.numel() <= MAX_CROWDED_TARGET and size == row_length(source, dim):
+        return CROWDED(size)
+    # This leaves a `scatter_add`, whose index is as large as its source: torch's is as quick.
+    return WIDE(size) if size >= MIN_WIDTH * index.numel() else 0
 
 
 def saving_on_scatter(x: Tensor, dim: int, index: Tensor, src: Tensor) -> float:
-    return saving(x, dim, index, src) if is_expanded(x, dim, index) else 0
+    gain = saving(x, dim, index, src)
+    return gain if gain > 0 and is_expanded(x, dim, index) else 0
 
 
 STAND_INS = [

@@ -14,7 +14,7 @@ def masked_select(op: Any, x: Tensor, mask: Tensor) -> Tensor:
     return op(x, mask)
 
 
-saving = by_size(Saving(-80, 2000), Saving(5, 4))
+saving = by_size(Saving(-80, 2000), Saving(-20, 2.5))
 STAND_INS = [
     opframe.StandIn(["aten::masked_select", "aten::masked_select.out"], masked_select, saving)
 ]

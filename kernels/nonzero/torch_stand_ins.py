@@ -21,6 +21,6 @@ def nonzero(op: Any, x: Tensor) -> Tensor:
 
 STAND_INS = [
     opframe.StandIn(
-        ["aten::nonzero", "aten::nonzero.out"], nonzero, by_size(Saving(-80, 500), Saving(-5, 2))
+        ["aten::nonzero", "aten::nonzero.out"], nonzero, by_size(Saving(-110, 800), Saving(-25, 2))
     )
 ]

@@ -12,7 +12,7 @@ import opframe
 
 from ..common.torch_rules import Saving, by_size, is_tracked, require, require_dtype
 
-SCALAR_TYPES = {torch.float32: np.float32, torch.float64: np.float64}
+SCALAR_TYPES: dict[Any, Any] = {torch.float32: np.float32, torch.float64: np.float64}
 # The rank that each interpolation reads. One between two elements is a linear mix of them.
 RANKS: dict[str, Any] = {
     "linear": float,

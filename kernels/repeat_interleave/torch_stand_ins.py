@@ -7,7 +7,7 @@ import opframe
 
 from ..common.torch_rules import MOVABLE, Saving, as_bits, is_tracked, require, require_dtype
 
-CPU, CUDA = Saving(-60, 300), Saving(-15, 1)
+CPU, CUDA = Saving(-90, 800), Saving(-12, 1)
 
 
 def repeat_interleave(
@@ -24,7 +24,11 @@ def repeat_interleave(
 
 
 def saving(x: Tensor, repeats: int, dim: int | None, output_size: int | None) -> float:
-    return 0 if is_tracked(x) else (CUDA if x.is_cuda else CPU)(x.numel() * repeats)
+    if x.is_cuda:
+        gain = CUDA(x.numel() * repeats)
+    else:  # torch copies whole rows as quickly.
+        gain = CPU(x.numel() * repeats) if dim in (None, -1, x.ndim - 1) else 0
+    return 0 if gain > 0 and is_tracked(x) else gain
 
 
 STAND_INS = [opframe.StandIn("aten::repeat_interleave.self_int", repeat_interleave, saving)]

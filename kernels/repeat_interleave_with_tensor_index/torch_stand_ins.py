@@ -16,9 +16,11 @@ from ..common.torch_rules import (
     require_dtype,
 )
 
-CPU, CUDA = Saving(-80, 2000), Saving(10, 50)
+CPU, CUDA = Saving(-130, 5000), Saving(-25, 60)
 # On a GPU, with `output_size`: torch then waits for nothing, and we check the counts apart.
-CUDA_OF_KNOWN_SIZE = Saving(-70, 50)
+CUDA_OF_KNOWN_SIZE = Saving(-110, 70)
+# On a GPU, for each element of the input.
+CUDA_COPY = Saving(0, 12)
 
 
 def expand(op: Any, x: Tensor, repeats: Tensor, dim: int, output_size: int | None) -> Tensor:
@@ -55,7 +57,8 @@ def saving_on_positions(repeats: Tensor, output_size: int | None) -> float:
 
 
 def saving(x: Tensor, repeats: Tensor, dim: int | None, output_size: int | None) -> float:
-    return saving_on_positions(repeats, output_size)
+    gain = saving_on_positions(repeats, output_size)
+    return gain + CUDA_COPY(x.numel()) if x.is_cuda and not is_tracked(x) else gain
 
 
 STAND_INS = [

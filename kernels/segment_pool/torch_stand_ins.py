@@ -5,7 +5,7 @@ from torch import Tensor
 
 import opframe
 
-from ..common.torch_rules import ORDERED, REALS, Saving, require, require_dtype
+from ..common.torch_rules import ORDERED, REALS, Saving, require, require_dtype, row_length
 from ..common.torch_scatter import as_slices, is_expanded
 
 # By torch's name: our pool, and what joins its result to the input.
@@ -42,13 +42,20 @@ def scatter_reduce_(op: Any, x: Tensor, *rest: Any) -> None:
     x.copy_(scatter_reduce(op, x, *rest))
 
 
-CPU, CUDA = Saving(-150, 0), Saving(-150, 10)
+# On a GPU, for single values and for slices. On the CPU torch is as quick.
+NARROW, WIDE = Saving(-100, 14), Saving(-130, 4.5)
 
 
 def saving(
     x: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, include_self: bool
 ) -> float:
-    return (CUDA if x.is_cuda else CPU)(index.numel()) if is_expanded(x, dim, index) else 0
+    if not x.is_cuda:
+        return 0
+    if reduce not in ("amax", "amin"):  # Sums are atomic adds, unless they must be repeatable.
+        repeatable = torch.are_deterministic_algorithms_enabled() and is_expanded(x, dim, index)
+        return NARROW(index.numel()) if repeatable else 0
+    gain = (NARROW if index.numel() == row_length(index, dim) else WIDE)(index.numel())
+    return gain if gain > 0 and is_expanded(x, dim, index) else 0
 
 
 STAND_INS = [

@@ -6,7 +6,7 @@ import opframe
 
 from ..common.torch_rules import REALS, Saving, require, require_dtype, row_length
 
-CPU, CUDA = Saving(-100, 900), Saving(-12, 22)
+CPU, CUDA = Saving(-130, 900), Saving(-12, 22)
 # torch takes more passes over long rows, however few they are.
 CUDA_LONG_ROW = Saving(0, 500)
 

@@ -29,7 +29,20 @@ def of_slices(op: Any, x: Tensor, dim: int, sorted: bool, inverse: bool, counts:
     return as_torch(partial(find, op), x, dim, inverse, counts)
 
 
+CPU, CUDA, CUDA_WITH_INVERSE = Saving(-130, 20_000), Saving(-120, 40), Saving(-60, 60)
+saving_on_slices = by_size(Saving(-150, 300_000), Saving(-120, 300))
+
+
+def saving(x: Tensor, sorted: bool, inverse: bool, counts: bool) -> float:
+    if not x.is_cuda:
+        return CPU(x.numel())
+    if inverse:
+        return CUDA_WITH_INVERSE(x.numel())
+    # We gain where values repeat, as ids and labels do. torch is quicker if all are distinct.
+    return 0 if x.dtype in (torch.float32, torch.float64) else CUDA(x.numel())
+
+
 STAND_INS = [
-    opframe.StandIn("aten::_unique2", of_elements, by_size(Saving(-80, 20_000), Saving(10, 20))),
-    opframe.StandIn("aten::unique_dim", of_slices, by_size(Saving(-80, 200_000), Saving(10, 200))),
+    opframe.StandIn("aten::_unique2", of_elements, saving),
+    opframe.StandIn("aten::unique_dim", of_slices, saving_on_slices),
 ]

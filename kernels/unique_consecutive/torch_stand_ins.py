@@ -16,6 +16,6 @@ def unique_consecutive(op: Any, x: Tensor, inverse: bool, counts: bool, dim: int
 
 STAND_INS = [
     opframe.StandIn(
-        "aten::unique_consecutive", unique_consecutive, by_size(Saving(-80, 300), Saving(-10, 10))
+        "aten::unique_consecutive", unique_consecutive, by_size(Saving(-120, 2500), Saving(-45, 1))
     )
 ]

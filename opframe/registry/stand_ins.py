@@ -43,7 +43,7 @@ class StandIn:
 
 
 def checked(declared: Any, where: str) -> list[StandIn]:
-    items = list(declared) if isinstance(declared, Iterable) else [None]
+    items: list[Any] = list(declared) if isinstance(declared, Iterable) else [None]
     if not all(isinstance(item, StandIn) for item in items):
         raise RegistryError(f"{where} must be a list of opframe.StandIn, got {declared!r}")
     return items

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ....core.errors import OpError
+from ....core.errors import CompileError, OpError
 from ....registry.op import Op
 from ....registry.stand_ins import StandIn
 from ..internals import TORCH
@@ -61,6 +61,8 @@ class Kernel:
             a.name: a.default_value for a in arguments if a.kwarg_only and not a.is_out
         }
         self.first_errors: dict[type, str] = {}
+        # Each try would take as long as a compile does.
+        self.does_not_compile = False
 
     def call(self, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         rest, dense = ROUTES.get(keys.raw_repr()) or route(keys)
@@ -91,6 +93,8 @@ class Kernel:
             THREAD.leaving = outer
 
     def take(self, values: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.does_not_compile and values[0].is_cuda:
+            raise NotImplementedError(self.first_errors[CompileError])
         # Autograd has seen the call already, and must not see the op.
         detach_all = not self.composite and (self.in_place or TORCH.may_be_dual())
         arguments = list(values)
@@ -117,4 +121,6 @@ class Kernel:
         if isinstance(error, NotImplementedError):
             return text or "the stand-in gave no reason"
         text = text if isinstance(error, OpError) else f"{type(error).__name__}: {text}"
-        return self.first_errors.setdefault(type(error), f"an error, the first being: {text}")
+        reason = self.first_errors.setdefault(type(error), f"an error, the first being: {text}")
+        self.does_not_compile |= type(error) is CompileError
+        return reason

@@ -19,8 +19,8 @@ from .report import OPEN
 LEFT_COST = 10
 # The same, if its stand-in began and gave up.
 FAILED_COST = 50
-# The µs that an operator may lose, net of what its taken calls save, in `PERIOD` seconds: 0.25%.
-ALLOWANCE, PERIOD = 2500, 1.0
+# The µs that an operator may lose, net of what its taken calls save, in `PERIOD` seconds: 0.15%.
+ALLOWANCE, PERIOD = 1500, 1.0
 FIRST_PAUSE = 1.0
 
 # Seconds for a thread that is on its way into one of our kernels to get there.

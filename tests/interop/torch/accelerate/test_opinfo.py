@@ -162,6 +162,8 @@ def test_gradients_pass_torchs_checks(name, device):
     with accelerate(always=True) as report:
         for sample in info.sample_inputs(device, torch.float64, requires_grad=True):
             given = [sample.input, *sample.args]
+            if name == "quantile" and torch.is_tensor(given[1]):  # Or else the call is left.
+                given[1] = given[1].detach()
             inputs = [value for value in given if torch.is_tensor(value) and value.requires_grad]
 
             def function(*tensors, given=given, inputs=inputs, sample=sample):

@@ -140,6 +140,25 @@ def test_a_users_op_stands_in_under_torchs_autograd(scratch_registry):
     assert "1 left: it is not a plain vector" in str(report)
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("device", ["cuda"])
+def test_a_kernel_that_does_not_compile_is_tried_once(scratch_registry, tmp_path, device):
+    (tmp_path / "broken.cu").write_text("__global__ void broken(float* x) { x[0] = nothing; }")
+    kernel, tries = opframe.CudaKernel(tmp_path / "broken.cu", "broken"), []
+    define_running_sum(opframe.StandIn("aten::cumsum", cumsum))
+
+    @opframe.register_kernel("running_sum", "cuda", ["float32"])
+    def launch(ctx, x):
+        tries.append(x.shape)
+        ctx.launch(kernel, 1, 1, x)
+
+    with accelerate() as report:
+        for place in (device, device, "cpu"):
+            assert TINY.to(place).cumsum(0).tolist() == [3, 4, 7]
+    assert (len(tries), report.taken.total()) == (1, 1)
+    assert "2 left: an error" in str(report) and "does not compile" in str(report)
+
+
 def test_a_folders_stand_in_wins_over_a_built_in_one(scratch_registry, tmp_path):
     files = {
         "registry.yaml": "format: 1\nops:\n  first: {inputs: {x: {}}, outputs: {out: {}}}",
