@@ -23,7 +23,8 @@ MAX_EXPERTS = (64, 256, 1024, 2048)
 # A small team takes fewer instructions for a token but longer, so whole warps must be too many.
 MIN_THREADS_PER_SM = 1024
 # More rounds take longer than the shared top-k does, with a launch on each side of it.
-MAX_ROUNDS = 128
+# A whole block's round takes barriers.
+MAX_ROUNDS, MAX_BLOCK_ROUNDS = 128, 16
 # What every GPU gives a block, less what the kernel's reductions take.
 MAX_SHARED_BYTES = 47 << 10
 # Many more blocks than are resident, so that the last to finish are short.
@@ -79,7 +80,8 @@ def moe_gate(
     )  # fmt: skip
     kernel = GATE[logits.dtype, lanes, bias is not None, (logits if bias is None else bias).dtype]
     common = kernel, blocks, threads, arguments, logits, bias, weights, ids, scratch
-    if k > MAX_ROUNDS:
+    by_top_k = k > (MAX_BLOCK_ROUNDS if lanes > 32 else MAX_ROUNDS)
+    if by_top_k:
         keys = ctx.empty(logits.shape, f"uint{8 * key_bytes}")
         ctx.launch(*common, keys, False, shared=shared)
         top_k(
@@ -92,7 +94,7 @@ def moe_gate(
             ctx.empty(ids.shape, keys.dtype),
             ids,
         )
-    ctx.launch(*common, None, k > MAX_ROUNDS, shared=shared)
+    ctx.launch(*common, None, by_top_k, shared=shared)
     return weights, ids
 
 

@@ -96,8 +96,8 @@ def test_a_score_is_within_a_few_roundings_over_its_whole_range(backend):
         (60, 4),
         (65, 40),
         (384, 8),
-        (1101, 9),
-        (2049, 128),
+        (1101, 128),
+        (2049, 16),
         (300, 299),
     ],
 )

@@ -128,7 +128,8 @@ class Call:
             arguments["out"] = tuple(out)
         if not op.inputs:
             arguments["place"] = backend
-        results = executor.call(op.name, (), arguments)
+        # Given the op itself, it leaves an output whole that the caller would get as a tuple.
+        results = executor.call(op if op.tuple_if else op.name, (), arguments)
         return dict(zip(op.output_names, split(op, results, "kernel"), strict=True))
 
     def __str__(self) -> str:
