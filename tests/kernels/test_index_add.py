@@ -5,6 +5,7 @@ import pytest
 
 import opframe
 from opframe.kernels.common.dtypes import INTEGERS, SUMMABLE
+from opframe.kernels.common.sort import cuda as sort
 from tests.kernels.arrangements import ARRANGEMENTS
 from tests.support import assert_same, reference
 
@@ -104,6 +105,12 @@ def test_each_dtype(gpu_algorithm, dtype):
 @pytest.mark.parametrize("dtype", ["bfloat16", "int16"])
 def test_rows_of_narrow_dtypes(backend, dtype):
     backend.check("index_add", *inputs((50, 19), 0, some_ids("zipf", 700, 50), dtype), -3)
+
+
+def test_items_of_64_bits(cuda, monkeypatch):
+    """As for more than 2^32 rows or slots."""
+    monkeypatch.setattr(sort, "MAX_NARROW", 0)
+    cuda.check("index_add", *inputs((300, 600), 0, some_ids("zipf", 9000, 300)))
 
 
 def test_any_byte_but_zero_is_true(algorithm):
