@@ -47,18 +47,17 @@ def distinct(ctx: CUDAContext, x: Tensor, wanted: Wanted, bits: int | None = Non
         return from_items(ctx, x, wanted, sort_short(ctx, x, n), 0, 0, box)
     if n <= MAX_UNSURVEYED_FLOATS and x.dtype == FLOAT32:
         return from_items(ctx, x, wanted, sort_rows(ctx, x, 1, n).items, 0, 0, box)
-    tried = x.nbytes >= MIN_TRIED_BYTES
-    if groups := by_hashed_table(ctx, x, wanted, TRIAL_BITS, None, box) if tried else None:
-        return groups
 
-    found = survey(ctx, x, box)
+    found: Groups | Survey
+    if x.nbytes < MIN_TRIED_BYTES:
+        found = survey(ctx, x, box)
+    elif isinstance(found := by_hashed_table(ctx, x, wanted, TRIAL_BITS, None, box), Groups):
+        return found
     if suits_dense(ctx, x, wanted, found.high - found.low + 1):
         return by_dense_table(ctx, x, wanted, found.low, found.high, box)
     if table_bits := hashed_bits(ctx, x, wanted, found):
-        groups = by_hashed_table(ctx, x, wanted, table_bits, found, box)
-        if not groups:  # By a rare chance. The survey's notes were overwritten.
-            found = survey(ctx, x, box)
-    return groups or by_sorting(ctx, x, wanted, found, box)
+        found = by_hashed_table(ctx, x, wanted, table_bits, found, box)
+    return found if isinstance(found, Groups) else by_sorting(ctx, x, wanted, found, box)
 
 
 def suits_dense(ctx: CUDAContext, x: Tensor, wanted: Wanted, slots: int) -> bool:
@@ -69,8 +68,8 @@ def suits_dense(ctx: CUDAContext, x: Tensor, wanted: Wanted, slots: int) -> bool
 
 
 def hashed_bits(ctx: CUDAContext, x: Tensor, wanted: Wanted, found: Survey) -> int:
-    """The size of a hashed table that is at most half full, or 0 if a sort is quicker."""
-    bits = (2 * found.distinct).bit_length()
+    """The size of a hashed table with room to spare, or 0 if a sort is quicker."""
+    bits = (7 * found.distinct // 4).bit_length()
     if found.distinct <= MAX_COMPARED:
         return bits + 1
     repetitive = x.size >= max(MIN_HASHED, MIN_ELEMENTS_PER_KEY * found.distinct)

@@ -9,6 +9,7 @@ from ..common.compact.cuda import MARK_THREADS, TILE_THREADS, Marks, new_marks
 from ..common.sort.cuda import (
     BITS,
     FLOAT,
+    MAX_L2_SHARE,
     THREADS,
     WORDS,
     chunk_items,
@@ -26,9 +27,6 @@ WRITE_RUNS = opframe.CudaKernel("runs.cu", "write_runs", WORDS, WORDS, (False, T
 GROUP_IN_BLOCK = opframe.CudaKernel("short.cu", "group_in_block", WORDS)
 STAGE_RANKS = opframe.CudaKernel("runs.cu", "stage_ranks", WORDS, WORDS)
 WRITE_RANKS = opframe.CudaKernel("runs.cu", "write_ranks", WORDS)
-
-# Scattered writes are cheap while their target takes at most this share of the L2 cache.
-MAX_L2_SHARE = 0.5
 
 
 def in_one_block(ctx: CUDAContext, x: Tensor, wanted: Wanted, box: Any) -> Groups:
@@ -51,7 +49,7 @@ def in_one_block(ctx: CUDAContext, x: Tensor, wanted: Wanted, box: Any) -> Group
 def by_sorting(ctx: CUDAContext, x: Tensor, wanted: Wanted, found: Survey, box: Any) -> Groups:
     positions = wanted.firsts or wanted.inverse
     items = sort_range(ctx, x, x.size, found.low, found.high, positions, box)
-    return from_items(ctx, x, wanted, items, found.low, found.first_zero.ptr, box)
+    return from_items(ctx, x, wanted, items, found.low, found.totals.ptr, box)
 
 
 def from_items(

@@ -3,9 +3,11 @@
 #include "outputs.cuh"
 #include "table.cuh"
 
-template <typename Word>
-__global__ void __launch_bounds__(MARK_THREADS) mark_slots(Marks marks, const Word* __restrict__ counts) {
-  mark(marks, [=](int64_t slot) { return counts[slot]; }, [](Word count) { return count != 0; });
+// Marks the slots in use, by the keys of a hashed table or the counts of a dense one.
+template <typename Held, typename Word>
+__global__ void __launch_bounds__(MARK_THREADS)
+    mark_slots(Marks marks, const Held* __restrict__ slots, const Word* counts) {
+  mark(marks, [=](int64_t slot) { return slots[slot]; }, [](Held held) { return held != 0; }, *counts != 0);
 }
 
 template <typename Key>

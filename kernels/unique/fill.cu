@@ -6,19 +6,22 @@
 
 constexpr int ABSENT = -2, NO_ROOM = -1;
 
-// A key may lie in either of two slots, and never moves. As in the table, slot 0 is the key 0's.
+// The keys at the start of shared memory. One may lie in either of two slots, and never moves. As in
+// the table, slot 0 is the key 0's.
 template <typename Key>
 struct Cache {
-  Key* keys;
-  int bits;
   uint64_t seed;
   int* size;
+  int bits, most;  // it takes no more keys than `most`, give or take a few
+
+  __device__ Key* keys() const { return opframe::shared<Key>(); }
+  __device__ bool is_full() const { return *static_cast<volatile int*>(size) > most; }
 
   // The key's slot, or else ABSENT if it could take one and NO_ROOM if not. It has no branch.
   __device__ __forceinline__ int find(Key key) const {
     const uint32_t hash = hash_of(key, seed);
     const int first = hash >> (32 - bits), second = hash & ((1 << bits) - 1);
-    const Key in_first = keys[first], in_second = in_first == key ? key : keys[second];
+    const Key in_first = keys()[first], in_second = in_first == key ? key : keys()[second];
     const int missing = in_first == 0 || in_second == 0 ? ABSENT : NO_ROOM;
     return in_first == key ? first : in_second == key ? second : missing;
   }
@@ -30,10 +33,12 @@ __device__ __noinline__ int take(Cache<Key> cache, Key key) {
   const uint32_t hash = hash_of(key, cache.seed);
   for (int choice = 0; choice < 2; ++choice) {
     const int slot = choice ? hash & ((1 << cache.bits) - 1) : hash >> (32 - cache.bits);
-    if (slot == 0) continue;
-    const Key held = atomicCAS(opframe::shared<Key>() + slot, Key(0), key);
-    if (held == 0) atomicAdd(cache.size, 1);
-    if (held == 0 || held == key) return slot;
+    Key held = static_cast<volatile Key*>(cache.keys())[slot];
+    if (held == 0 && slot != 0 && !cache.is_full()) {
+      held = atomicCAS(cache.keys() + slot, Key(0), key);
+      if (held == 0) held = key, atomicAdd(cache.size, 1);
+    }
+    if (held == key) return slot;
   }
   return NO_ROOM;
 }
@@ -59,7 +64,7 @@ __device__ __forceinline__ bool enter(const Table<Key, Word>& table, const Key (
     }
   } else if (!table.keys) {
 #pragma unroll
-    for (int k = 0; k < N; ++k) held[k] = chosen >> k & 1 ? table.counts[slots[k]] : 1;
+    for (int k = 0; k < N; ++k) held[k] = chosen >> k & 1 ? __ldcg(table.counts + slots[k]) : 1;
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       if (!held[k]) table.counts[slots[k]] = 1;
@@ -67,7 +72,7 @@ __device__ __forceinline__ bool enter(const Table<Key, Word>& table, const Key (
   }
   if (table.firsts) {
 #pragma unroll
-    for (int k = 0; k < N; ++k) held[k] = chosen >> k & 1 ? table.firsts[slots[k]] : 0;
+    for (int k = 0; k < N; ++k) held[k] = chosen >> k & 1 ? __ldcg(table.firsts + slots[k]) : 0;
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       if (chosen >> k & 1 && not_first(k) > held[k]) atomicMax(table.firsts + slots[k], not_first(k));
@@ -77,27 +82,28 @@ __device__ __forceinline__ bool enter(const Table<Key, Word>& table, const Key (
 }
 
 // The cache has 2^cache_bits slots, of a key and of what the table wants. `overflowed` is set if the
-// table is too small, or a block meets more than `most_keys`.
+// table is too small, or in a trial if a block meets more than the `most_keys` that it caches.
 template <typename Bits, typename Word>
 __global__ void __launch_bounds__(THREADS)
     fill_table(Elements<Bits> x, Table<opframe::key_t<Bits>, Word> table, int cache_bits,
-               int most_keys, int64_t* overflowed) {
+               int most_keys, bool is_trial, int64_t* overflowed) {
   using Key = opframe::key_t<Bits>;
   __shared__ int cached;
+  __shared__ volatile bool failed;
   const int slots = 1 << cache_bits;
-  const Cache<Key> cache{opframe::shared<Key>(), cache_bits, x.seed, &cached};
-  Word* counts = reinterpret_cast<Word*>(cache.keys + slots);
+  const Cache<Key> cache{x.seed, &cached, cache_bits, most_keys};
+  Word* counts = reinterpret_cast<Word*>(cache.keys() + slots);
   Word* firsts = counts + (table.counted ? slots : 0);
-  const auto go_on = [&] { return *static_cast<volatile int*>(&cached) <= most_keys; };
-  const auto stop = [&] { atomicMax(&cached, most_keys + 1); };
+  const auto go_on = [&] { return !failed && !(is_trial && cache.is_full()); };
+  const auto stop = [&] { failed = true; };
 
   const Key sample = x.key(random_position(threadIdx.x, x.n, x.seed));
   using Line = opframe::Pack<uint32_t, 4>;
   const Line* end = reinterpret_cast<Line*>(firsts + (table.firsts ? slots : 0));
   for (Line* line = opframe::shared<Line>() + threadIdx.x; line < end; line += THREADS) *line = {};
-  if (threadIdx.x == 0) cached = 0;
+  if (threadIdx.x == 0) cached = 0, failed = false;
   __syncthreads();  // the cache is clear
-  if (sample != 0) take(cache, sample);
+  take(cache, sample);
   __syncthreads();  // the sample has had first pick
 
   uint32_t lowest_slot = 1;
@@ -111,10 +117,12 @@ __global__ void __launch_bounds__(THREADS)
           found[k] = cache.find(keys[k]);
           worst = min(worst, found[k]), lowest_slot = min(lowest_slot, uint32_t(found[k]));
         }
-        if (worst < 0) {
+        if (__any_sync(0xffffffffu, worst < 0)) {
+          const bool full = cache.is_full();
 #pragma unroll
           for (int k = 0; k < HELD; ++k) {
-            if (found[k] == ABSENT) found[k] = take(cache, keys[k]);
+            if (found[k] == ABSENT && !full) found[k] = take(cache, keys[k]);
+            __syncwarp();
             missed |= (found[k] < 0) << k;
           }
         }
@@ -127,10 +135,11 @@ __global__ void __launch_bounds__(THREADS)
         if (table.firsts) {
 #pragma unroll
           for (int k = 0; k < HELD; ++k) {
-            if (found[k] >= 0 && not_first(k) > firsts[found[k]]) atomicMax(firsts + found[k], not_first(k));
+            if (found[k] >= 0 && k < count && not_first(k) > firsts[found[k]]) atomicMax(firsts + found[k], not_first(k));
           }
         }
         missed &= (1 << count) - 1;
+        __syncwarp();
         if (missed && go_on() && !enter(table, keys, missed, [](int) { return Word(1); }, not_first)) stop();
       },
       go_on);
@@ -144,12 +153,44 @@ __global__ void __launch_bounds__(THREADS)
     uint32_t used = 0;
 #pragma unroll
     for (int k = 0; k < HELD; ++k) {
-      keys[k] = first + k * THREADS < slots ? cache.keys[first + k * THREADS] : 0;
+      keys[k] = first + k * THREADS < slots ? cache.keys()[first + k * THREADS] : 0;
       used |= (keys[k] != 0) << k;
     }
     const auto count = [=](int k) { return counts[first + k * THREADS]; };
     if (used && !enter(table, keys, used, count, [=](int k) { return firsts[first + k * THREADS]; })) stop();
   }
   __syncthreads();  // the cache is entered
-  if (threadIdx.x == 0 && !go_on()) *overflowed = 1;
+  if (threadIdx.x == 0 && !go_on()) *overflowed = x.totals->overflowed = 1;
+}
+
+// The same for a small dense table, of which shared memory holds a window of `slots` with no keys.
+// Each line of the grid reads all of x for a window of its own.
+template <typename Bits, typename Word>
+__global__ void __launch_bounds__(THREADS)
+    fill_windows(Elements<Bits> x, Table<opframe::key_t<Bits>, Word> table, uint32_t slots) {
+  Word *counts = opframe::shared<Word>(), *firsts = counts + slots;
+  for (int slot = threadIdx.x; slot < (table.firsts ? 2 : 1) * slots; slot += THREADS) counts[slot] = 0;
+  __syncthreads();  // the window is clear
+  const uint32_t begin = blockIdx.y * slots, base = table.base + begin;
+  x.for_each_batch(
+      [&](const opframe::key_t<Bits> (&keys)[HELD], int64_t first, int count) {
+#pragma unroll
+        for (int k = 0; k < HELD; ++k) {
+          const uint32_t slot = uint32_t(keys[k]) - base;
+          if (k < count && slot < slots) atomicAdd(counts + slot, Word(1));
+        }
+        if (!table.firsts) return;
+#pragma unroll
+        for (int k = 0; k < HELD; ++k) {
+          const uint32_t slot = uint32_t(keys[k]) - base;
+          const Word not_first = ~Word(first + k * THREADS);
+          if (k < count && slot < slots && not_first > firsts[slot]) atomicMax(firsts + slot, not_first);
+        }
+      },
+      [] { return true; });
+  for (int slot = threadIdx.x; slot < slots; slot += THREADS) {
+    if (!counts[slot]) continue;
+    atomicAdd(table.counts + begin + slot, counts[slot]);
+    if (table.firsts) atomicMax(table.firsts + begin + slot, firsts[slot]);
+  }
 }

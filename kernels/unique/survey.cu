@@ -3,22 +3,17 @@
 #include "../common/hash.cuh"
 #include "elements.cuh"
 
-constexpr int BUCKET_BITS = 8, BUCKETS = 1 << BUCKET_BITS;  // an error of 6%
-
-// Zeros at first. cuda_elements.py has its size.
-struct Totals {
-  uint64_t first_zero, not_low, high, finished;
-  uint32_t largest[BUCKETS];
-};
-
 // What the mailbox gets.
 struct Survey {
   opframe::Sealed distinct;  // never much below BUCKETS
   uint64_t low, high;
 };
 
+// `after_trial`, it runs only if that failed.
 template <typename Bits>
-__global__ void __launch_bounds__(THREADS) survey(Elements<Bits> x, Totals* totals, Survey* out) {
+__global__ void __launch_bounds__(THREADS) survey(Elements<Bits> x, bool after_trial, Survey* out) {
+  Totals* totals = x.totals;
+  if (after_trial && !totals->overflowed) return;
   using Key = opframe::key_t<Bits>;
   __shared__ uint32_t largest[BUCKETS];
   if (threadIdx.x < BUCKETS) largest[threadIdx.x] = 0;

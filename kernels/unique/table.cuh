@@ -5,46 +5,45 @@
 
 #include "../common/hash.cuh"
 
-constexpr int MAX_PROBES = 48;
+constexpr int MAX_PROBES = 32;
 
 // As cuda_table.py packs it. All is zeros at first. `Word` holds the length of x.
 template <typename Key, typename Word>
 struct Table {
   Key* keys;     // null if dense
-  Word* counts;  // not 0 in a slot that is in use; of a hashed table, later the key's rank
+  Word* counts;  // not 0 in slot 0 or a dense one that is in use; if hashed, later the rank
   Word* firsts;  // complemented; null if not wanted
   uint64_t base, seed;
   int bits, counted;
 
   // Finds the slots of the hashed keys whose bits are set in `pending`, all at once so that their
-  // reads overlap. With TAKE, a key that has no slot takes one, which is then in use.
+  // reads overlap. With TAKE, a key that has no slot takes one.
   // Bits stay pending if the table has no room.
   template <bool TAKE, int N>
   __device__ __forceinline__ void find(const Key (&sought)[N], uint32_t (&slots)[N],
                                            uint32_t& pending) const {
 #pragma unroll
-    for (int k = 0; k < N; ++k) slots[k] = hash_of(sought[k], seed) >> (32 - bits);
+    for (int k = 0; k < N; ++k) slots[k] = hash_of(sought[k], seed);
 #pragma unroll 1
-    for (int probe = 1; pending && probe <= MAX_PROBES; ++probe) {
+    for (int probe = 0; pending && (!TAKE || probe < MAX_PROBES); ++probe) {
       Key held[N];
 #pragma unroll
       for (int k = 0; k < N; ++k) {
-        if (pending >> k & 1) held[k] = keys[slots[k]];
+        const Key* slot = keys + (slots[k] >> (32 - bits));
+        held[k] = !(pending >> k & 1) ? sought[k] : TAKE ? __ldcg(slot) : __ldg(slot);
       }
+      pending = 0;
 #pragma unroll
       for (int k = 0; k < N; ++k) {
-        // A probe reads before it tries an atomic, so a key that is there costs none.
-        if (TAKE && pending >> k & 1 && held[k] == 0 && slots[k] != 0) {
-          held[k] = atomicCAS(keys + slots[k], Key(0), sought[k]);
-          if (!counted) counts[slots[k]] = 1;
-        }
-      }
-#pragma unroll
-      for (int k = 0; k < N; ++k) {
-        if (!(pending >> k & 1)) continue;
-        if (held[k] == sought[k] || (TAKE && held[k] == 0 && slots[k] != 0)) pending ^= 1 << k;
-        else slots[k] = (slots[k] + probe) & ((1u << bits) - 1);
+        // A key that is there costs no atomic. One that tries learns how it fared at the next probe.
+        const uint32_t slot = slots[k] >> (32 - bits);
+        const bool found = held[k] == sought[k], vacant = TAKE && held[k] == 0 && slot != 0;
+        if (vacant && !found) atomicCAS(keys + slot, Key(0), sought[k]);
+        if (!vacant && !found) slots[k] = slots[k] * 0x2c9277b5u + 0x3c6ef35fu;
+        pending |= !found << k;
       }
     }
+#pragma unroll
+    for (int k = 0; k < N; ++k) slots[k] >>= 32 - bits;
   }
 };

@@ -78,10 +78,12 @@ def test_a_base_lets_wide_values_have_narrow_keys(on_gpu):
 
 
 @pytest.mark.parametrize("arrange", ARRANGEMENTS)
-def test_spans_of_many_chunks_in_any_order(on_gpu, monkeypatch, arrange):
+@pytest.mark.parametrize("l2_share", [0, 1], ids=["8 bits", "9 bits"])
+def test_many_chunks_in_any_order(on_gpu, monkeypatch, arrange, l2_share):
+    monkeypatch.setattr(sort, "MAX_L2_SHARE", l2_share)
     monkeypatch.setattr(device.DEVICES[0], "sm_count", 2)
-    ids = arrange(50_003, 1024)
-    items = on_gpu(lambda ctx, ids: group_by_id(ctx, ids, 1024), ids)
+    ids = arrange(50_003, 100_000)
+    items = on_gpu(lambda ctx, ids: group_by_id(ctx, ids, 100_000), ids)
     assert_same(items, np.stack([np.sort(ids), stable_order(ids)], 1).astype("uint32"))
 
 

@@ -19,11 +19,11 @@ template <typename I> __device__ constexpr unsigned spaced(unsigned place) {
 }
 
 // Sorts the first `length` items of the chunk, held as `place_in_chunk` says, by bin_of(item).
-// Returns them in shared memory, at `spaced` places. Thread b calls counted(count, start) for bin b,
-// unless that is empty; all threads see what it wrote.
-template <typename I, typename BinOf, typename Counted>
+// Returns them in shared memory, at `spaced` places. Thread b calls counted(count) for bin b as soon
+// as it can, and placed(count, start) as late; all threads see what that wrote.
+template <typename I, typename BinOf, typename Counted, typename Placed>
 __device__ __forceinline__ const I* sort_by_bin(const I (&held)[HELD_ITEMS<I>], int length,
-                                                BinOf bin_of, Counted counted) {
+                                                BinOf bin_of, Counted counted, Placed placed) {
   constexpr int HELD = HELD_ITEMS<I>, WARPS = MAX_BINS / 32, PAIRS = MAX_BINS / 2;
   __shared__ union {
     // Each warp's 16-bit counts, two to a word. The lines' halves start in different banks.
@@ -59,10 +59,10 @@ __device__ __forceinline__ const I* sort_by_bin(const I (&held)[HELD_ITEMS<I>], 
     own += lines[warp][threadIdx.x / 2];
   }
   const uint32_t other = __shfl_xor_sync(0xffffffffu, own, 1);
-  const int count = uint16_t((own + other) >> 16 * odd);
-  int total;
+  int count = uint16_t((own + other) >> 16 * odd), total;
+  if (threadIdx.x == MAX_BINS - 1) count -= (CHUNK_ITEMS<I> - length) % (32 * HELD);
+  counted(count);
   const int start = opframe::block_exclusive_sum(count, total);
-  if (count && start < length) counted(min(count, length - start), start);
   const uint32_t half = start << 16 * odd;
   const uint32_t starts = half + __shfl_xor_sync(0xffffffffu, half, 1) + odd * other;
 #pragma unroll
@@ -77,22 +77,22 @@ __device__ __forceinline__ const I* sort_by_bin(const I (&held)[HELD_ITEMS<I>], 
 #pragma unroll
     for (int i = 0; i < HELD; ++i) memory.items[spaced<I>(place[i])] = held[i];
   }
+  placed(count, start);
   __syncthreads();  // the chunk is sorted
   return memory.items;
 }
 
-// Writes the chunk to `out`, in order within each bin. Thread b calls reserve(count) for the place
-// in `out` of the chunk's `count` items of bin b. `held` is free again when released() is called.
-template <typename I, typename BinOf, typename Reserve, typename Released>
+// Writes the chunk to `out`, in order within each bin. Thread b calls counted(count) with the chunk's
+// count of bin b, and later reserved(count) for the place of those items in `out`.
+template <typename I, typename BinOf, typename Counted, typename Reserved>
 __device__ __forceinline__ void partition_chunk(const I (&held)[HELD_ITEMS<I>], int length,
-                                                BinOf bin_of, Reserve reserve, Released released,
+                                                BinOf bin_of, Counted counted, Reserved reserved,
                                                 I* __restrict__ out) {
-  using Word = decltype(I::key);
+  using Word = decltype(reserved(0));
   __shared__ Word shifts[MAX_BINS];  // from a place in the sorted chunk to a place in `out`
-  const I* sorted = sort_by_bin(held, length, bin_of, [&](int count, int start) {
-    shifts[threadIdx.x] = reserve(count) - start;
+  const I* sorted = sort_by_bin(held, length, bin_of, counted, [&](int count, int start) {
+    shifts[threadIdx.x] = reserved(count) - start;
   });
-  released();
   sorted += spaced<I>(threadIdx.x);
   const auto write = [&](int i) {
     const I item = sorted[spaced<I>(i * MAX_BINS)];
@@ -113,7 +113,7 @@ __device__ __forceinline__ void sort_chunk(I (&held)[HELD_ITEMS<I>], int length,
   for (int shift = low; shift < high; shift += MAX_BIN_BITS) {
     const int bits = min(high - shift, MAX_BIN_BITS);
     const auto digit = [=](I item) { return int(item.key >> shift) & ((1 << bits) - 1); };
-    const I* sorted = sort_by_bin(held, length, digit, [](int, int) {});
+    const I* sorted = sort_by_bin(held, length, digit, [](int) {}, [](int, int) {});
 #pragma unroll
     for (int i = 0; i < HELD_ITEMS<I>; ++i) {
       held[i] = sorted[spaced<I>(place_in_chunk<HELD_ITEMS<I>>(0)) + spaced<I>(32 * i)];

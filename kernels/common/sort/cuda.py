@@ -4,6 +4,7 @@ Its result has a line for each element: a key and a position (`Item<Word>` of it
 alone (`BareKey<Word>`), where `Word` is its dtype.
 """
 
+import functools
 import struct
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ UNSIGNED, BOOL, SIGNED, FLOAT, BRAIN_FLOAT = range(5)  # Kind, in kinds.cuh
 KINDS = {"b": BOOL, "u": UNSIGNED, "i": SIGNED, "f": FLOAT}
 ITEMS, VALUES, IDS = range(3)  # enum Holds, in sources.cuh
 SOURCE = struct.Struct("PiiQP")  # struct Source, in sources.cuh
-PASS = struct.Struct("PqqIii")  # struct Pass, in device.cu
+SORTING = struct.Struct("PPPqIii9s")  # struct Sorting, in device.cu
 
 VARIANTS = (
     (NARROW, WIDE, NARROW),
@@ -26,9 +27,8 @@ VARIANTS = (
     (VALUES, ITEMS, IDS),
     (BITS[2], WIDE, BITS[4]),
 )
-COUNT_DIGITS = opframe.CudaKernel("device.cu", "count_digits", *VARIANTS)
-SCAN_COLUMNS = opframe.CudaKernel("device.cu", "scan_columns", WORDS)
-MOVE_ITEMS = opframe.CudaKernel("device.cu", "move_items", *VARIANTS)
+COUNT_DIGITS = opframe.CudaKernel("device.cu", "count_digits", *VARIANTS, WORDS)
+MOVE_ITEMS = opframe.CudaKernel("device.cu", "move_items", *VARIANTS, WORDS)
 SORT_SHORT_ROWS = opframe.CudaKernel("device.cu", "sort_short_rows", *VARIANTS)
 
 # As in block.cuh.
@@ -37,10 +37,12 @@ THREADS = 1 << MAX_BIN_BITS
 CHUNK_BYTES = 32 << 10
 # What the registers of move_items allow.
 BLOCKS_PER_SM = 2
-# A block adds up this many lines of the table in less time than another launch takes.
-MAX_UNSCANNED_SPANS = 64
-# A block numbers its items in 32 bits.
-MAX_SPAN = 1 << 30
+# As in device.cu.
+MAX_PASSES = 8
+# A block counts the items of its chunks in 32 bits.
+MAX_COUNTED_CHUNKS = 1 << 18
+# Scattered writes are cheap while their target takes at most this share of the L2 cache.
+MAX_L2_SHARE = 0.5
 # A window of 2^17 positions is small beside any L2 cache, and smaller ones make for shorter runs.
 MIN_WINDOW_BITS = 17
 # Keys and positions up to this take 32 bits each.
@@ -87,13 +89,16 @@ def window_bits(n: int) -> int:
     return max(MIN_WINDOW_BITS, (n - 1).bit_length() - MAX_BIN_BITS)
 
 
-def scan_columns(
-    ctx: CUDAContext, table: Tensor, lines: int, columns: int, tables: int = 1
-) -> None:
-    """Turn each column of counts into its exclusive sum, with its total in one more line."""
-    threads = min(32 * -(-lines // 32), THREADS)
-    grid = columns if tables == 1 else (columns, tables)
-    ctx.launch(SCAN_COLUMNS[table.dtype], grid, threads, table, lines)
+def digit_bits(ctx: CUDAContext, nbytes: int) -> int:
+    """The widest digit for so many bytes of items. Past the L2 cache, short runs cost too much."""
+    return MAX_BIN_BITS - (nbytes > MAX_L2_SHARE * ctx.device.l2_bytes)
+
+
+@functools.cache
+def digit_ends(bits: range, widest: int) -> bytes:
+    """The bounds of the fewest digits, of even width so that runs are long. The last is widest."""
+    passes = -(-len(bits) // widest) or 1
+    return bytes(bits.start + len(bits) * done // passes for done in range(passes + 1))
 
 
 def sort_rows(
@@ -137,25 +142,23 @@ def sort_into(
         ctx.launch(kernel, rows, THREADS, source.packed(), length, bits.start, bits.stop, items)
         return Sorted(items, None)
 
-    # Rows share the blocks that run at once. A span is whole warps, so that loads stay aligned.
-    spans = min(-(-length // chunk), max(BLOCKS_PER_SM * ctx.device.sm_count // rows, 1))
-    span = min(32 * -(-length // (32 * spans)), MAX_SPAN)
-    spans = -(-length // span)
-    scanned = spans > MAX_UNSCANNED_SPANS
-    tables = ctx.empty((rows, spans + 1, THREADS), word)
-    spare = ctx.empty(items.shape, word)
-    passes = -(-len(bits) // MAX_BIN_BITS) or 1
+    chunks, count = -(-length // chunk), word_for(length + CHUNK_BYTES)
+    ends = digit_ends(bits, digit_bits(ctx, items.nbytes))
+    passes, line = len(ends) - 1, 1 << ends[-1] - ends[-2]
+    posts = MAX_PASSES + rows * passes * line
+    memory = ctx.zeros(posts + 2 * rows * chunks * line, count)
+    start, size = memory.ptr, count.itemsize
+    sorting = SORTING.pack(
+        start, start + MAX_PASSES * size, start + posts * size, length, chunks, passes, line, ends
+    )
+    resident = BLOCKS_PER_SM * ctx.device.sm_count
+    shares = max(min(resident // rows, chunks), -(-chunks // MAX_COUNTED_CHUNKS))
+    packed, variant = source.packed(), (*variant, count)
+    ctx.launch(COUNT_DIGITS[variant], rows * shares, THREADS, packed, sorting, shares)
+    spare, kernel = ctx.empty(items.shape, word), MOVE_ITEMS[variant]
     for done in range(passes):
-        # Digits of even width have the fewest bins, and so are written in the longest runs.
-        low, high = len(bits) * done // passes, len(bits) * (done + 1) // passes
-        step = (
-            source.packed(),
-            PASS.pack(tables.ptr, length, span, spans, bits.start + low, high - low),
-        )
-        ctx.launch(COUNT_DIGITS[variant], rows * spans, THREADS, *step)
-        if scanned:
-            scan_columns(ctx, tables, spans, 1 << high - low, rows)
-        ctx.launch(MOVE_ITEMS[variant], rows * spans, THREADS, *step, scanned, spare)
-        items, spare = spare, items
-        source, variant = Source(ITEMS, items), (word, fields == 2, ITEMS, word)
+        ctx.launch(kernel, rows * chunks, THREADS, packed, sorting, done, resident, spare)
+        items, spare, packed = spare, items, SOURCE.pack(spare.ptr, UNSIGNED, False, 0, 0)
+        if not done:
+            kernel = MOVE_ITEMS[word, fields == 2, ITEMS, word, count]
     return Sorted(items, spare)

@@ -6,7 +6,7 @@ from typing import Any
 import opframe
 from opframe import CUDAContext, Tensor
 
-from .cuda import BITS, MAX_BIN_BITS, WIDE, chunk_items, kind_of, sort_rows
+from .cuda import BITS, MAX_BIN_BITS, WIDE, chunk_items, digit_bits, kind_of, sort_rows
 
 COUNT_TIES = opframe.CudaKernel("leading.cu", "count_ties", [WIDE])
 SETTLE_TIES = opframe.CudaKernel("leading.cu", "settle_ties", (False, True))
@@ -23,7 +23,7 @@ MAX_TIES = 6
 # A few pairs in the sample say too little to go by.
 CHANCE_PAIRS = 4
 # Where the sample's counts go in the mailbox.
-PAIRS = 8
+PAIRS = 16
 
 
 def sort_range(
@@ -43,20 +43,23 @@ def sort_range(
 
 def skippable_bits(ctx: CUDAContext, x: Tensor, n: int, low: int, bits: int, box: Any) -> int:
     """How many of the lowest bits the keys can do without, and still rarely tie."""
-    fewest = -(-n.bit_length() // MAX_BIN_BITS)
-    choices = -(-bits // MAX_BIN_BITS) - MIN_SAVED_PASSES - fewest + 1
+    # Digits of one bit less than the widest cost so much less that they pay for a pass more.
+    widest = digit_bits(ctx, n * 8)
+    step = widest if widest == MAX_BIN_BITS else widest - 1
+    fewest = -(-(n // 2).bit_length() // step)
+    choices = -(-bits // widest) - MIN_SAVED_PASSES - fewest + 1
     if choices <= 0 or n <= chunk_items(WIDE):
         return 0
-    most = bits - fewest * MAX_BIN_BITS
+    most = bits - fewest * step
     samples = min(2 * math.isqrt(n), MAX_SAMPLES)
     slots = min(4 * samples, MAX_SLOTS)
     ctx.launch(
         COUNT_TIES[BITS[x.dtype.itemsize]], choices, SAMPLE_THREADS, x, n, kind_of(x.dtype), low,
-        most, MAX_BIN_BITS, samples, slots, box.key, box.ptr + 8 * PAIRS, shared=4 * slots,
+        most, step, samples, slots, box.key, box.ptr + 8 * PAIRS, shared=4 * slots,
     )  # fmt: skip
     ctx.synchronize()  # To choose the passes.
     allowed = CHANCE_PAIRS + MAX_TIES * samples * samples / (2 * n)
     for choice in range(choices):
         if box.words[PAIRS + choice] <= allowed:
-            return most - choice * MAX_BIN_BITS
+            return most - choice * step
     return 0

@@ -8,13 +8,10 @@ from .cuda import BITS, NARROW, WIDE, WORDS, kind_of
 MAKE_RUNS = opframe.CudaKernel("merge.cu", "make_runs", WORDS)
 MERGE_RUNS = opframe.CudaKernel("merge.cu", "merge_runs", WORDS)
 
-# As in merge.cuh and merge.cu.
-RUN_BITS, WAYS = 10, 8
+RUN_BITS = 10  # as in merge.cuh
 RUN = 1 << RUN_BITS
-# Small blocks spread a short row over the GPU.
-THREADS = 128
-# An item searches in every run that it is merged with, so at most this many are merged at once.
-MAX_WAYS = 16
+# An item searches in every run that it is merged with, so at most 2^5 are merged at once.
+MAX_WAY_BITS = 5
 # Longer rows are quicker by radix.
 MAX_MERGED = 1 << 17
 
@@ -25,9 +22,9 @@ def sort_short(ctx: CUDAContext, x: Tensor, n: int) -> Tensor:
     items = ctx.empty((n, 2), word)
     ctx.launch(MAKE_RUNS[BITS[x.dtype.itemsize]], -(-n // RUN), RUN, x, n, kind_of(x.dtype), items)
     if n > RUN:
-        spare, bits = ctx.empty((n, 2), word), RUN_BITS
-        while n > 1 << bits:
-            ways = MAX_WAYS if n <= MAX_WAYS << bits else WAYS
-            ctx.launch(MERGE_RUNS[word], -(-n // THREADS), THREADS, items, n, bits, ways, spare)
-            items, spare, bits = spare, items, bits + ways.bit_length() - 1
+        spare, bits, end = ctx.empty((n, 2), word), RUN_BITS, (n - 1).bit_length()
+        while bits < end:
+            step = end - bits if end - bits <= MAX_WAY_BITS else (end - bits + 1) // 2
+            ctx.launch(MERGE_RUNS[word], -(-n // 32), 32 << step, items, n, bits, spare)
+            items, spare, bits = spare, items, bits + step
     return items

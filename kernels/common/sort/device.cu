@@ -1,30 +1,29 @@
-// The device layer of the radix sort: a pass for each digit, lowest first. Each block counts the
-// digits of one span of a row, and in a later launch moves that span to where the counts of all the
-// row's spans say. No block waits for another, and no step's cost depends on how the keys are spread.
+// The device layer of the radix sort. One launch counts every digit of the keys. Then each pass, lowest
+// digit first, is one launch with a block for each chunk, which learns from the chunks before it where
+// its items go. No step's cost depends on how the keys are spread.
 #include "../prefetch.cuh"
-#include "../stream.cuh"
 #include "block.cuh"
 #include "sources.cuh"
 
-// As cuda.py packs it. Each row has `spans` blocks, one after another.
-template <typename Word>
-struct Pass {
-  Word* tables;  // for each row [span][digit], and then the totals of the digits
-  int64_t length, span;
-  uint32_t spans;
-  int shift, bits;
+constexpr int MAX_PASSES = 8;
 
-  template <typename I>
-  __device__ int digit(I item) const { return int(item.key >> shift) & (digits() - 1); }
-  __device__ int digits() const { return 1 << bits; }
-  __device__ int64_t row() const { return blockIdx.x / spans; }
-  __device__ int own_span() const { return blockIdx.x % spans; }
-  __device__ int64_t begin() const { return own_span() * span; }
-  __device__ int size() const { return min(span, length - begin()); }
-  // The thread's own digit in a line of the row's table.
-  __device__ Word& cell(int line) const {
-    return (tables + (row() * (spans + 1) << bits))[(line << bits) + threadIdx.x];
-  }
+// As cuda.py packs it. The arrays start as zeros. `Count` holds a row's length and a chunk's more.
+template <typename Count>
+struct Sorting {
+  uint32_t* tickets;  // [pass]
+  Count* totals;      // [row][pass][digit]
+  Count* posts;       // [pass % 2][row][chunk][digit]
+  int64_t length;
+  uint32_t chunks;  // of a row
+  int passes, line;  // `line` has room for any pass's digits
+  uint8_t ends[MAX_PASSES + 1];  // pass p sorts by the bits [ends[p], ends[p + 1])
+};
+
+struct Digit {
+  int shift, mask;
+
+  __device__ Digit(int low, int high) : shift(low), mask((1 << (high - low)) - 1) {}
+  template <typename I> __device__ int operator()(I item) const { return int(item.key >> shift) & mask; }
 };
 
 // Starts to read the first `length` elements of a chunk, held as `place_in_chunk` says.
@@ -45,80 +44,117 @@ __device__ __forceinline__ void make_items(const From& source, const typename Fr
   source.check(held, row, begin + length);
 }
 
-template <typename Word, bool POSITIONS, int HOLDS, typename Bits>
-__global__ void __launch_bounds__(MAX_BINS)
-    count_digits(Source<Word, POSITIONS, HOLDS, Bits> source, Pass<Word> pass) {
-  using Element = typename decltype(source)::Element;
-  constexpr int N = 16 / sizeof(Element);
-  __shared__ uint32_t counts[MAX_BINS];
-  counts[threadIdx.x] = 0;
-  __syncthreads();  // the counts are clear
-  const Element* span = source.elements + pass.row() * pass.length + pass.begin();
-  const auto count = [&](Element read) { atomicAdd(counts + pass.digit(source.item(read, 0)), 1u); };
-  for_each_pack<N>(
-      pass.size(), unaligned_head(span, pass.size()), 0, 1,
-      [&](int64_t i) { return load_pack<N>(span + i, true); },
-      [&](const opframe::Pack<Element, N>& pack, int64_t) {
-#pragma unroll
-        for (int j = 0; j < N; ++j) count(pack.v[j]);
-      },
-      [&](int64_t i) { count(span[i]); });
-  __syncthreads();  // the span is counted
-  if (threadIdx.x < pass.digits()) pass.cell(pass.own_span()) = counts[threadIdx.x];
-}
-
-// Block (d, r) turns column d of row r's table into its exclusive sum, with the total below it.
-template <typename Word>
-__global__ void __launch_bounds__(MAX_BINS) scan_columns(Word* tables, int spans) {
-  Word* column = tables + int64_t(blockIdx.y) * (spans + 1) * gridDim.x + blockIdx.x;
-  Word done = 0, sum;
-  for (int line = threadIdx.x; line - int(threadIdx.x) < spans; line += blockDim.x) {
-    const Word count = line < spans ? column[line * gridDim.x] : 0;
-    const Word before = opframe::block_exclusive_sum(count, sum);
-    if (line < spans) column[line * gridDim.x] = done + before;
-    done += sum;
-  }
-  if (threadIdx.x == 0) column[spans * gridDim.x] = done;
-}
-
-// Unless the tables are `scanned`, each block adds up its row's columns for itself.
-template <typename Word, bool POSITIONS, int HOLDS, typename Bits>
+// Each row has `shares` blocks, one after another.
+template <typename Word, bool POSITIONS, int HOLDS, typename Bits, typename Count>
 __global__ void __launch_bounds__(MAX_BINS, 2)
-    move_items(Source<Word, POSITIONS, HOLDS, Bits> source, Pass<Word> pass, bool scanned,
-               ItemOf<Word, POSITIONS>* __restrict__ out) {
+    count_digits(Source<Word, POSITIONS, HOLDS, Bits> source, const __grid_constant__ Sorting<Count> sorting,
+                 uint32_t shares) {
   using I = ItemOf<Word, POSITIONS>;
-  constexpr int CHUNK = CHUNK_ITEMS<I>;
-  Word cursor = 0, total = 0, all;
-  if (threadIdx.x < pass.digits() && scanned) {
-    cursor = pass.cell(pass.own_span());
-    total = pass.cell(pass.spans);
-  } else if (threadIdx.x < pass.digits()) {
-#pragma unroll 16
-    for (int line = 0; line < pass.spans; ++line) {
-      if (line == pass.own_span()) cursor = total;
-      total += pass.cell(line);
+  constexpr int HELD = HELD_ITEMS<I>, CHUNK = CHUNK_ITEMS<I>;
+  __shared__ uint32_t counts[MAX_PASSES][MAX_BINS];
+  const int64_t row = blockIdx.x / shares;
+  int64_t begin = int64_t(blockIdx.x % shares) * CHUNK;
+  typename decltype(source)::Element read[HELD];
+  const auto length = [&] { return int(max(min(sorting.length - begin, int64_t(CHUNK)), int64_t(0))); };
+  read_chunk(source.elements + row * sorting.length + begin, length(), read);
+  for (int pass = 0; pass < sorting.passes; ++pass) counts[pass][threadIdx.x] = 0;
+  __syncthreads();  // the counts are clear
+  while (begin < sorting.length) {
+    BareKey<Word> held[HELD];
+#pragma unroll
+    for (int i = 0; i < HELD; ++i) held[i].key = source.item(read[i], 0).key;
+    const int left = length() - place_in_chunk<HELD>(0);
+    begin += int64_t(shares) * CHUNK;
+    read_chunk(source.elements + row * sorting.length + begin, length(), read);
+#pragma unroll 1
+    for (int pass = 0; pass < sorting.passes; ++pass) {
+      const Digit digit(sorting.ends[pass], sorting.ends[pass + 1]);
+      const auto count = [&](int known_left) {
+#pragma unroll
+        for (int i = 0; i < HELD; ++i) {
+          if (32 * i < known_left) atomicAdd(counts[pass] + digit(held[i]), 1u);
+        }
+      };
+      if (left > 32 * (HELD - 1)) count(32 * HELD);
+      else count(left);
     }
   }
-  cursor += opframe::block_exclusive_sum(total, all);
-
-  const auto* row = source.elements + pass.row() * pass.length;
-  out += pass.row() * pass.length;
-  asm("" : "+l"(out));  // or the compiler adds the row again for every item
-  int64_t begin = pass.begin();
-  int left = pass.size();
-  typename decltype(source)::Element read[HELD_ITEMS<I>];
-  read_chunk(row + begin, left, read);
-  while (left > 0) {
-    const int length = min(left, CHUNK);
-    I held[HELD_ITEMS<I>];
-    make_items(source, row, begin, length, read, held);
-    left -= length, begin += length;
-    prefetch_in_block(row + begin, min(left, CHUNK));
-    partition_chunk(
-        held, length, [&](I item) { return pass.digit(item); },
-        [&](int count) { return (cursor += count) - count; },
-        [&] { read_chunk(row + begin, left, read); }, out);
+  __syncthreads();  // the share is counted
+  for (int pass = 0; pass < sorting.passes; ++pass) {
+    Count* total = sorting.totals + (row * sorting.passes + pass) * sorting.line + threadIdx.x;
+    if (const Count count = counts[pass][threadIdx.x]) atomicAdd(total, count);
   }
+}
+
+// For each digit, a chunk posts OWN + its count as soon as it can, and later END + where its items end.
+constexpr uint32_t OWN = 1, END = CHUNK_BYTES;
+
+// Where the items of the `chunks` before a post end. It adds up their counts, as far back as one that
+// knows its end. The first always does.
+template <typename Count>
+__device__ __forceinline__ Count end_of_earlier(const volatile Count* post, int chunks, int line) {
+  constexpr int AT_ONCE = 8;
+  Count sum = 0;
+  for (int back = 1;;) {
+    Count seen[AT_ONCE];
+#pragma unroll
+    for (int k = 0; k < AT_ONCE; ++k) seen[k] = post[-int64_t(min(back + k, chunks) * line)];
+#pragma unroll
+    for (int k = 0; k < AT_ONCE; ++k) {
+      if (seen[k] >= END) return sum + (seen[k] - END);
+      if (!seen[k]) break;
+      sum += seen[k] - OWN, ++back;
+    }
+  }
+}
+
+// Blocks take their chunks by ticket, so those that a block waits for have started. About `resident`
+// run at once.
+template <typename Word, bool POSITIONS, int HOLDS, typename Bits, typename Count>
+__global__ void __launch_bounds__(MAX_BINS, 2)
+    move_items(Source<Word, POSITIONS, HOLDS, Bits> source, const __grid_constant__ Sorting<Count> sorting,
+               int pass, int resident, ItemOf<Word, POSITIONS>* __restrict__ out) {
+  using I = ItemOf<Word, POSITIONS>;
+  constexpr int CHUNK = CHUNK_ITEMS<I>;
+  __shared__ uint32_t drawn;
+  if (threadIdx.x == 0) drawn = atomicAdd(sorting.tickets + pass, 1u);
+  __syncthreads();  // the ticket is drawn
+  const uint32_t ticket = drawn, row = ticket / sorting.chunks, chunk = ticket - row * sorting.chunks;
+  const auto* elements = source.elements + row * sorting.length;
+  const int64_t begin = int64_t(chunk) * CHUNK, ahead = begin + int64_t(resident) * CHUNK;
+  const int length = min(sorting.length - begin, int64_t(CHUNK));
+  typename decltype(source)::Element read[HELD_ITEMS<I>];
+  read_chunk(elements + begin, length, read);
+  if (ahead + CHUNK <= sorting.length) prefetch_in_block(elements + ahead, CHUNK);
+
+  const bool has_bin = threadIdx.x < sorting.line;
+  const auto post_of = [&](int of_pass) {
+    return sorting.posts + (int64_t(of_pass % 2) * gridDim.x + ticket) * sorting.line + threadIdx.x;
+  };
+  if (has_bin) *post_of(pass + 1) = 0;
+  volatile Count* post = post_of(pass);
+  Count start = 0, all;
+  if (chunk == 0) {
+    const Count* totals = sorting.totals + (int64_t(row) * sorting.passes + pass) * sorting.line;
+    start = opframe::block_exclusive_sum(has_bin ? totals[threadIdx.x] : 0, all);
+  }
+  I held[HELD_ITEMS<I>];
+  make_items(source, elements, begin, length, read, held);
+  out += row * sorting.length;
+  asm("" : "+l"(out));  // or the compiler adds the row again for every item
+  partition_chunk(
+      held, length, Digit(sorting.ends[pass], sorting.ends[pass + 1]),
+      [&](int count) {
+        if (has_bin) *post = count + (chunk ? OWN : END + start);
+      },
+      [&](int count) {
+        if (has_bin && chunk) {
+          start = end_of_earlier(post, chunk, sorting.line);
+          *post = END + start + count;
+        }
+        return start;
+      },
+      out);
 }
 
 // All the passes at once, where a row is one chunk. `out` may be the source.

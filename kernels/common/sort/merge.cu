@@ -11,31 +11,27 @@ __global__ void __launch_bounds__(MERGE_THREADS)
   if (i < n) out[i] = sorted[threadIdx.x];
 }
 
-// Merges each `ways` runs of 2^width_bits items. A thread searches in WAYS of them at once.
+// Merges runs of 2^width_bits items, as many at a time as the block has warps, which is a power of
+// two. The block has an item in each lane, and each warp searches one run for all of them.
 template <typename Word>
-__global__ void merge_runs(const Item<Word>* __restrict__ items, int n, int width_bits, int ways,
-                           Item<Word>* __restrict__ out) {
-  constexpr int WAYS = 8;  // as in cuda_merge.py
-  const int i = opframe::thread_index(), width = 1 << width_bits;
-  if (i >= n) return;
-  const Item<Word> own = items[i];
-  const int begin = i & -(ways * width), end = min(begin + ways * width, n);
-  // Its own run is searched like the others, as equal keys go by where they are.
-  const auto precedes = [=](int other) {
-    const Word key = items[min(other, end - 1)].key;
-    return other < end && (key < own.key || (key == own.key && other < i));
-  };
-  int place = begin;
-  for (int first = begin; first < end; first += WAYS * width) {
-    int found[WAYS];
-#pragma unroll
-    for (int way = 0; way < WAYS; ++way) found[way] = first + way * width;
-    for (int step = width / 2; step; step /= 2) {
-#pragma unroll
-      for (int way = 0; way < WAYS; ++way) found[way] += precedes(found[way] + step - 1) ? step : 0;
-    }
-#pragma unroll
-    for (int way = 0; way < WAYS; ++way) place += (found[way] & (width - 1)) + precedes(found[way]);
+__global__ void __launch_bounds__(1024)
+    merge_runs(const Item<Word>* __restrict__ items, int n, int width_bits, Item<Word>* __restrict__ out) {
+  __shared__ int before[32][32];
+  const int lane = threadIdx.x % 32, way = threadIdx.x / 32, ways = blockDim.x / 32;
+  const int i = blockIdx.x * 32 + lane, begin = i & -(ways << width_bits), first = begin + (way << width_bits);
+  const Item<Word> own = items[min(i, n - 1)];
+  const Item<Word>* run = items + first;
+  int found = 0, left = min(n - first, 1 << width_bits);
+  if (first >> width_bits == i >> width_bits) {
+    found = i - first;
+  } else if (left > 0 && (first < i || own.key)) {
+    const Word most = own.key - (first > i);  // Equal keys precede it if they are in an earlier run.
+    for (; left > 1; left -= left / 2) found += run[found + left / 2].key <= most ? left / 2 : 0;
+    found += run[found].key <= most;
   }
-  out[place] = own;
+  before[way][lane] = found;
+  __syncthreads();  // every run is searched
+  if (way > 0 || i >= n) return;
+  for (int other = 1; other < ways; ++other) found += before[other][lane];
+  out[begin + found] = own;
 }

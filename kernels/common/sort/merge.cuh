@@ -21,13 +21,14 @@ __device__ __forceinline__ const Item<Word>* sort_in_block(Word key, Word positi
     if (width >= length) break;
     memory.keys[side][place] = key;
     __syncthreads();  // the runs are in place
+    // Equal keys precede this one if they are in the earlier run.
     const bool later = place & width;
-    const Word* other = memory.keys[side] + ((place ^ width) & -width);
-    const auto precedes = [=](Word theirs) { return theirs < key || (later && theirs == key); };
-    int before = 0;
+    const Word most = key - !later;
+    const Word *other = memory.keys[side] + ((place ^ width) & -width), *found = other;
 #pragma unroll
-    for (int step = width / 2; step; step /= 2) before += precedes(other[before + step - 1]) ? step : 0;
-    place = (place & ~width) + before + precedes(other[before]);
+    for (int step = width / 2; step; step /= 2) found += found[step - 1] <= most ? step : 0;
+    const int before = int(found - other) + (*found <= most);
+    place = (place & ~width) + (later || key ? before : 0);
   }
   __syncthreads();  // the keys have been read
   memory.items[place] = {key, position};

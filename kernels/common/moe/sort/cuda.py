@@ -4,12 +4,13 @@ import struct
 
 import opframe
 
-from ...sort.cuda import WORDS, scan_columns, word_for
+from ...sort.cuda import MAX_L2_SHARE, WORDS, word_for
 from ..cuda_ids import integers
 from ..rules import number_dtype
-from .cuda_many import MAX_L2_SHARE, TYPES, sort_many
+from .cuda_many import TYPES, sort_many
 
 COUNT_FEW = opframe.CudaKernel("sort_few.cu", "count_few", *TYPES, WORDS)
+SCAN_COLUMNS = opframe.CudaKernel("sort_few.cu", "scan_columns", WORDS)
 PLACE_FEW = opframe.CudaKernel("sort_few.cu", "place_few", *TYPES, WORDS)
 SORT = struct.Struct("19q")  # struct Sort, in sort.cuh
 
@@ -99,5 +100,7 @@ def sort(
         table = ctx.empty((blocks + 1, experts), word)
         ctx.launch(COUNT_FEW[variant], blocks, THREADS, arguments, tile, table, shared=row_bytes)
         if scanned:
-            scan_columns(ctx, table, blocks, experts)
+            ctx.launch(
+                SCAN_COLUMNS[word], experts, min(32 * -(-blocks // 32), THREADS), table, blocks
+            )
     ctx.launch(PLACE_FEW[variant], blocks, THREADS, arguments, tile, table, scanned, shared=shared)

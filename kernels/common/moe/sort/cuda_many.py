@@ -7,7 +7,7 @@ import numpy as np
 import opframe
 
 from ...group.cuda import group_by_id
-from ...sort.cuda import THREADS, WORDS, chunk_items, window_bits
+from ...sort.cuda import MAX_L2_SHARE, THREADS, WORDS, chunk_items, window_bits
 from ..cuda_ids import integers
 
 TYPES = ("int32", "int64", "int64"), (False, False, True)
@@ -21,8 +21,6 @@ SORTED = struct.Struct("5q")  # struct Sorted, in sort_many.cu
 
 # What a block of find_experts takes at a time.
 EXPERTS_PER_ROUND = THREADS // 32 * 31
-# Scattered writes are cheap while their target takes at most this share of the L2 cache.
-MAX_L2_SHARE = 0.5
 
 
 def sort_many(

@@ -55,6 +55,19 @@ __device__ __forceinline__ void sum_table(const Word* table, int experts, Word* 
   }
 }
 
+// Block e turns column e of the table into its exclusive sum, with the total in one more line.
+template <typename Word>
+__global__ void __launch_bounds__(kThreads) scan_columns(Word* table, int lines) {
+  Word *column = table + blockIdx.x, done = 0, sum;
+  for (int line = threadIdx.x; line - int(threadIdx.x) < lines; line += blockDim.x) {
+    const Word count = line < lines ? column[line * gridDim.x] : 0;
+    const Word before = opframe::block_exclusive_sum(count, sum);
+    if (line < lines) column[line * gridDim.x] = done + before;
+    done += sum;
+  }
+  if (threadIdx.x == 0) column[lines * gridDim.x] = done;
+}
+
 // `table` may be null. If it is `scanned`, scan_columns has added it up. Takes two shared rows, and
 // with padding a third.
 template <typename Id, bool OTHER, typename Word>
