@@ -15,12 +15,12 @@ WIDEN = opframe.CudaKernel("widen.cu", "widen")
 GATE_GRAD = opframe.CudaKernel("moe_gate_grad.cu", "moe_gate_grad", FLOATS, LANES)
 ARGUMENTS = struct.Struct("q9if")  # struct Gate, in moe_gate.cu
 
-# Team::THREADS, in team.cuh, unless a team is a whole block.
+# As in team.cuh. A team of more lanes than THREADS is a whole block.
 THREADS = 128
 PACK = 4
 # The most experts for each team smaller than a block: with more, a column takes too long to read.
 MAX_EXPERTS = (64, 256, 1024, 2048)
-# A small team takes fewer instructions for a token but longer, so whole warps must be too many.
+# Tokens that fill fewer threads than this with a warp each get one: it is the quickest for a token.
 MIN_THREADS_PER_SM = 1024
 # More rounds take longer than the shared top-k does, with a launch on each side of it.
 # A whole block's round takes barriers.
@@ -31,10 +31,12 @@ MAX_SHARED_BYTES = 47 << 10
 BLOCKS_PER_SM = 256
 
 
-def lanes_for(ctx: opframe.CUDAContext, tokens: int, experts: int) -> int:
-    if tokens * 32 < MIN_THREADS_PER_SM * ctx.device.sm_count and experts <= MAX_EXPERTS[-1]:
-        return 32
-    return LANES[sum(experts > most for most in MAX_EXPERTS)]
+def lanes_for(ctx: opframe.CUDAContext, tokens: int, experts: int, k: int) -> int:
+    """A part of a warp gets at most two weights a lane, and so adds them as a warp would."""
+    lanes = LANES[sum(experts > most for most in MAX_EXPERTS)]
+    if tokens * 32 < MIN_THREADS_PER_SM * ctx.device.sm_count:
+        return max(lanes, 32)
+    return max(lanes, min(1 << ((k - 1) // 2).bit_length(), 32))
 
 
 def padded(keys: int) -> int:
@@ -64,7 +66,7 @@ def moe_gate(
     tokens, experts = logits.shape
     key_bytes = 8 if bias is None and logits.dtype == "float64" else 4
     words = padded(experts) + padded(max(num_groups, k))
-    lanes = lanes_for(ctx, tokens, experts)
+    lanes = lanes_for(ctx, tokens, experts, k)
     while lanes < THREADS and THREADS // lanes * words * key_bytes > MAX_SHARED_BYTES:
         lanes = LANES[LANES.index(lanes) + 1]
     threads = max(lanes, THREADS)
@@ -82,18 +84,9 @@ def moe_gate(
     common = kernel, blocks, threads, arguments, logits, bias, weights, ids, scratch
     by_top_k = k > (MAX_BLOCK_ROUNDS if lanes > 32 else MAX_ROUNDS)
     if by_top_k:
-        keys = ctx.empty(logits.shape, f"uint{8 * key_bytes}")
+        keys, best = (ctx.empty(like.shape, f"uint{8 * key_bytes}") for like in (logits, ids))
         ctx.launch(*common, keys, False, shared=shared)
-        top_k(
-            ctx,
-            keys,
-            Rows(tokens, experts, 1),
-            k,
-            True,
-            True,
-            ctx.empty(ids.shape, keys.dtype),
-            ids,
-        )
+        top_k(ctx, keys, Rows(tokens, experts, 1), k, True, True, best, ids)
     ctx.launch(*common, None, by_top_k, shared=shared)
     return weights, ids
 
@@ -110,13 +103,13 @@ def moe_gate_grad(
 ) -> opframe.Tensor:
     if not expert_ids.size:
         return ctx.output(zero=True)
-    out, (tokens, experts) = ctx.output(), logits.shape
-    lanes = lanes_for(ctx, tokens, experts)
+    out, (tokens, experts), k = ctx.output(), logits.shape, expert_ids.shape[1]
+    lanes = lanes_for(ctx, tokens, experts, k)
     threads = max(lanes, THREADS)
     blocks = ctx.blocks(tokens, threads // lanes, BLOCKS_PER_SM)
     ctx.launch(
         GATE_GRAD[logits.dtype, lanes], blocks, threads,
-        logits, expert_ids, weights_grad, out, tokens, experts, expert_ids.shape[1],
+        logits, expert_ids, weights_grad, out, tokens, experts, k,
         scoring == "sigmoid", renormalize, scale, ctx.verdict(BAD_ID, wait=False),
         ctx.verdict(REPEATED_ID, wait=False),
     )  # fmt: skip

@@ -167,14 +167,18 @@ __global__ void __launch_bounds__(Team<LANES>::THREADS)
   constexpr bool PACKED = sizeof(T) == 2 && !BIASED && !Threads::IS_BLOCK;
   using Best = Candidate<Key, PACKED>;
   Key* keys = opframe::shared<Key>() + threadIdx.x / LANES * gate.words;
-  if (Threads::IS_BLOCK && scratch) keys = static_cast<Key*>(scratch) + blockIdx.x * int64_t(gate.words);
+  if (Threads::IS_BLOCK && scratch) {
+    keys = static_cast<Key*>(scratch) + blockIdx.x * int64_t(gate.words);
+  }
   Key* rest = keys + padded((gate.experts + PACK - 1) / PACK * PACK);
   int* chosen = reinterpret_cast<int*>(rest);  // once the groups' ratings are done with
 
   Threads::for_each_token(gate.tokens, [&](int64_t token, bool is_own) {
     const T* row = logits + token * gate.experts;
     Scores scores{bool(gate.is_sigmoid)};
-    if (!gate.is_sigmoid && (BIASED || !gate.renormalize)) scores = softmax_of<LANES>(row, gate.experts);
+    if (!gate.is_sigmoid && (BIASED || !gate.renormalize)) {
+      scores = softmax_of<LANES>(row, gate.experts);
+    }
     if (is_chosen) {
       for (int j = Threads::lane(); j < gate.k; j += LANES) chosen[j] = expert_ids[token * gate.k + j];
     } else {

@@ -26,7 +26,8 @@ __global__ void __launch_bounds__(Team<LANES>::THREADS)
     Threads::sync();  // the numbers are written
 #pragma unroll 1
     for (int j = Threads::lane(); is_own && j < k; j += LANES) {
-      if (is_expert(j) && numbers[ids[j]] != opframe::bits_t<T>(j)) opframe::report(repeated_id, ids[j]);
+      const bool repeated = is_expert(j) && numbers[ids[j]] != opframe::bits_t<T>(j);
+      if (repeated) opframe::report(repeated_id, ids[j]);
     }
     Threads::sync();  // the numbers have been read
 

@@ -46,9 +46,9 @@ __global__ void __launch_bounds__(TILE_THREADS)
 }
 
 template <class Word, bool COMPLEX>
-__global__ void MARK_BOUNDS positions_at_once(Marks marks, int64_t* out, const Element<Word, COMPLEX>* x,
-                                              Word nonzero, int axes,
-                                              const __grid_constant__ Shape<32> shape) {
+__global__ void MARK_BOUNDS
+    positions_at_once(Marks marks, int64_t* out, const Element<Word, COMPLEX>* x, Word nonzero,
+                      int axes, const __grid_constant__ Shape<32> shape) {
   const Tile tile(marks, nonzero_word<Word, COMPLEX>(marks, x, nonzero));
   write_tile(tile, out, marks.n, axes, false, shape);
 }

@@ -37,15 +37,12 @@ def unique_consecutive(
         index = ctx.output(1) if return_inverse else None
         empty = ctx.output(0, with_length(x.shape, axis, 0))
         return empty, index, ctx.output(2, (0,)) if return_counts else None
-    flat = x.size == length
-    if (
-        (axis is None or x.ndim == 1)
-        and not return_counts
-        and fits_at_once(ctx, length, x.dtype.itemsize)
-    ):
+    as_vector = axis is None or x.ndim == 1
+    if as_vector and not return_counts and fits_at_once(ctx, length, x.dtype.itemsize):
         index = ctx.output(1) if return_inverse else None
         kernel = RUNS_AT_ONCE[COMPARED_AS[x.dtype], dtype]
         return at_once(ctx, kernel, box, (length,), x.dtype, x, index), index, None
+    flat = x.size == length
     if flat:
         marks = mark_changes(ctx, x, box)
     else:
@@ -67,9 +64,7 @@ def compare_slices(
 ) -> opframe.Tensor:
     """For each slice along the axis, whether it starts a run."""
     differs = ctx.zeros(length, "uint8")
-    blocks, kernel = (
-        ctx.blocks(x.size or 1, THREADS, per_sm=4),
-        COMPARE_SLICES[COMPARED_AS[x.dtype]],
-    )
+    kernel = COMPARE_SLICES[COMPARED_AS[x.dtype]]
+    blocks = ctx.blocks(x.size or 1, THREADS, per_sm=4)
     ctx.launch(kernel, blocks, THREADS, x, x.size, length, inner or 1, differs)
     return differs

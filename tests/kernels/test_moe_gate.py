@@ -151,6 +151,13 @@ def test_both_backends_choose_alike_where_the_last_bit_decides(cuda, scoring):
     assert_same(*ids)
 
 
+@pytest.mark.parametrize(("experts", "k"), [(64, 8), (64, 13), (256, 40)])
+def test_a_tokens_weights_do_not_depend_on_the_batch(backend, experts, k):
+    logits = normal((50, experts))
+    few, many = (backend.run("moe_gate", np.tile(logits, (n, 1)), k=k) for n in (1, 120))
+    assert_same([part[:50] for part in many], few)
+
+
 def test_many_tokens_take_bounded_scratch():
     logits, bias = normal((100, 256)), normal(256, spread=0.1, seed=1)
     expected = opframe.run("moe_gate", logits, bias, 8)

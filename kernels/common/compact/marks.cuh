@@ -130,8 +130,8 @@ __device__ __forceinline__ uint32_t marked_word(const Marks& marks, Load load, T
 }
 
 // The whole of a kernel of the first launch.
-template <int REGISTERS = 16, class Load, class Test>
+template <class Load, class Test>
 __device__ __forceinline__ void mark(const Marks& marks, Load load, Test test,
                                      bool first_too = false) {
-  store_marks<1>(marks, {marked_word<REGISTERS>(marks, load, test, first_too)});
+  store_marks<1>(marks, {marked_word<16>(marks, load, test, first_too)});
 }

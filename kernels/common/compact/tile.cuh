@@ -29,7 +29,8 @@ struct Tile {
   // waits for those before it, so all must fit on the GPU at once. Of `marks` it uses only the posts,
   // and it has no `for_each_length`.
   __device__ Tile(const Marks& marks, uint32_t word)
-      : marks(marks), begin(opframe::thread_index() / 32 * TILE), word(word), places(room<MARK_THREADS>()) {
+      : marks(marks), begin(opframe::thread_index() / 32 * TILE), word(word),
+        places(room<MARK_THREADS>()) {
     int in_span, earlier = 0;
     word_start = block_exclusive_sum(__popc(word), in_span);
     volatile int64_t* posts = marks.span_starts;

@@ -24,7 +24,8 @@ struct Integers {
     if (kind == -8) return as<int64_t>()[i];
     if (kind == 8) return as_number(as<uint64_t>()[i]);
     const int size = kind < 0 ? -kind : kind, spare = 64 - 8 * size;
-    const int64_t bits = size == 4 ? as<uint32_t>()[i] : size == 2 ? as<uint16_t>()[i] : as<uint8_t>()[i];
+    const int64_t bits =
+        size == 4 ? as<uint32_t>()[i] : size == 2 ? as<uint16_t>()[i] : as<uint8_t>()[i];
     return kind < 0 ? bits << spare >> spare : bits;
   }
 

@@ -1,6 +1,6 @@
 // The counting sort for as many experts as a block can keep cursors for in shared memory. Each block
 // works out the offsets for itself, from a table of every tile's counts, or with no table by counting
-// all the ids: then the sort is one launch. Word is an unsigned integer that holds the number of places.
+// all the ids: then the sort is one launch. The unsigned Word holds the number of places.
 #include "sort_tile.cuh"
 
 // Where an expert is counted. A hash shuffles each 32 experts among their banks of shared memory, or
