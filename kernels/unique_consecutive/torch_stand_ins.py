@@ -14,8 +14,6 @@ def unique_consecutive(op: Any, x: Tensor, inverse: bool, counts: bool, dim: int
     return as_torch(lambda x, axis, *wanted: op(x, *wanted, axis), x, dim, inverse, counts)
 
 
-STAND_INS = [
-    opframe.StandIn(
-        "aten::unique_consecutive", unique_consecutive, by_size(Saving(-120, 2500), Saving(-45, 1))
-    )
-]
+# On a GPU torch is as quick at every size.
+saving = by_size(Saving(-120, 2500), Saving(0, 0))
+STAND_INS = [opframe.StandIn("aten::unique_consecutive", unique_consecutive, saving)]

@@ -21,7 +21,7 @@ LEFT_COST = 10
 FAILED_COST = 50
 # The µs that an operator may lose, net of what its taken calls save, in `PERIOD` seconds: 0.15%.
 ALLOWANCE, PERIOD = 1500, 1.0
-FIRST_PAUSE = 1.0
+FIRST_PAUSE = 2.0
 
 # Seconds for a thread that is on its way into one of our kernels to get there.
 GRACE = 0.02
