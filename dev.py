@@ -23,6 +23,7 @@ QUICK_TESTS = (
     "test_cli.py or test_command.py or test_docs.py or test_half_cpu.py or test_loader.py"
     " or test_report.py or test_shard_index.py or test_users_kernels.py"
     " or test_autograd.py or test_jax.py or test_operators.py or test_paddle.py"
+    " or test_each_transform or test_values_and_gradients_inside_shard_map"
 )
 TASKS = {
     "example": [["examples/quickstart.py"]],

@@ -36,6 +36,8 @@ class ArrayLibrary:
 
     # Whether each array has a stream of its own, which `stream_of` gives.
     arrays_have_streams = False
+    # Whether it has the outputs' memory beforehand. A replay then takes their addresses too.
+    gives_outputs = False
     # What a call on a tracked array does, and `out=` cannot.
     instead_of_out = "record a gradient, and an input requires one"
 

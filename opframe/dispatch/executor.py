@@ -12,6 +12,7 @@ from ..registry.op import Op
 from ..registry.table import OPS
 from . import in_place, replay
 from .inputs import other_streams, readable_inputs, tracking_library, wrap_inputs
+from .namespace import leaves
 from .outputs import Destinations, as_rows, copy_into, deliver_all
 from .plan import Plan, make_plan, split
 
@@ -115,6 +116,13 @@ def execute_into(op: Op, tensors: list[Any], attrs: Attributes, targets: list[An
     inputs, outline, caller, _ = wrap_inputs(op, tensors)
     key = outline, attrs, CPU, caller
     plan = op.plans.get(key) or make_plan(op, inputs, key)
+    plan.calls += 1
+    if plan.calls >= replay.period:
+        replay.review(op, plan, inputs, None)
+    if plan.replay:
+        addresses = *replay.addresses(inputs), *(target.ptr for target in leaves(targets))
+        if plan.replay(*addresses) is not NotImplemented:
+            return
     with plan.backend.context(plan) as ctx:
         ctx.targets = {i: target for i, target in enumerate(targets) if type(target) is Tensor}
         results = split(op, plan.kernel.call(ctx, *inputs, *attrs.in_order), "kernel")

@@ -7,6 +7,7 @@ import pytest
 
 import opframe
 from opframe import run
+from opframe.registry import lookup
 from tests.interop import plain
 from tests.interop.support import Jax, count_kernel_calls, define
 
@@ -205,6 +206,28 @@ def test_a_declared_batch_is_one_call_of_the_kernel(device, backend):
     with count_kernel_calls("mode", backend.name) as calls:
         jax.block_until_ready(jax.jit(jax.vmap(jax.vmap(partial(run, "mode"))))(plain.VALUES))
     assert len(calls) == 1
+
+
+def test_a_call_that_keeps_coming_is_replayed_into_xlas_buffers(cuda):
+    @jax.jit
+    def function(x, index):
+        best = jax.value_and_grad(lambda x: run("topk", x, 2).out.sum())(x)
+        return best, run("topk", x, 2).indices, run("index_add", x, index, x, 0)
+
+    def expected(x, index):
+        order, added = np.argsort(-x)[:2], x.copy()
+        np.add.at(added, index, x)
+        return (x[order].sum(), np.float32(np.isin(range(len(x)), order))), np.int32(order), added
+
+    rng = np.random.default_rng(0)
+    with jax.default_device(Jax("cuda").device):
+        for _ in range(40):
+            x, index = np.float32(rng.permutation(50)), np.int32(rng.integers(0, 50, 50))
+            assert_close(function(x, index), expected(x, index))
+        for name in ("topk", "index_add"):
+            assert any(plan.replay for plan in lookup.find(name).plans.values())
+        with pytest.raises(Exception, match=r"index_add: index must be in .* got 77"):
+            jax.block_until_ready(function(x, np.full(50, 77, np.int32)))
 
 
 def test_an_eager_call_works_under_disable_jit(device):

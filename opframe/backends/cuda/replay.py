@@ -47,14 +47,16 @@ class ReplayWriter:
         self.op, self.plan, self.recording = op, plan, recording
         ordinary = plan.caller is plan.library and plan.backend.context is CUDAContext
         self.raw = plan.library.raw_arrays(plan.place) if ordinary else None
-        self.inputs = [f"p{base}" for base in range(recording.input_count)]
+        # The allocations that the caller has made.
+        self.given = list(bases_in(recording.results)) if plan.library.gives_outputs else []
+        self.inputs = [f"p{base}" for base in (*range(recording.input_count), *self.given)]
         self.source = Source(f"replay of {op.name}", "replay", self.inputs)
 
     def write(self) -> Callable[..., Any]:
         self.begin()
         for step in self.recording.steps:
             self.WRITERS[type(step)](self, step)
-        self.source.add(f"return {self.result(self.recording.results)}")
+        self.source.add(f"return {None if self.given else self.result(self.recording.results)}")
         return self.source.compile()
 
     def begin(self) -> None:
@@ -84,6 +86,8 @@ class ReplayWriter:
 
     def allocate(self, step: Allocate) -> None:
         source, array = self.source, f"array{step.base}"
+        if step.base in self.given:
+            return
         if self.raw is None:
             dtype = source.constant(step.dtype, str(step.dtype))
             source.add(f"{array} = ctx.allocate({step.shape}, {dtype})")
@@ -144,6 +148,14 @@ class ReplayWriter:
     WRITERS: ClassVar[dict[type, Any]] = {
         Allocate: allocate, Free: free, Zero: zero, TakeVerdict: verdict, Launch: launch,
     }  # fmt: skip
+
+
+def bases_in(results: Any) -> Iterator[int]:
+    if type(results) is Address:
+        yield results.base
+    else:
+        for result in results or ():
+            yield from bases_in(result)
 
 
 def fields_of(argument: Words) -> Iterator[tuple[str, Any]]:

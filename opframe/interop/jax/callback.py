@@ -22,6 +22,7 @@ from ...registry.op import Op
 class XlaBuffers(ArrayLibrary, threading.local):
     """The buffers of the callback that this thread is running."""
 
+    gives_outputs = True
     current_stream = 0
 
     def lend(self, buffer: Any, like: Any, place: Place, writable: bool) -> Tensor:
