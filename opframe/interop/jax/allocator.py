@@ -12,8 +12,7 @@ import numpy as np
 SMALL_BYTES, SMALL_AT_ONCE = 1 << 15, 8
 
 
-@functools.lru_cache(maxsize=256)
-class allocator:
+class Allocator:
     """Gives a finished array at each call, 64-bit dtypes included."""
 
     def __init__(
@@ -51,3 +50,6 @@ def compiled(
     placed = {"out_shardings": jax.sharding.SingleDeviceSharding(device)} if committed else {}
     with jax.enable_x64(True), jax.disable_jit(False), jax.default_device(device):
         return jax.jit(empty, **placed).lower().compile()
+
+
+allocator = functools.lru_cache(maxsize=256)(Allocator)

@@ -169,9 +169,8 @@ def call(op: Op, arrays: Sequence[Any], attrs: dict[str, Any]) -> Any:
     """Run an op on bound arguments, through the dispatcher."""
     inputs = converted(op, as_tensor, arrays)
     if is_distributed(tensors_in(inputs)):
-        return imported("opframe.interop.torch.distributed").run(
-            op, autocast.cast(op, inputs), attrs, call
-        )
+        distributed = imported("opframe.interop.torch.distributed")
+        return distributed.run(op, autocast.cast(op, inputs), attrs, call)
     if operator_name(op) not in OPERATORS and needs_no_operator(tensors_in(inputs)):
         return autograd.TorchCall(op, attrs).record(autograd.OpframeTransformed.apply, inputs)
     results = invoke(op, inputs, attrs)
