@@ -43,16 +43,9 @@ def unique(
         groups = groups._replace(inverse=None)
     if not sorted:
         groups = by_appearance(ctx, groups, length)
-    size, out, firsts, inverse, counts = groups
+    size, values, firsts, inverse, counts = groups
     if fetched:
-        out = ctx.output(0, with_length(x.shape, axis, size))
-        take(
-            ctx,
-            x,
-            firsts if index_type == INT64 else widened(ctx, firsts),
-            out,
-            length,
-            size,
-            inner,
-        )
-    return out, firsts if return_index else None, inverse, counts
+        values = ctx.output(0, with_length(x.shape, axis, size))
+        positions = firsts if index_type == INT64 else widened(ctx, firsts)
+        take(ctx, x, positions, values, length, size, inner)
+    return values, firsts if return_index else None, inverse, counts

@@ -1,5 +1,7 @@
 """Integer keys for slices, on the CPU. slices.py says what they are for."""
 
+from typing import Any
+
 import numpy as np
 
 from opframe import CPUContext, Tensor
@@ -37,9 +39,9 @@ def splitting_keys(
 ) -> Tensor | None:
     """Keys that sort as the slices do and split their groups, or None if none would split."""
     assert groups.inverse is not None
-    inverse, pivots = groups.inverse.data, np.zeros(groups.size, np.uint64)
-    draw_pivots(inverse, np.uint64(SHUFFLE), pivots)
-    pivots = (pivots * np.uint64(UNSHUFFLE)).view(np.int64) - 1
+    inverse, drawn = groups.inverse.data, np.zeros(groups.size, np.uint64)
+    draw_pivots(inverse, np.uint64(SHUFFLE), drawn)
+    pivots = (drawn * np.uint64(UNSHUFFLE)).view(np.int64) - 1
     keys = ctx.empty(slices.length, np.uint64)
     source = elements_of(x), order_of(x.dtype), slices
     arguments = *source, inverse, pivots, place_bits, later_bits, as_bits(keys.data)
@@ -66,11 +68,11 @@ def digit_at(x: np.ndarray, order: int, slices: Slices, row: int, column: int) -
 
 
 @subroutine
-def read_bits(x: np.ndarray, order: int, slices: Slices, row: int, first: int, count: int) -> int:
+def read_bits(x: np.ndarray, order: int, slices: Slices, row: int, first: int, count: int) -> Any:
     """Some bits of a slice's elements, with zeros past their end."""
     column, used = divmod(first, slices.digit) if first else (0, 0)
     outer, place = divmod(column, slices.inner) if column else (0, 0)
-    bits = 0
+    bits = np.int64(0)
     while count and column < slices.columns:
         digit = digit_at(x, order, slices, row, outer * slices.length * slices.inner + place)
         taken = min(count, slices.digit - used)

@@ -8,10 +8,11 @@ from opframe import CUDAContext, Tensor
 from ..common.sort.cuda import WORDS, sort_rows
 from ..common.sort.cuda_merge import MAX_MERGED, RUN, sort_short
 from .cuda_elements import ADVICE, Survey, survey
+from .cuda_fill import slot_bytes
 from .cuda_outputs import indices
 from .cuda_slices import key_range, leading_keys, splitting_keys
 from .cuda_sort import by_sorting, from_items, in_one_block
-from .cuda_table import MAX_COMPARED, by_dense_table, by_hashed_table, slot_bytes
+from .cuda_table import MAX_FEW, by_dense_table, by_hashed_table, by_trial
 from .groups import Groups, Wanted
 
 __all__ = ["by_appearance", "distinct", "key_range", "leading_keys", "splitting_keys", "widened"]
@@ -25,14 +26,14 @@ FLOAT32 = np.dtype(np.float32)
 FREE_SLOTS = 1 << 20
 # A larger one may have this many slots for each element.
 MAX_SLOTS_PER_ELEMENT = 2
-# The hashed table that is tried before any survey.
-TRIAL_BITS = 14
 # From this many bytes of x, a survey costs more than a trial that fails.
 MIN_TRIED_BYTES = 32 << 20
 # Floats rarely suit a dense table, and up to this many cost less to sort than to survey and hash.
 MAX_UNSURVEYED_FLOATS = 1 << 20
 # Hashing first and then sorting the distinct keys pays from this many elements, and for each key.
 MIN_HASHED, MIN_ELEMENTS_PER_KEY = 1 << 21, 6
+# A hashed table is doubled if it then takes at most this share of the L2 cache.
+ROOMY_L2_SHARE = 0.5
 
 
 def distinct(ctx: CUDAContext, x: Tensor, wanted: Wanted, bits: int | None = None) -> Groups:
@@ -42,21 +43,19 @@ def distinct(ctx: CUDAContext, x: Tensor, wanted: Wanted, bits: int | None = Non
         return in_one_block(ctx, x, wanted, box)
     slots = 1 << (8 * x.dtype.itemsize if bits is None else bits)
     if suits_dense(ctx, x, wanted, slots):
-        return by_dense_table(ctx, x, wanted, 0, slots - 1, box)
+        return by_dense_table(ctx, x, wanted, 0, slots, box)
     if n <= MAX_MERGED:
         return from_items(ctx, x, wanted, sort_short(ctx, x, n), 0, 0, box)
     if n <= MAX_UNSURVEYED_FLOATS and x.dtype == FLOAT32:
         return from_items(ctx, x, wanted, sort_rows(ctx, x, 1, n).items, 0, 0, box)
 
-    found: Groups | Survey
-    if x.nbytes < MIN_TRIED_BYTES:
-        found = survey(ctx, x, box)
-    elif isinstance(found := by_hashed_table(ctx, x, wanted, TRIAL_BITS, None, box), Groups):
+    found = survey(ctx, x, box) if x.nbytes < MIN_TRIED_BYTES else by_trial(ctx, x, wanted, box)
+    if isinstance(found, Groups):
         return found
-    if suits_dense(ctx, x, wanted, found.high - found.low + 1):
-        return by_dense_table(ctx, x, wanted, found.low, found.high, box)
-    if table_bits := hashed_bits(ctx, x, wanted, found):
-        found = by_hashed_table(ctx, x, wanted, table_bits, found, box)
+    if suits_dense(ctx, x, wanted, slots := found.high - found.low + 1):
+        return by_dense_table(ctx, x, wanted, found.low, slots, box)
+    if slots := hashed_slots(ctx, x, wanted, found):
+        found = by_hashed_table(ctx, x, wanted, slots, found, box)
     return found if isinstance(found, Groups) else by_sorting(ctx, x, wanted, found, box)
 
 
@@ -67,14 +66,16 @@ def suits_dense(ctx: CUDAContext, x: Tensor, wanted: Wanted, slots: int) -> bool
     return cached and slots <= MAX_SLOTS_PER_ELEMENT * x.size
 
 
-def hashed_bits(ctx: CUDAContext, x: Tensor, wanted: Wanted, found: Survey) -> int:
+def hashed_slots(ctx: CUDAContext, x: Tensor, wanted: Wanted, found: Survey) -> int:
     """The size of a hashed table with room to spare, or 0 if a sort is quicker."""
-    bits = (7 * found.distinct // 4).bit_length()
-    if found.distinct <= MAX_COMPARED:
-        return bits + 1
-    repetitive = x.size >= max(MIN_HASHED, MIN_ELEMENTS_PER_KEY * found.distinct)
-    cached = slot_bytes(x, wanted, hashed=True) << bits <= 2 * ctx.device.l2_bytes
-    return bits if repetitive and cached else 0
+    if found.distinct > MAX_FEW and x.size < max(MIN_HASHED, MIN_ELEMENTS_PER_KEY * found.distinct):
+        return 0
+    each, cache = slot_bytes(x, wanted, hashed=True), ctx.device.l2_bytes
+    slots = 1 << (7 * found.distinct // 4).bit_length()
+    if slots * each > 2 * cache:
+        return 0
+    # An emptier table takes fewer probes.
+    return 2 * slots if 2 * slots * each <= ROOMY_L2_SHARE * cache else slots
 
 
 def by_appearance(ctx: CUDAContext, groups: Groups, length: int) -> Groups:

@@ -46,6 +46,17 @@ def new_groups(
     return Groups(size, values, firsts, inverse, counts), outputs
 
 
+def trimmed(ctx: CUDAContext, groups: Groups, size: int) -> Groups:
+    _, values, firsts, inverse, counts = groups
+    return Groups(
+        size,
+        None if values is None else ctx.trim(values, size),
+        None if firsts is None else ctx.trim(firsts, size),
+        inverse,
+        None if counts is None else ctx.trim(counts, size),
+    )
+
+
 def write_groups(
     ctx: CUDAContext,
     x: Tensor,

@@ -17,9 +17,9 @@ from ..common.sort.cuda import (
     window_bits,
     word_for,
 )
-from ..common.sort.cuda_leading import sort_range
+from ..common.sort.cuda_leading import skippable_bits, sort_range
 from .cuda_elements import HAS_NAN, Survey
-from .cuda_outputs import indices, new_groups, new_inverse, write_groups
+from .cuda_outputs import indices, new_groups, new_inverse, trimmed, write_groups
 from .groups import Groups, Wanted
 
 MARK_RUNS = opframe.CudaKernel("runs.cu", "mark_runs", WORDS, (False, True))
@@ -35,20 +35,13 @@ def in_one_block(ctx: CUDAContext, x: Tensor, wanted: Wanted, box: Any) -> Group
     groups, outputs = new_groups(ctx, x, wanted, n, new_inverse(ctx, x, wanted), 0)
     threads = max(1 << (n - 1).bit_length(), 32)
     ctx.launch(GROUP_IN_BLOCK[BITS[x.dtype.itemsize]], 1, threads, x, n, outputs, box.ptr, box.key)
-    size = ctx.receive(box)  # A sync, for the size of the outputs.
-    _, values, firsts, inverse, counts = groups
-    return Groups(
-        size,
-        None if values is None else ctx.trim(values, size),
-        None if firsts is None else ctx.trim(firsts, size),
-        inverse,
-        None if counts is None else ctx.trim(counts, size),
-    )
+    return trimmed(ctx, groups, ctx.receive(box))  # A sync, for the size of the outputs.
 
 
 def by_sorting(ctx: CUDAContext, x: Tensor, wanted: Wanted, found: Survey, box: Any) -> Groups:
     positions = wanted.firsts or wanted.inverse
-    items = sort_range(ctx, x, x.size, found.low, found.high, positions, box)
+    skipped = skippable_bits(ctx, x, x.size, found.low, found.high, box)
+    items = sort_range(ctx, x, x.size, found.low, found.high, skipped, positions=positions)
     return from_items(ctx, x, wanted, items, found.low, found.totals.ptr, box)
 
 

@@ -12,6 +12,7 @@ constexpr int BUCKET_BITS = 8, BUCKETS = 1 << BUCKET_BITS;  // the survey's, for
 // What the blocks pool. It is zeros at first, and cuda_elements.py has its size.
 struct Totals {
   uint64_t first_zero;  // the complement of: twice the first zero's position, plus its sign
+  uint64_t has_nan;
   uint64_t overflowed;  // of fill.cu; the rest is of survey.cu
   uint64_t not_low, high, finished;
   uint32_t largest[BUCKETS];
@@ -64,7 +65,7 @@ struct Elements {
       visit(keys, first, count);
     }
     if (__syncthreads_or(high == opframe::MAX_KEY<Bits>) && threadIdx.x == 0) {
-      *has_nan = 1;
+      *has_nan = totals->has_nan = 1;
       __threadfence_system();
     }
     if (!__syncthreads_or(zero != 0)) return;

@@ -4,10 +4,8 @@
 #include "elements.cuh"
 #include "table.cuh"
 
-constexpr int ABSENT = -2, NO_ROOM = -1;
-
-// The keys at the start of shared memory. One may lie in either of two slots, and never moves. As in
-// the table, slot 0 is the key 0's.
+// The keys at the start of shared memory. Nearly all lie in one of their first two slots, and none
+// ever moves. As in the table, slot 0 is the key 0's.
 template <typename Key>
 struct Cache {
   uint64_t seed;
@@ -17,22 +15,21 @@ struct Cache {
   __device__ Key* keys() const { return opframe::shared<Key>(); }
   __device__ bool is_full() const { return *static_cast<volatile int*>(size) > most; }
 
-  // The key's slot, or else ABSENT if it could take one and NO_ROOM if not. It has no branch.
+  // The key's slot, if that is one of the two, or else -1. It has no branch.
   __device__ __forceinline__ int find(Key key) const {
     const uint32_t hash = hash_of(key, seed);
     const int first = hash >> (32 - bits), second = hash & ((1 << bits) - 1);
     const Key in_first = keys()[first], in_second = in_first == key ? key : keys()[second];
-    const int missing = in_first == 0 || in_second == 0 ? ABSENT : NO_ROOM;
-    return in_first == key ? first : in_second == key ? second : missing;
+    return in_first == key ? first : in_second == key ? second : -1;
   }
 };
 
-// The slot that a key takes or has meanwhile been given, or NO_ROOM.
+// The slot that a key takes or already has, or -1.
 template <typename Key>
 __device__ __noinline__ int take(Cache<Key> cache, Key key) {
   const uint32_t hash = hash_of(key, cache.seed);
-  for (int choice = 0; choice < 2; ++choice) {
-    const int slot = choice ? hash & ((1 << cache.bits) - 1) : hash >> (32 - cache.bits);
+  for (int choice = 0; choice < 5; ++choice) {
+    const int slot = choice ? (hash + choice - 1) & ((1 << cache.bits) - 1) : hash >> (32 - cache.bits);
     Key held = static_cast<volatile Key*>(cache.keys())[slot];
     if (held == 0 && slot != 0 && !cache.is_full()) {
       held = atomicCAS(cache.keys() + slot, Key(0), key);
@@ -40,7 +37,7 @@ __device__ __noinline__ int take(Cache<Key> cache, Key key) {
     }
     if (held == key) return slot;
   }
-  return NO_ROOM;
+  return -1;
 }
 
 // Enters the keys whose bits are set in `chosen`, and says whether the table had room.
@@ -121,7 +118,7 @@ __global__ void __launch_bounds__(THREADS)
           const bool full = cache.is_full();
 #pragma unroll
           for (int k = 0; k < HELD; ++k) {
-            if (found[k] == ABSENT && !full) found[k] = take(cache, keys[k]);
+            if (found[k] < 0 && !full) found[k] = take(cache, keys[k]);
             __syncwarp();
             missed |= (found[k] < 0) << k;
           }
@@ -135,7 +132,8 @@ __global__ void __launch_bounds__(THREADS)
         if (table.firsts) {
 #pragma unroll
           for (int k = 0; k < HELD; ++k) {
-            if (found[k] >= 0 && k < count && not_first(k) > firsts[found[k]]) atomicMax(firsts + found[k], not_first(k));
+            if (found[k] < 0 || k >= count) continue;
+            if (not_first(k) > firsts[found[k]]) atomicMax(firsts + found[k], not_first(k));
           }
         }
         missed &= (1 << count) - 1;

@@ -20,7 +20,9 @@ __global__ void renumber(Indices numbers, int64_t n, Indices ranks, Indices out)
   const int64_t first = int64_t(blockIdx.x) * blockDim.x * EACH + threadIdx.x;
   int64_t held[EACH];
 #pragma unroll
-  for (int k = 0; k < EACH; ++k) held[k] = first + k * blockDim.x < n ? numbers.get(first + k * blockDim.x) : 0;
+  for (int k = 0; k < EACH; ++k) {
+    held[k] = first + k * blockDim.x < n ? numbers.get(first + k * blockDim.x) : 0;
+  }
 #pragma unroll
   for (int k = 0; k < EACH; ++k) held[k] = ranks ? ranks.get(held[k]) : held[k];
 #pragma unroll

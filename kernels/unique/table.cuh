@@ -5,16 +5,14 @@
 
 #include "../common/hash.cuh"
 
-constexpr int MAX_PROBES = 32;
-
 // As cuda_table.py packs it. All is zeros at first. `Word` holds the length of x.
 template <typename Key, typename Word>
 struct Table {
   Key* keys;     // null if dense
-  Word* counts;  // not 0 in slot 0 or a dense one that is in use; if hashed, later the rank
+  Word* counts;  // not 0 in slot 0 or a dense one that is in use; later perhaps 1 + the rank
   Word* firsts;  // complemented; null if not wanted
   uint64_t base, seed;
-  int bits, counted;
+  int bits, probes, counted;
 
   // Finds the slots of the hashed keys whose bits are set in `pending`, all at once so that their
   // reads overlap. With TAKE, a key that has no slot takes one.
@@ -25,7 +23,7 @@ struct Table {
 #pragma unroll
     for (int k = 0; k < N; ++k) slots[k] = hash_of(sought[k], seed);
 #pragma unroll 1
-    for (int probe = 0; pending && (!TAKE || probe < MAX_PROBES); ++probe) {
+    for (int probe = 0; pending && (!TAKE || probe < probes); ++probe) {
       Key held[N];
 #pragma unroll
       for (int k = 0; k < N; ++k) {

@@ -8,9 +8,9 @@ from opframe.kernels.common.dtypes import FLOATS, ORDERED
 from opframe.kernels.common.sort import cuda as radix_sort
 from opframe.kernels.common.sort import cuda_leading
 from opframe.kernels.unique import cuda as unique_cuda
-from opframe.kernels.unique import cuda_sort
+from opframe.kernels.unique import cuda_sort, cuda_table
 from tests.kernels.arrangements import ARRANGEMENTS
-from tests.support import assert_bounded_scratch, assert_same, reference
+from tests.support import Backend, assert_bounded_scratch, assert_same, reference
 
 NAN = np.nan
 ALL = True, True, True
@@ -40,10 +40,14 @@ def large_paths(monkeypatch):
         monkeypatch.setattr(unique_cuda, threshold, 0)
 
 
-@pytest.fixture(params=["short", "long"])
+@pytest.fixture(
+    params=["cpu", *(pytest.param(name, marks=pytest.mark.cuda) for name in ("cuda", "cuda-large"))]
+)
 def any_path(request):
-    if request.param == "long":
+    """Each backend, and the GPU again with `large_paths`."""
+    if request.param == "cuda-large":
         request.getfixturevalue("large_paths")
+    return Backend(request.param.partition("-")[0])
 
 
 @pytest.mark.parametrize(
@@ -91,37 +95,34 @@ def test_the_function_leaves_out_what_was_not_asked_for():
 
 @pytest.mark.parametrize("distinct", [50, 30_000])
 @pytest.mark.parametrize("options", [{}, {"dtype": "int32"}, {"sorted": False, "dtype": "int32"}])
-@pytest.mark.usefixtures("any_path")
-def test_any_choice_of_outputs(backend, distinct, options):
+def test_any_choice_of_outputs(any_path, distinct, options):
     wide = scattered(20_001, distinct)
     for x, asked in itertools.product(
         (wide, wide % 999), itertools.product([False, True], repeat=3)
     ):
-        check(backend, x, *asked, **options)
+        check(any_path, x, *asked, **options)
 
 
 @pytest.mark.parametrize("dtype", ORDERED)
 @pytest.mark.parametrize(("n", "distinct"), [(300, 40), (20_000, 700), (40_000, 10**5)])
-@pytest.mark.usefixtures("any_path")
-def test_every_dtype_over_all_its_bits(backend, dtype, n, distinct):
+def test_every_dtype_over_all_its_bits(any_path, dtype, n, distinct):
     x = scattered(n, distinct, dtype)
     if x.dtype.kind in "iu":
         x[-3:] = np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).min
-    check(backend, x, *ALL)
-    check(backend, x)
+    check(any_path, x, *ALL)
+    check(any_path, x)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("distinct", [9, 60_000])
 @pytest.mark.parametrize("first_zero", [0.0, -0.0], ids=["plus", "minus"])
-@pytest.mark.usefixtures("any_path")
-def test_a_zero_keeps_its_first_sign_and_each_nan_its_bits(backend, dtype, distinct, first_zero):
+def test_a_zero_keeps_its_first_sign_and_each_nan_its_bits(any_path, dtype, distinct, first_zero):
     x = scattered(30_000, distinct, dtype)
     x[x.view(f"u{x.itemsize}") << 1 == 0] = 1
     x[5000::3], x[4999] = -first_zero, first_zero
     x[100::900], x[7::1500] = NAN, -NAN
     for asked in [(), (False, False, True), ALL]:
-        check(backend, x, *asked)
+        check(any_path, x, *asked)
 
 
 @pytest.mark.parametrize("n", [6, 30_000])
@@ -159,13 +160,12 @@ def test_any_order_of_the_values(backend, arrange, distinct):
 
 
 @pytest.mark.parametrize("crowd", [2, 50, 400, 69_999])
-@pytest.mark.usefixtures("any_path")
-def test_long_keys_that_differ_only_in_their_last_bits(backend, crowd):
+def test_long_keys_that_differ_only_in_their_last_bits(any_path, crowd):
     rng = np.random.default_rng(crowd)
     x = rng.integers(-(2**63), 2**63, 70_000)
     x[rng.permutation(len(x))[:crowd]] = rng.integers(2 * crowd, size=crowd)
-    check(backend, x, *ALL)
-    check(backend, x)
+    check(any_path, x, *ALL)
+    check(any_path, x)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
@@ -173,6 +173,13 @@ def test_long_keys_that_differ_only_in_their_last_bits(backend, crowd):
 def test_an_inverse_too_large_for_the_l2_cache(cuda, monkeypatch, dtype):
     monkeypatch.setattr(cuda_sort, "MAX_L2_SHARE", 0)
     check(cuda, scattered(2**18 + 5, 10**6, dtype), *ALL)
+
+
+@pytest.mark.usefixtures("large_paths")
+def test_more_hashed_keys_than_are_merged(cuda, monkeypatch):
+    monkeypatch.setattr(cuda_table, "MAX_MERGED", 0)
+    for dtype in ("int64", "float32"):
+        check(cuda, scattered(100_000, 9000, dtype), *ALL)
 
 
 @pytest.mark.usefixtures("large_paths")
@@ -184,9 +191,9 @@ def test_ties_that_the_sample_missed(cuda, monkeypatch):
     check(cuda, x)
 
 
-@pytest.mark.usefixtures("large_paths")
 def test_a_hashed_table_that_is_too_small_gives_way_to_the_sort(cuda, monkeypatch):
-    monkeypatch.setattr(unique_cuda, "hashed_bits", lambda *_: 6)
+    monkeypatch.setattr(unique_cuda, "MAX_MERGED", 0)
+    monkeypatch.setattr(unique_cuda, "hashed_slots", lambda *_: 64)
     x = scattered(30_000, 1000, "float64")
     x[-2:] = -0.0, NAN
     check(cuda, x, *ALL)
@@ -248,7 +255,7 @@ def test_rows_sort_by_value_and_not_by_their_bytes(backend):
     assert backend.run("unique", x, axis=0).out.tolist() == [[-1, 1], [-1, 256], [0, -1], [0, 1]]
 
 
-@pytest.mark.usefixtures("any_path")
+@pytest.mark.usefixtures("large_paths")
 def test_every_run_gives_the_same_bits(cuda):
     for distinct in (1000, 10**6):
         x = scattered(50_000, distinct, "float64")

@@ -153,9 +153,9 @@ def sort_into(
     )
     resident = BLOCKS_PER_SM * ctx.device.sm_count
     shares = max(min(resident // rows, chunks), -(-chunks // MAX_COUNTED_CHUNKS))
-    packed, variant = source.packed(), (*variant, count)
-    ctx.launch(COUNT_DIGITS[variant], rows * shares, THREADS, packed, sorting, shares)
-    spare, kernel = ctx.empty(items.shape, word), MOVE_ITEMS[variant]
+    packed, first = source.packed(), (*variant, count)
+    ctx.launch(COUNT_DIGITS[first], rows * shares, THREADS, packed, sorting, shares)
+    spare, kernel = ctx.empty(items.shape, word), MOVE_ITEMS[first]
     for done in range(passes):
         ctx.launch(kernel, rows * chunks, THREADS, packed, sorting, done, resident, spare)
         items, spare, packed = spare, items, SOURCE.pack(spare.ptr, UNSIGNED, False, 0, 0)

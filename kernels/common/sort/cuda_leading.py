@@ -27,11 +27,13 @@ PAIRS = 16
 
 
 def sort_range(
-    ctx: CUDAContext, x: Tensor, n: int, low: int, high: int, positions: bool, box: Any
+    ctx: CUDAContext, x: Tensor, n: int, low: int, high: int, skipped: int, *, positions: bool
 ) -> Tensor:
-    """As `sort_rows` with the base `low`, for the first `n` of `x`. No key is above `high`."""
+    """As `sort_rows` with the base `low`, for the first `n` of `x`. No key is above `high`.
+
+    The lowest bits, which `skippable_bits` allows to be `skipped`, get no passes.
+    """
     bits = (high - low).bit_length()
-    skipped = skippable_bits(ctx, x, n, low, bits, box) if bits > 32 else 0
     items, spare = sort_rows(ctx, x, 1, n, bits=range(skipped, bits), positions=positions, base=low)
     if not skipped:
         return items
@@ -41,8 +43,11 @@ def sort_range(
     return out
 
 
-def skippable_bits(ctx: CUDAContext, x: Tensor, n: int, low: int, bits: int, box: Any) -> int:
-    """How many of the lowest bits the keys can do without, and still rarely tie."""
+def skippable_bits(ctx: CUDAContext, x: Tensor, n: int, low: int, high: int, box: Any) -> int:
+    """How many of the lowest bits the keys can do without, and still rarely tie. It may sync."""
+    bits = (high - low).bit_length()
+    if bits <= 32:
+        return 0
     # Digits of one bit less than the widest cost so much less that they pay for a pass more.
     widest = digit_bits(ctx, n * 8)
     step = widest if widest == MAX_BIN_BITS else widest - 1

@@ -1,5 +1,8 @@
 """The stable merge sort of one short row, which takes at most three launches. It never syncs."""
 
+import functools
+import itertools
+
 import opframe
 from opframe import CUDAContext, Tensor
 
@@ -17,14 +20,22 @@ MAX_MERGED = 1 << 17
 
 
 def sort_short(ctx: CUDAContext, x: Tensor, n: int) -> Tensor:
-    """As `sort_rows` with positions, for the first `n` of `x`."""
-    word = WIDE if x.dtype.itemsize == 8 else NARROW
-    items = ctx.empty((n, 2), word)
-    ctx.launch(MAKE_RUNS[BITS[x.dtype.itemsize]], -(-n // RUN), RUN, x, n, kind_of(x.dtype), items)
-    if n > RUN:
-        spare, bits, end = ctx.empty((n, 2), word), RUN_BITS, (n - 1).bit_length()
-        while bits < end:
-            step = end - bits if end - bits <= MAX_WAY_BITS else (end - bits + 1) // 2
-            ctx.launch(MERGE_RUNS[word], -(-n // 32), 32 << step, items, n, bits, spare)
-            items, spare, bits = spare, items, bits + step
+    """As `sort_rows` with positions, for the first `n` of `x`, in the result's first half."""
+    word, steps = WIDE if x.dtype.itemsize == 8 else NARROW, merge_steps((n - 1).bit_length())
+    # One allocation holds both halves between which the items move, and they end in the first.
+    items, half = ctx.empty((2 * n, 2), word), 2 * n * word.itemsize
+    source = items.ptr + len(steps) % 2 * half
+    ctx.launch(MAKE_RUNS[BITS[x.dtype.itemsize]], -(-n // RUN), RUN, x, n, kind_of(x.dtype), source)
+    for bits, way_bits in steps:
+        target = 2 * items.ptr + half - source
+        ctx.launch(MERGE_RUNS[word], -(-n // 32), 32 << way_bits, source, n, bits, target)
+        source = target
     return items
+
+
+@functools.cache
+def merge_steps(end: int) -> tuple[tuple[int, int], ...]:
+    """For each merge up to 2^end items, the logarithms of the runs' length and of their number."""
+    count = -(-max(end - RUN_BITS, 0) // MAX_WAY_BITS)
+    starts = [RUN_BITS + (end - RUN_BITS) * step // count for step in range(count)]
+    return tuple((start, stop - start) for start, stop in itertools.pairwise([*starts, end]))

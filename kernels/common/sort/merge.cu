@@ -18,7 +18,8 @@ __global__ void __launch_bounds__(1024)
     merge_runs(const Item<Word>* __restrict__ items, int n, int width_bits, Item<Word>* __restrict__ out) {
   __shared__ int before[32][32];
   const int lane = threadIdx.x % 32, way = threadIdx.x / 32, ways = blockDim.x / 32;
-  const int i = blockIdx.x * 32 + lane, begin = i & -(ways << width_bits), first = begin + (way << width_bits);
+  const int i = blockIdx.x * 32 + lane, begin = i & -(ways << width_bits);
+  const int first = begin + (way << width_bits);
   const Item<Word> own = items[min(i, n - 1)];
   const Item<Word>* run = items + first;
   int found = 0, left = min(n - first, 1 << width_bits);
