@@ -11,7 +11,11 @@ from opframe.backends.cuda.context import CUDAContext
 from opframe.dispatch import replay
 from opframe.kernels.common.dtypes import ORDERED
 from opframe.kernels.common.select.cuda import batches, ranks, ranks_in_grid, teams
-from opframe.kernels.common.select.cuda.top_k_in_teams import MAX_TEAM_K, MAX_TEAM_ROW
+from opframe.kernels.common.select.cuda.top_k_in_teams import (
+    MAX_SHORT_KEY_K,
+    MAX_TEAM_K,
+    MAX_TEAM_ROW,
+)
 from tests.support import MAX_SCRATCH, assert_same
 
 FRACTIONS = [0.0, 0.003, 0.25, 0.5, 0.77, 1.0]
@@ -127,6 +131,12 @@ def test_ranks_at_each_length(cuda, smallest_teams, launched, length, kernel):
 def test_top_k_at_each_length_and_k(cuda, smallest_teams, launched, length, k, kernel):
     check_top_k(cuda, past_a_warp(varied_rows(length)), k)
     assert used(launched, kernel)
+
+
+@pytest.mark.parametrize("past", [0, 1])
+def test_short_keys_go_to_the_radix_sort_sooner(cuda, launched, past):
+    check_top_k(cuda, varied_rows(9001, "uint8"), MAX_SHORT_KEY_K + past)
+    assert used(launched, "gather_spans") == past
 
 
 @pytest.mark.parametrize("length", [65, 700, 5003])

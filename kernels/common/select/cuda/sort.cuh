@@ -5,8 +5,10 @@
 #include "held.cuh"
 
 // Items are ranked by comparing each with the others of its bin. So few need no bins, and if a bin
-// has so many, a network is quicker.
-constexpr int MAX_UNBINNED = 24, MAX_IN_BIN = 96;
+// has so many, merging is quicker.
+constexpr int MAX_UNBINNED = 24, MAX_IN_BIN = 112;
+// A thread writes this many items of a merge. It is odd, so that the threads use all the banks.
+constexpr int PART = 5;
 
 template <class K> __device__ __forceinline__ bool comes_before(Item<K> a, Item<K> b) {
   if constexpr (sizeof(K) == 4) {
@@ -16,27 +18,60 @@ template <class K> __device__ __forceinline__ bool comes_before(Item<K> a, Item<
   }
 }
 
-// A bitonic network in which every exchange puts the lesser item first, so that the items missing
-// up to a power of two would never move, and are left out.
+template <class K>
+__device__ __forceinline__ int count_before(Item<K> item, const Item<K>* items, int begin,
+                                            int end) {
+  int before = 0;
+#pragma unroll 2
+  for (int i = begin; i < end; ++i) before += comes_before(items[i], item);
+  return before;
+}
+
+// Writes the `size` items from place `first` on of the merge of from[a:b] and from[b:end].
+template <class K>
+__device__ __forceinline__ void merge_part(const Item<K>* from, int a, int b, int end, int first,
+                                           int size, Item<K>* to) {
+  // Those before it are from[a:i] and from[b:j], where i + j is known.
+  const int sum = first + b;
+  int i = max(a, sum - end), most = min(first, b);
+  while (i < most) {
+    const int middle = (i + most) / 2;
+    if (comes_before(from[middle], from[sum - 1 - middle])) i = middle + 1;
+    else most = middle;
+  }
+  int j = sum - i;
+  Item<K> left = from[min(i, end - 1)], right = from[min(j, end - 1)];
+  for (int place = first; place < first + size; ++place) {
+    const bool takes_left = j == end || (i < b && comes_before(left, right));
+    to[place] = takes_left ? left : right;
+    const Item<K> next = from[min(takes_left ? ++i : ++j, end - 1)];
+    if (takes_left) left = next;
+    else right = next;
+  }
+}
+
+// A merge sort between `items` and `spare`. Returns the one that has the result.
 template <int LANES, class K>
-__device__ __forceinline__ void sort_in_team(Item<K>* items, int count) {
+__device__ __forceinline__ Item<K>* merge_sort(Item<K>* items, Item<K>* spare, int count) {
   using Team = ::Team<LANES>;
-  for (int run = 1; Team::any(run < count); run *= 2) {
-    for (int stride = run; stride > 0; stride /= 2) {
-      const int partner = stride == run ? 2 * run - 1 : stride;
-      for (int pair = Team::member();; pair += Team::size()) {
-        const int i = 2 * pair - (pair & (stride - 1)), j = i ^ partner;
-        if (i >= count) break;
-        if (j >= count) continue;
-        const Item<K> first = items[i], second = items[j];
-        if (comes_before(second, first)) items[i] = second, items[j] = first;
-      }
-      // At strides up to 32, a warp meets only its own items.
-      if (stride > 32 || (stride == 1 && run >= 32)) Team::sync();
-      else __syncwarp();
-    }
+  for (int i = Team::member(); i < count; i += Team::size()) {
+    const int first = i - i % PART;
+    spare[first + count_before(items[i], items, first, min(first + PART, count))] = items[i];
   }
   Team::sync();
+  Item<K>* from = spare;
+  Item<K>* to = items;
+  for (int parts = 1; Team::any(parts * PART < count); parts *= 2) {
+    for (int part = Team::member(); part * PART < count; part += Team::size()) {
+      const int a = (part & ~(2 * parts - 1)) * PART, b = min(a + parts * PART, count);
+      const int end = min(b + parts * PART, count), first = part * PART;
+      merge_part(from, a, b, end, first, min(PART, count - first), to);
+    }
+    Team::sync();
+    Item<K>* merged = to;
+    to = from, from = merged;
+  }
+  return from;
 }
 
 // Copies the items over the held keys in the order of their bins, and leaves each bin's end in it.
@@ -80,8 +115,8 @@ __device__ __forceinline__ void in_order(const Held<K, LANES>& held, Item<K>* it
   const Bins<K> cut(low, high, held.bin_count());
   const bool many = Team::any(count > MAX_UNBINNED);
   const bool binned = many && deal_to_bins(held, items, count, cut);
-  if (binned) items = reinterpret_cast<Item<K>*>(held.keys);
-  else if (many) sort_in_team<LANES>(items, count);
+  Item<K>* spare = reinterpret_cast<Item<K>*>(held.keys);
+  if (many) items = binned ? spare : merge_sort<LANES>(items, spare, count);
   for (int i = Team::member(); i < count; i += Team::size()) {
     const Item<K> item = items[i];
     int begin = many ? i : 0, end = many ? i : count;
@@ -89,9 +124,6 @@ __device__ __forceinline__ void in_order(const Held<K, LANES>& held, Item<K>* it
       const uint32_t bin = cut.of(item.key);
       begin = bin ? held.bins[bin - 1] : 0, end = held.bins[bin];
     }
-    int rank = begin;
-#pragma unroll 2
-    for (int j = begin; j < end; ++j) rank += comes_before(items[j], item);
-    put(rank, item);
+    put(begin + count_before(item, items, begin, end), item);
   }
 }

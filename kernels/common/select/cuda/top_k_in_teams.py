@@ -10,7 +10,7 @@ from opframe import CUDAContext, Tensor
 from .. import Rows
 from .batches import batches, batches_for_teams
 from .best import Best
-from .keys import QUAD, TYPES, element_type, key_type, power_of_two_from, quads_in
+from .keys import QUAD, TYPES, element_type, key_type, quads_in
 from .teams import KEYS_PER_SORTED, LANES, Team, team_for
 
 SUMMARIZE = opframe.CudaKernel("top_k_in_teams.cu", "summarize", TYPES[:2])
@@ -20,6 +20,9 @@ MAX_LEVELS, SUMMARY_THREADS, SUMMARY_TILE = 8, 256, 512  # as in top_k_in_teams.
 # A team's positions are ints, with room for the slots after a row.
 MAX_TEAM_ROW = 2**31 - 2**12
 MAX_TEAM_K = 4096
+# The radix sort takes one or two passes over short keys. For more results than this it then beats a
+# team, in an array that is large enough for its launches.
+MAX_SHORT_KEY_K, MIN_RADIX_SIZE = 2048, 1 << 16
 # A chunk is this many quads at most, as the lanes of one warp sum it up.
 MAX_CHUNK_BITS = 5
 # A team holds this many keys of the top summary in less time than one more summary takes.
@@ -41,14 +44,15 @@ class Descent(NamedTuple):
 
 
 def room_for(k: int) -> int:
-    """A few places more than k save a team rounds, but not if its sort then doubles."""
-    room = k + k // 8 + 4
-    return room if k <= 64 else min(room, power_of_two_from(k))
+    """A few places more than k save a team rounds."""
+    return k + min(k // 8, 64) + 4
 
 
 def choose_descent(ctx: CUDAContext, x: Tensor, length: int, k: int) -> Descent | None:
     """The fewest summaries that fit in shared memory, if any do."""
     if k > MAX_TEAM_K or length > MAX_TEAM_ROW:
+        return None
+    if x.dtype.itemsize <= 2 and k > MAX_SHORT_KEY_K and x.size >= MIN_RADIX_SIZE:
         return None
     worth_it = (
         length >= max(MIN_SUMMED_ROW, MIN_SUMMED_PER_RESULT * k) and x.size >= MIN_SUMMED_SIZE
