@@ -2,7 +2,7 @@
 #include "../../sort/items.cuh"
 
 // As in cuda_gather.py. A block's chunk of units spans no more rows than it has threads.
-constexpr int THREADS = 256, UNITS_PER_THREAD = 8;
+constexpr int THREADS = 256, CHUNK = 4096, IN_FLIGHT = 8;
 using Unit = opframe::Pack<uint32_t, 4>;
 
 // base and out have `size` units, as (outer, slots, width).
@@ -10,7 +10,6 @@ template <typename Word>
 __global__ void __launch_bounds__(THREADS)
     copy_unnamed(const Unit* __restrict__ base, const Item<Word>* __restrict__ items,
                  Unit* __restrict__ out, int64_t length, int64_t size, int64_t slots, int64_t width) {
-  constexpr int CHUNK = THREADS * UNITS_PER_THREAD;
   __shared__ bool named[THREADS];
   const int64_t begin = int64_t(blockIdx.x) * CHUNK, first_row = begin / width;
   // In 32 bits, for the division below. Of a row longer than the chunk, only its end matters.
@@ -22,16 +21,19 @@ __global__ void __launch_bounds__(THREADS)
   }
   __syncthreads();  // the chunk's rows are looked up
 
-  Unit units[UNITS_PER_THREAD];
-  bool copies[UNITS_PER_THREAD];
+#pragma unroll 1
+  for (uint32_t first = threadIdx.x; first < CHUNK; first += IN_FLIGHT * THREADS) {
+    Unit units[IN_FLIGHT];
+    bool copies[IN_FLIGHT];
 #pragma unroll
-  for (int i = 0; i < UNITS_PER_THREAD; ++i) {
-    const uint32_t unit = i * THREADS + threadIdx.x;
-    copies[i] = begin + unit < size && !named[(skipped + unit) / row_units];
-    if (copies[i]) units[i] = base[begin + unit];
-  }
+    for (int i = 0; i < IN_FLIGHT; ++i) {
+      const uint32_t unit = first + i * THREADS;
+      copies[i] = begin + unit < size && !named[(skipped + unit) / row_units];
+      if (copies[i]) units[i] = base[begin + unit];
+    }
 #pragma unroll
-  for (int i = 0; i < UNITS_PER_THREAD; ++i) {
-    if (copies[i]) out[begin + i * THREADS + threadIdx.x] = units[i];
+    for (int i = 0; i < IN_FLIGHT; ++i) {
+      if (copies[i]) out[begin + first + i * THREADS] = units[i];
+    }
   }
 }

@@ -37,8 +37,8 @@ MIN_SPAN, MAX_SPAN, ENOUGH_THREADS = 8, 128, 1 << 18
 # Where threads share less of a row than this, long spans would scatter their writes.
 SECTOR_BYTES = 32
 # As in copy_unnamed.cu.
-CHUNK_UNITS = 2048
-# For shorter rows, looking one up costs more than copying it.
+CHUNK_UNITS = 4096
+# For shorter rows, looking one up costs more than copying it. A chunk would also hold too many.
 MIN_LOOKED_UP_BYTES = 256
 
 

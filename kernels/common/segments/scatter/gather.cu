@@ -45,7 +45,15 @@ __global__ void __launch_bounds__(THREADS, V == 8 ? 2 : 3) gather_segments(
   __shared__ Sum heads[THREADS];  // Registers are for the rows in flight.
   Sum &head = heads[threadIdx.y * blockDim.x + threadIdx.x], tail;
   tail.clear();
+  Item<Word> later = own_items[min(BATCH + int(threadIdx.x % BATCH), last)];
   for (int done = 0; done < own; done += BATCH) {
+    // Too few threads of 8 columns fit to keep the memory busy, so they also ask for the next batch.
+    // Neighbours share what the cache fetches at once, and each takes another of its rows.
+    if constexpr (V == 8) {
+      prefetch_to_l2(source + later.position * width);
+      if (base && later.key != earlier && later.key < own_slots) prefetch_to_l2(base + target + later.key * width);
+      later = own_items[min(done + 2 * BATCH + int(threadIdx.x % BATCH), last)];
+    }
     Row rows[BATCH], bases[BATCH];
     Word keys[BATCH];
     bool starts[BATCH];
@@ -60,14 +68,6 @@ __global__ void __launch_bounds__(THREADS, V == 8 ? 2 : 3) gather_segments(
     }
 #pragma unroll
     for (int i = 0; i < BATCH; ++i) ahead[i] = own_items[min(done + BATCH + i, last)];
-    if constexpr (V == 8) {  // Too few of these threads fit to keep the memory busy otherwise.
-#pragma unroll
-      for (int i = 0; i < BATCH; ++i) {
-        prefetch_to_l2(source + ahead[i].position * width);
-        const bool starts = ahead[i].key != (i ? ahead[i - 1].key : earlier);
-        if (base && starts && ahead[i].key < own_slots) prefetch_to_l2(base + target + ahead[i].key * width);
-      }
-    }
 #pragma unroll
     for (int i = 0; i < BATCH; ++i) {
       if (starts[i]) {
