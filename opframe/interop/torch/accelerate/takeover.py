@@ -22,6 +22,9 @@ FAILED_COST = 50
 # The µs that an operator may lose, net of what its taken calls save, in `PERIOD` seconds: 0.15%.
 ALLOWANCE, PERIOD = 1500, 1.0
 FIRST_PAUSE = 2.0
+# To be repeatable, a program must not get its kernels by the clock. There an operator is given
+# back for good, and so only once it has lost this many µs.
+FINAL_ALLOWANCE = 150_000
 
 # Seconds for a thread that is on its way into one of our kernels to get there.
 GRACE = 0.02
@@ -72,9 +75,10 @@ class Takeover:
                 self.review()
 
     def review(self) -> None:
-        began, self.balance, self.since = self.since, 0.0, time.monotonic()
-        # To be repeatable, a program must not get its kernels by the clock.
         for_good = torch.are_deterministic_algorithms_enabled()
+        if for_good and self.balance >= -FINAL_ALLOWANCE:
+            return
+        began, self.balance, self.since = self.since, 0.0, time.monotonic()
         if not for_good and self.since - began > PERIOD:
             return
         give_back([self])

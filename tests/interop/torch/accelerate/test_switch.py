@@ -82,6 +82,7 @@ def test_an_operator_whose_calls_are_all_left_is_given_back_for_a_while(any_pace
 def test_the_clock_decides_nothing_in_a_deterministic_program(any_pace, deterministic):
     with accelerate() as report:
         call_until(lambda: report.given_back)
+        assert report.left.total() == takeover.FINAL_ALLOWANCE // takeover.LEFT_COST + 1
         assert not any(
             isinstance(thread, threading.Timer) and not thread.finished.is_set()
             for thread in threading.enumerate()
