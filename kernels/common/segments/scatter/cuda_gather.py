@@ -67,12 +67,12 @@ def reduce_by_sorting(
 
     aligned = math.gcd(PACK_BYTES, addresses | values.ptr) // dtype.itemsize
     pack = math.gcd(aligned, width, MAX_PACK if pool == SUM else MAX_PACK // 2)
-    launch, sizes, at, levels, words = plan(dtype, items.dtype, pool, pack, outer, length, width)
+    launch, tiling, at, levels, words = plan(dtype, items.dtype, pool, pack, outer, length, width)
     scratch = ctx.empty(words, INT64) if words else None
     address = scratch.ptr if scratch else 0
     carry = carry_addresses(address, at)
-    sizes = length, slots, width, *sizes
-    ctx.launch(*launch, values, items, base, alpha, *sizes, out, *carry, verdict)
+    inputs = values, items, base, alpha
+    ctx.launch(*launch, *inputs, length, slots, width, *tiling, out, *carry, verdict)
     launch_levels(ctx, levels, carry, address, out, slots, outer * width, width)
 
 
