@@ -1,6 +1,7 @@
 // Enters every element in the table. A block keeps the first keys that it meets in shared memory,
 // and enters each of those once, at its end. It starts with a sample, so that the commonest keys are
 // among them in any order of the data.
+#include "../common/stream.cuh"
 #include "elements.cuh"
 #include "table.cuh"
 
@@ -94,6 +95,7 @@ __global__ void __launch_bounds__(THREADS)
   const auto go_on = [&] { return !failed && !(is_trial && cache.is_full()); };
   const auto stop = [&] { failed = true; };
 
+  prefetch_start(x.x, x.n);
   const Key sample = x.key(random_position(threadIdx.x, x.n, x.seed));
   using Line = opframe::Pack<uint32_t, 4>;
   const Line* end = reinterpret_cast<Line*>(firsts + (table.firsts ? slots : 0));

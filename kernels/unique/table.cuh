@@ -5,7 +5,7 @@
 
 #include "../common/hash.cuh"
 
-// As cuda_table.py packs it. All is zeros at first. `Word` holds the length of x.
+// As cuda_fill.py packs it. All is zeros at first. `Word` holds the length of x.
 template <typename Key, typename Word>
 struct Table {
   Key* keys;     // null if dense
@@ -15,15 +15,15 @@ struct Table {
   int bits, probes, counted;
 
   // Finds the slots of the hashed keys whose bits are set in `pending`, all at once so that their
-  // reads overlap. With TAKE, a key that has no slot takes one.
-  // Bits stay pending if the table has no room.
+  // reads overlap. With TAKE, a key that has no slot takes one. Bits stay pending if so many
+  // `probes` find no room.
   template <bool TAKE, int N>
   __device__ __forceinline__ void find(const Key (&sought)[N], uint32_t (&slots)[N],
-                                           uint32_t& pending) const {
+                                       uint32_t& pending) const {
 #pragma unroll
     for (int k = 0; k < N; ++k) slots[k] = hash_of(sought[k], seed);
 #pragma unroll 1
-    for (int probe = 0; pending && (!TAKE || probe < probes); ++probe) {
+    for (int probe = 0; pending && probe < probes; ++probe) {
       Key held[N];
 #pragma unroll
       for (int k = 0; k < N; ++k) {

@@ -250,6 +250,15 @@ def test_agrees_with_numpy_torch_and_paddle(axis):
     assert_same([out, indices, inverse, counts], theirs)
 
 
+def test_views_that_are_not_contiguous(backend):
+    x = np.random.default_rng(0).integers(3, size=(40, 6))
+    for view in (np.s_[::2, ::3], np.s_[::-1, 1:3]):
+        for axis in (None, 0, 1):
+            result = opframe.run("unique", backend.tensor(x).data[view], *ALL, axis)
+            arrays = [opframe.to_tensor(part).numpy() for part in result]
+            assert_same(arrays, reference("unique", x[view], *ALL, axis))
+
+
 def test_rows_sort_by_value_and_not_by_their_bytes(backend):
     x = np.array([[0, 1], [-1, 256], [-1, 1], [0, -1]])
     assert backend.run("unique", x, axis=0).out.tolist() == [[-1, 1], [-1, 256], [0, -1], [0, 1]]
