@@ -17,6 +17,7 @@ from ..common.compact.cuda import (
 )
 from ..common.dtypes import FLOATS, ORDERED
 from ..common.take.cuda import take
+from .cuda_one_pass import in_one_pass, suits
 
 COMPARE_SLICES = opframe.CudaKernel("compare_slices.cu", "compare_slices", (*WORDS, *FLOATS))
 THREADS = 512
@@ -33,21 +34,21 @@ def unique_consecutive(
 ) -> tuple[opframe.Tensor, opframe.Tensor | None, opframe.Tensor | None]:
     box = ctx.mailbox("the shape of its output depends on x")
     _, length, inner = split(x.shape, axis)
+    index = ctx.output(1) if return_inverse else None
     if not length:
-        index = ctx.output(1) if return_inverse else None
         empty = ctx.output(0, with_length(x.shape, axis, 0))
         return empty, index, ctx.output(2, (0,)) if return_counts else None
-    as_vector = axis is None or x.ndim == 1
-    if as_vector and not return_counts and fits_at_once(ctx, length, x.dtype.itemsize):
-        index = ctx.output(1) if return_inverse else None
-        kernel = RUNS_AT_ONCE[COMPARED_AS[x.dtype], dtype]
-        return at_once(ctx, kernel, box, (length,), x.dtype, x, index), index, None
+    if axis is None or x.ndim == 1:
+        if not return_counts and fits_at_once(ctx, length, x.dtype.itemsize):
+            kernel = RUNS_AT_ONCE[COMPARED_AS[x.dtype], dtype]
+            return at_once(ctx, kernel, box, (length,), x.dtype, x, index), index, None
+        if suits(ctx, x) and (found := in_one_pass(ctx, box, x, index, return_counts, dtype)):
+            return found
     flat = x.size == length
     if flat:
         marks = mark_changes(ctx, x, box)
     else:
         marks = mark_nonzero(ctx, compare_slices(ctx, x, length, inner), box)
-    index = ctx.output(1) if return_inverse else None
     runs = ctx.receive(box)  # A sync, for the size of the outputs.
     out = ctx.output(0, with_length(x.shape, axis, runs))
     counts = ctx.output(2, (runs,)) if return_counts else None

@@ -62,6 +62,12 @@ def test_compacting_on_four_multiprocessors(cuda, n):
 
 
 @pytest.mark.usefixtures("four_multiprocessors")
+def test_a_look_back_on_four_multiprocessors(cuda, monkeypatch):
+    monkeypatch.setattr("opframe.kernels.unique_consecutive.cuda_one_pass.MAX_REREAD", 0)
+    cuda.check("unique_consecutive", np.random.default_rng(0).integers(2, size=2**20), True, True)
+
+
+@pytest.mark.usefixtures("four_multiprocessors")
 @pytest.mark.parametrize("width", [1, 24])
 def test_segments_and_repeats_on_four_multiprocessors(cuda, width):
     counts = np.random.default_rng(0).integers(4, size=70_000)

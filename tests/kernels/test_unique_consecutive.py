@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -66,6 +68,37 @@ def test_slices_that_differ_in_one_element(backend, dtype, shape, axis):
 def test_a_run_is_counted_however_far_the_next_one_starts(backend, gap):
     x = np.repeat(np.int8([1, 2, 3, 4]), [1024, gap, 1, gap])
     backend.check("unique_consecutive", x, return_counts=True)
+
+
+@pytest.fixture
+def one_pass(cuda, monkeypatch):
+    """The module that takes very many wide elements, made to take few too."""
+    opframe.list_kernels("unique_consecutive")
+    module = sys.modules["opframe.kernels.unique_consecutive.cuda_one_pass"]
+    monkeypatch.setattr(module, "MAX_REREAD", 0)
+    return module
+
+
+@pytest.mark.usefixtures("one_pass")
+@pytest.mark.parametrize("length", [3, 8192, 8193, 280_001])
+@pytest.mark.parametrize("mean_run", [1, 3, 5000, 10**9])
+def test_one_pass(cuda, length, mean_run):
+    cuda.check("unique_consecutive", runs(length, mean_run), True, True)
+    x = np.array([0.0, -0.0, NAN])[runs(length, mean_run)]
+    cuda.check("unique_consecutive", x, False, True, dtype="int32")
+
+
+@pytest.mark.parametrize("room", [1, 8191, 8192, 8193, 19_999, 20_000])
+def test_more_runs_than_one_pass_has_room_for(cuda, one_pass, monkeypatch, room):
+    monkeypatch.setattr(one_pass, "MAX_ROOM_BYTES", 16 * room)
+    cuda.check("unique_consecutive", np.minimum(np.arange(30_000), 19_999), True, True)
+
+
+@pytest.mark.usefixtures("one_pass")
+@pytest.mark.parametrize("count", [1, 4096, 4097])
+def test_a_result_copied_during_the_pass_is_used_only_if_it_is_whole(cuda, count):
+    x = np.minimum(np.arange(500_000) // 99, count - 1)
+    cuda.check("unique_consecutive", x, return_counts=True)
 
 
 def test_errors(backend):
