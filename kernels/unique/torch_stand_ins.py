@@ -38,8 +38,9 @@ def saving(x: Tensor, sorted: bool, inverse: bool, counts: bool) -> float:
         return CPU(x.numel())
     if inverse:
         return CUDA_WITH_INVERSE(x.numel())
-    # We gain where values repeat, as ids and labels do. torch is quicker if all are distinct.
-    return 0 if x.dtype in (torch.float32, torch.float64) else CUDA(x.numel())
+    # We gain where values repeat, as ids and labels do. torch is quicker if all are distinct,
+    # and has a kernel of its own for bool.
+    return 0 if x.dtype in (torch.bool, torch.float32, torch.float64) else CUDA(x.numel())
 
 
 STAND_INS = [
