@@ -23,7 +23,7 @@ FREED = "has had its storage freed or shrunk"
 # A tensor whose storage has been freed has its offset for an address, so one below this is suspect.
 LOW_ADDRESSES = 1 << 32
 IS_NESTED = attrgetter("is_nested")
-may_be_dual, may_be_dual_or_profiled = TORCH.may_be_dual, TORCH.may_be_dual_or_profiled
+may_be_dual, hidden_from_guards = TORCH.may_be_dual, TORCH.hidden_from_guards
 stream_getter = functools.cache(TORCH.stream_getter)
 
 
@@ -104,7 +104,7 @@ class Torch(ArrayLibrary):
         torch.autograd.graph.increment_version(tensor.owner)
 
     def watcher(self, op: Any, arrays: Sequence[Any]) -> Callable[..., Any] | None:
-        # A guard compares dispatch keys, and so tells all of these but the profiler.
+        # A shortcut's guard compares dispatch keys, and so fails under autocast and `torch.func`.
         if may_be_watched() or (op.autocast and in_any_autocast()):
             return imported("opframe.interop.torch.watchers").find(op, arrays)
         return None
@@ -149,7 +149,7 @@ class RawTorch(RawArrays):
                         return False
             except AttributeError:
                 return False
-            if not check(*others) or may_be_dual_or_profiled():
+            if not check(*others) or hidden_from_guards():
                 return False
             if any_shape:
                 for other in others:

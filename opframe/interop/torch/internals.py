@@ -50,8 +50,8 @@ class Public:
         """Whether forward-mode autograd may be in use."""
         return True
 
-    def may_be_dual_or_profiled(self) -> bool:
-        """What a guard cannot tell."""
+    def hidden_from_guards(self) -> bool:
+        """Whether forward mode, the profiler or a dispatch mode may be on: a guard misses these."""
         return True
 
     def apply_of(self, function: Any) -> Callable[..., Any]:
@@ -114,8 +114,12 @@ class Private(Public):
     def may_be_dual(self) -> bool:
         return forward_ad._current_level >= 0
 
-    def may_be_dual_or_profiled(self) -> bool:
-        return forward_ad._current_level >= 0 or profiler._is_profiler_enabled
+    def hidden_from_guards(self) -> bool:
+        return (
+            forward_ad._current_level >= 0
+            or profiler._is_profiler_enabled
+            or _python_dispatch._is_in_torch_dispatch_mode
+        )
 
     def apply_of(self, function: Any) -> Callable[..., Any]:
         return super(torch.autograd.Function, function).apply  # type: ignore[misc]

@@ -1,11 +1,16 @@
 """Autocast, `make_fx`, `torch.fx` and the profiler see an op, however often it ran before."""
 
+import subprocess
+import sys
+import textwrap
+
 import numpy as np
 import pytest
 
 import opframe
 from opframe import run
 from tests.interop.support import Torch, define
+from tests.interop.torch.test_distributed import ROOT
 from tests.interop.torch.test_func import both_routes
 
 torch = pytest.importorskip("torch")
@@ -63,6 +68,18 @@ def test_make_fx_records_the_op(backend, options):
     graph = make_fx(function, **options)(x)
     assert targets(graph) == ["opframe.mode.default"]
     assert graph(3 * x) == 6
+
+
+def test_make_fx_sees_past_a_shortcut_in_a_new_process():
+    """There, torch's own guards overlook the tracer."""
+    code = """
+        import opframe, torch
+        from torch.fx.experimental.proxy_tensor import make_fx
+        function, x = lambda x: opframe.run("mode", x).out, torch.ones(3)
+        for _ in range(70): function(x)
+        assert "opframe.mode" in make_fx(function)(x).code
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(code)], check=True, cwd=ROOT)
 
 
 def test_make_fx_records_out_and_the_backward_op():
