@@ -93,6 +93,29 @@ def bincount(
         out (array)
     """
 
+def bincount_grad(
+    x: Any,
+    weights: Any,
+    out_grad: Any,
+    axis: int | None = None,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The gradient of bincount, which for each weight is that of its bin.
+
+    Args:
+        x (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64, bool)
+        weights (array of float16, bfloat16, float32, float64)
+        out_grad (array of float32, float64)
+        axis (int | None)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        weights_grad (array)
+    """
+
 def histogram(
     input: Any,
     bins: int = 100,
@@ -126,6 +149,111 @@ def histogram(
         out (array)
     """
 
+def index_add(
+    x: Any,
+    index: Any,
+    axis: int,
+    value: Any,
+    alpha: int | float = 1,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """Add the slices of alpha * value to those of x that index names along an axis.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool, complex64, complex128)
+        index (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
+        value (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8,
+            uint16, uint32, uint64, bool, complex64, complex128)
+        axis (int)
+        alpha (int | float)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        out (array)
+    """
+
+def index_add_grad(
+    index: Any,
+    value: Any,
+    out_grad: Any,
+    axis: int,
+    alpha: int | float = 1,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The gradients of index_add, which are out_grad, and alpha times its slices at index.
+
+    Args:
+        index (array of int32, int64, int8, int16, uint8, uint16, uint32, uint64)
+        value (array of float16, bfloat16, float32, float64, complex64, complex128)
+        out_grad (array of float16, bfloat16, float32, float64, complex64, complex128)
+        axis (int)
+        alpha (int | float)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        x_grad (array)
+        value_grad (array)
+    """
+
+def kthvalue(
+    x: Any,
+    k: int,
+    axis: int | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The kth smallest value along an axis, and the first position that holds it.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
+        k (int): 1 is the smallest.
+        axis (int | None): None is the last.
+        keepdim (bool)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        out (array)
+        indices (array)
+    """
+
+def kthvalue_grad(
+    x: Any,
+    indices: Any,
+    out_grad: Any,
+    k: int,
+    axis: int | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The gradient of kthvalue, which is zeros shaped like x, with out_grad at indices.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64)
+        indices (array of int64)
+        out_grad (array of float16, bfloat16, float32, float64)
+        k (int): 1 is the smallest.
+        axis (int | None): None is the last.
+        keepdim (bool)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        x_grad (array)
+    """
+
 def limit_by_capacity(
     expert_count: Any,
     capacity: Any,
@@ -145,6 +273,99 @@ def limit_by_capacity(
 
     Returns:
         out (array)
+    """
+
+def masked_select(
+    x: Any,
+    mask: Any,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The elements of x where mask is true, in row-major order. The two are broadcast together.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool, complex64, complex128, float8_e4m3fn, float8_e5m2)
+        mask (array of bool)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        out (array)
+    """
+
+def masked_select_grad(
+    x: Any,
+    mask: Any,
+    out_grad: Any,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The gradient of masked_select, which is out_grad put back, summed where x was broadcast.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, complex64, complex128)
+        mask (array of bool)
+        out_grad (array of float16, bfloat16, float32, float64, complex64, complex128)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        x_grad (array)
+    """
+
+def median(
+    x: Any,
+    axis: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    mode: str = "avg",
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The middle value along some axes. A row with a NaN gives NaN.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
+        axis (int | list[int] | None): None is all axes.
+        keepdim (bool)
+        mode (str): avg is the mean of the two middle values, and min the lower one.
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        out (array)
+        indices (optional array): The value's first position, if mode is min and axis is an int.
+    """
+
+def median_grad(
+    x: Any,
+    out_grad: Any,
+    indices: Any = None,
+    axis: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    mode: str = "avg",
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The gradient of median, which goes to the middle values.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64)
+        out_grad (array of float16, bfloat16, float32, float64)
+        indices (optional array of int64): They save selecting again.
+        axis (int | list[int] | None)
+        keepdim (bool)
+        mode (str)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        x_grad (array)
     """
 
 def mode(
@@ -195,6 +416,67 @@ def mode_grad(
 
     Returns:
         x_grad (array)
+    """
+
+def moe_gate(
+    logits: Any,
+    k: int,
+    bias: Any = None,
+    scoring: str = "softmax",
+    renormalize: bool = True,
+    num_groups: int = 1,
+    top_groups: int = 1,
+    scale: float = 1.0,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """Each token's k best experts, best first, and their weights.
+
+    Args:
+        logits (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8,
+            uint16, uint32, uint64, bool)
+        bias (optional array of float16, bfloat16, float32, float64, int32, int64): Added to the
+            scores to choose experts, and left out of the weights.
+        k (int)
+        scoring (str): softmax or sigmoid.
+        renormalize (bool): Divide a token's weights by their sum.
+        num_groups (int)
+        top_groups (int): Experts come only from this many of the groups.
+        scale (float)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        weights (array)
+        expert_ids (array)
+    """
+
+def moe_gate_grad(
+    logits: Any,
+    expert_ids: Any,
+    weights_grad: Any,
+    scoring: str = "softmax",
+    renormalize: bool = True,
+    scale: float = 1.0,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The gradient of moe_gate.
+
+    Args:
+        logits (array of float16, bfloat16, float32, float64)
+        expert_ids (array of int64)
+        weights_grad (array of float32)
+        scoring (str): softmax or sigmoid.
+        renormalize (bool): Divide a token's weights by their sum.
+        scale (float)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        logits_grad (array)
     """
 
 def moe_permute(
@@ -311,6 +593,134 @@ def moe_unpermute_grad(
         weights_grad (optional array)
     """
 
+def nanmedian(
+    x: Any,
+    axis: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    mode: str = "avg",
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The middle value along some axes, of those that are not NaN.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
+        axis (int | list[int] | None): None is all axes.
+        keepdim (bool)
+        mode (str): avg is the mean of the two middle values, and min the lower one.
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        out (array)
+        indices (optional array): The value's first position, if mode is min and axis is an int.
+    """
+
+def nanmedian_grad(
+    x: Any,
+    out_grad: Any,
+    indices: Any = None,
+    axis: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    mode: str = "avg",
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The gradient of nanmedian, which goes to the middle values.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64)
+        out_grad (array of float16, bfloat16, float32, float64)
+        indices (optional array of int64): They save selecting again.
+        axis (int | list[int] | None)
+        keepdim (bool)
+        mode (str)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        x_grad (array)
+    """
+
+def nanquantile(
+    x: Any,
+    q: float | Sequence[float],
+    axis: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    interpolation: str = "linear",
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The values at the fractions q of each sorted row, without its NaNs.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
+        q (float | list[float]): A list gives the result a leading axis.
+        axis (int | list[int] | None): None is all axes.
+        keepdim (bool)
+        interpolation (str): linear, lower, higher, nearest or midpoint.
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        out (array)
+    """
+
+def nanquantile_grad(
+    x: Any,
+    out_grad: Any,
+    q: float | Sequence[float],
+    axis: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    interpolation: str = "linear",
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The gradient of nanquantile, which goes to the values either side of each result.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64)
+        out_grad (array of float32, float64)
+        q (float | list[float]): A list gives the result a leading axis.
+        axis (int | list[int] | None): None is all axes.
+        keepdim (bool)
+        interpolation (str): linear, lower, higher, nearest or midpoint.
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        x_grad (array)
+    """
+
+def nonzero(
+    x: Any,
+    as_tuple: bool = False,
+    length: int | None = None,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The positions of the elements that are not zero, in row-major order.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool, complex64, complex128, float8_e4m3fn, float8_e5m2)
+        as_tuple (bool): Give an array for each axis, not a row for each position.
+        length (int | None): Exactly this many positions, padded with -1, so that no size is read
+            back from the GPU.
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        out (array)
+    """
+
 def number_count(
     numbers: Any,
     upper_range: int,
@@ -351,6 +761,59 @@ def prune_gate_by_capacity(
 
     Returns:
         out (array)
+    """
+
+def quantile(
+    x: Any,
+    q: float | Sequence[float],
+    axis: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    interpolation: str = "linear",
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The values at the fractions q of each sorted row. A row with a NaN gives NaN.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
+        q (float | list[float]): A list gives the result a leading axis.
+        axis (int | list[int] | None): None is all axes.
+        keepdim (bool)
+        interpolation (str): linear, lower, higher, nearest or midpoint.
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        out (array)
+    """
+
+def quantile_grad(
+    x: Any,
+    out_grad: Any,
+    q: float | Sequence[float],
+    axis: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    interpolation: str = "linear",
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The gradient of quantile, which goes to the values either side of each result.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64)
+        out_grad (array of float32, float64)
+        q (float | list[float]): A list gives the result a leading axis.
+        axis (int | list[int] | None): None is all axes.
+        keepdim (bool)
+        interpolation (str): linear, lower, higher, nearest or midpoint.
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        x_grad (array)
     """
 
 def random_routing(
@@ -543,6 +1006,91 @@ def shard_index(
 
     Returns:
         out (array)
+    """
+
+def topk(
+    x: Any,
+    k: int,
+    axis: int | None = None,
+    largest: bool = True,
+    sorted: bool = True,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The k largest or smallest values along an axis, and their positions. Earlier ones win ties.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
+        k (int)
+        axis (int | None): None is the last.
+        largest (bool)
+        sorted (bool): If false, the k may come in any order.
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        out (array)
+        indices (array)
+    """
+
+def topk_grad(
+    x: Any,
+    indices: Any,
+    out_grad: Any,
+    k: int,
+    axis: int | None = None,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The gradient of topk, which is zeros shaped like x, with out_grad at indices.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64)
+        indices (array of int64)
+        out_grad (array of float16, bfloat16, float32, float64)
+        k (int)
+        axis (int | None)
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        x_grad (array)
+    """
+
+def unique(
+    x: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: Any = "int64",
+    sorted: bool = True,
+    name: str | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The distinct elements, or the distinct slices along an axis. Each NaN is its own value.
+
+    Args:
+        x (array of float16, bfloat16, float32, float64, int32, int64, int8, int16, uint8, uint16,
+            uint32, uint64, bool)
+        return_index (bool)
+        return_inverse (bool)
+        return_counts (bool)
+        axis (int | None)
+        dtype (numpy.dtype): Of indices, inverse and counts: int32 or int64.
+        sorted (bool): Ascending, or else in order of first appearance.
+        name (str | None): Accepted as Paddle accepts it, and ignored.
+        out (optional): An array to write the result to, or a tuple of them.
+
+    Returns:
+        out (array)
+        indices (optional array): Each value's first position, if return_index.
+        inverse (optional array): Each element's place in out, flat, if return_inverse.
+        counts (optional array): How often each value occurs, if return_counts.
     """
 
 def unique_consecutive(

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..interop.paddle.functions import docstring, signature
-from ..registry.lookup import all_ops
+from ..registry.loader import load_builtin_ops
 from ..registry.op import Op
+from ..registry.table import BUILTIN
 
 STUB = Path(__file__).parents[1] / "ops.pyi"
 HEAD = """\
@@ -59,4 +60,5 @@ def stub(ops: list[Op]) -> str:
 
 
 if __name__ == "__main__":
-    STUB.write_text(stub(list(all_ops(plugins=False).values())), encoding="utf-8")
+    load_builtin_ops()
+    STUB.write_text(stub(list(BUILTIN.values())), encoding="utf-8")
