@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 import dev
 
@@ -61,7 +62,7 @@ def test_the_example_needs_no_extra_without_a_driver(monkeypatch):
 
 def test_the_frameworks_admit_a_torch_for_each_cuda():
     wanted = map(Requirement, dev.requirements(["frameworks"]))
-    (torch,) = (requirement.specifier for requirement in wanted if requirement.name == "torch")
+    torch = SpecifierSet(",".join(str(each.specifier) for each in wanted if each.name == "torch"))
     with_cuda_12, with_cuda_13 = "2.10.0", "2.13.0"  # by the default wheels' cuda-bindings
     assert with_cuda_12 in torch
     assert with_cuda_13 in torch

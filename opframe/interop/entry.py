@@ -20,6 +20,11 @@ def run(op: str, /, *args: Any, **kwargs: Any) -> Any:
         return tracing.run(run, op, args, kwargs)
     if "paddle.jit.sot.psdb" in sys.modules:  # Paddle's tracer then leaves the call to Python.
         sys.modules["paddle.jit.sot.psdb"].fallback(recursive=True)
+    return call_or_record(op, args, kwargs)
+
+
+def call_or_record(op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Paddle's tracer gives up on a function that has a `try` before it sees the request above."""
     try:
         return call(op, args, kwargs)
     except Exception:  # Looking for `torch.fx`'s proxies beforehand would slow every call.

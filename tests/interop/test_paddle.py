@@ -67,8 +67,8 @@ def test_no_node_is_made_when_none_is_needed(scratch_registry):
 def test_a_gradient_is_never_dropped(user_ops):
     x = leaf([1, 2])
     # Paddle turns an error in a backward pass into an OSError.
-    with pytest.raises(OSError, match="bincount: a gradient is asked for weights"):
-        opframe.run("bincount", paddle.to_tensor([0, 1]), x).sum().backward()
+    with pytest.raises(OSError, match="histogram: a gradient is asked for weight"):
+        opframe.run("histogram", x.detach(), x).sum().backward()
     with pytest.raises(OSError, match="mode_grad: a gradient is asked for out_grad"):
         paddle.grad(opframe.run("mode", x)[0] ** 2, x, create_graph=True)[0].sum().backward()
     with pytest.raises(OSError, match="cannot use create_graph=True"):

@@ -71,10 +71,18 @@ def oldest_arch() -> int:
     return min(arch for arch in compiler.supported_archs() if arch >= OLDEST_ARCH)
 
 
+def compile_covering(kernel: CudaKernel) -> list[Variant]:
+    """Compile with each template value for the oldest GPU, and the first as far as machine code."""
+    variants = list(kernel.covering_variants())
+    for variant in variants:
+        variant.compile(compiler.Target(oldest_arch(), draft=variant is not variants[0]))
+    return variants
+
+
 def compile_launched(variant: Variant) -> tuple[Callable[..., None], Packer, int]:
     """How a variant's arguments are packed on the stand-in, and its static shared memory."""
     gpu = stand_in.h100()
-    ptx, _, formats = variant.compile(compiler.Target(gpu.arch, gpu.max_cluster, ptx=True))
+    ptx, _, formats = variant.compile(compiler.Target(gpu.arch, gpu.max_cluster, draft=True))
     static = sum(int(bits) // 8 * int(n or 1) for bits, n in SHARED_VARIABLE.findall(ptx))
     if static > LEAST_SHARED_MEMORY:
         raise CompileError(
@@ -106,7 +114,5 @@ def compile_kernels(op: Op, calls: Iterable[tuple[Sequence[Any], dict[str, Any]]
                 raise packer.misfit(variant.expression, arguments, error) from None
     functions = {kernel.function for kernel in op.kernels_of("cuda").values()}
     named = dict.fromkeys(k for function in functions for k in kernels_used_by(function))
-    covering = [variant for kernel in named for variant in kernel.covering_variants()]
-    for variant in covering:
-        variant.compile(compiler.Target(oldest_arch()))
+    covering = [variant for kernel in named for variant in compile_covering(kernel)]
     return len({(variant.path, variant.expression) for variant in (*launched, *covering)})

@@ -15,6 +15,7 @@ PRELUDE = Path(__file__).with_name("opframe.cuh")
 PUBLIC_HEADERS = Path(__file__).with_name("include")
 # Subnormals are kept and division is exact, as NVRTC has it by default.
 OPTIONS = ("-std=c++17", "-default-device", "-lineinfo")
+FIRST_WITH_FAST_COMPILE = 12, 9
 INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\r\n]+)[">]', re.MULTILINE)
 
 
@@ -24,8 +25,8 @@ class Target(NamedTuple):
     arch: int
     # Kernels see it as OPFRAME_MAX_CLUSTER.
     max_cluster: int = 1
-    # Stopping at PTX takes a third of the time.
-    ptx: bool = False
+    # Unoptimised PTX, which shows a compile error in a fifth of the time.
+    draft: bool = False
 
 
 class Compiled(NamedTuple):
@@ -85,7 +86,9 @@ def compile_kernel(path: Path, expression: str, target: Target) -> Compiled:
     sources = read_sources(path)
     options = [*OPTIONS, f"-DOPFRAME_MAX_CLUSTER={target.max_cluster}"]
     arch = architecture(target.arch, supported_archs())
-    arch = arch.replace("sm_", "compute_") if target.ptx else arch
+    if target.draft:
+        arch = arch.replace("sm_", "compute_")
+        options += ["-Ofc=max"] * (nvrtc.nvrtcVersion()[1:] >= FIRST_WITH_FAST_COMPILE)
     key = cache.key(list(sources.values()), expression, arch, options, nvrtc.nvrtcVersion()[1:])
     if (entry := cache.load("cuda", key)) is not None:
         header, _, image = entry.partition(b"\n")
