@@ -14,10 +14,12 @@ DEFAULT_OUT = Path("benchmark-results")
 
 # The README's chart: few enough to take in at a glance, and not only those that flatter us.
 HEADLINE = [
-    *(f"bincount/{case}" for case in ("256-i32", "zipf-50k", "4M-bins", "weighted-1k", "small")),
-    *(f"mode/{case}" for case in ("votes-16", "rows-1k", "long-rows", "one-row-distinct")),
-    *("number_count/large-64", "number_count/moe-256", "add_n/8-f32", "add_n/64-bf16"),
-    *("shard_index/i64", "moe_route/32768x8-of-256", "moe_unpermute"),
+    *(f"topk/{case}" for case in ("vocab", "one-vocab", "experts", "large-k")),
+    *("kthvalue/one-row", "kthvalue/rows-1k", "median/rows-16", "quantile/one-row"),
+    *(f"unique/{case}" for case in ("1k-values", "zipf-inverse", "distinct")),
+    *("index_add/graph-zipf", "index_add/embedding-zipf", "masked_select/half", "nonzero/sparse"),
+    *("bincount/uint8", "bincount/zipf-50k", "bincount/small", "mode/rows-1k"),
+    *("moe_gate/prefill", "moe_route/32768x8-of-256", "add_n/8-f32"),
 ]
 
 

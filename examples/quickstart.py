@@ -1,4 +1,4 @@
-"""Count, vote and shard with opframe, on the GPU if there is one."""
+"""Count, select, vote and shard with opframe, on the GPU if there is one."""
 
 import numpy as np
 
@@ -17,6 +17,8 @@ rng = np.random.default_rng(0)
 tokens = opframe.to_tensor(rng.zipf(1.3, 1_000_000) % 50_000, place=place)
 counts = opframe.run("bincount", tokens, minlength=50_000)
 print(f"On {counts.place}, tokens 1 to 5 occur", counts.tolist()[1:6], "times")
+top = opframe.run("topk", counts, k=3)
+print("The commonest are", top.indices.tolist(), "of", opframe.run("unique", tokens).out.size)
 
 # Five classifiers vote on three samples.
 votes = opframe.to_tensor([[7, 4, 7, 4, 9], [1, 1, 2, 1, 0], [3, 5, 5, 5, 3]], place=place)
