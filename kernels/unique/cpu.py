@@ -5,6 +5,7 @@ import numpy as np
 from opframe import CPUContext, Tensor
 
 from ..common.keys import order_of
+from ..common.loops import loop
 from ..common.sort.cpu import GRAIN, stable_order
 from .cpu_slices import key_range, leading_keys, splitting_keys
 from .cpu_sort import by_sorting, elements_of
@@ -30,9 +31,15 @@ def by_appearance(ctx: CPUContext, groups: Groups, length: int) -> Groups:
         groups.counts.data[:] = groups.counts.data[order]
     if groups.inverse is not None:
         ranks = np.empty(groups.size, np.int64)
-        ranks[order] = np.arange(groups.size)
+        ctx.parallel_for(invert, groups.size, order, ranks, grain=GRAIN)
         ctx.parallel_for(renumber, length, groups.inverse.data, ranks, grain=GRAIN)
     return groups
+
+
+@loop
+def invert(start: int, stop: int, order: np.ndarray, ranks: np.ndarray) -> None:
+    for rank in range(start, stop):
+        ranks[order[rank]] = rank
 
 
 def widened(ctx: CPUContext, positions: Tensor) -> Tensor:
