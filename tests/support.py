@@ -57,7 +57,8 @@ def reference(op, *args, **kwargs):
     """What the op's NumPy reference gives for a call."""
     found = lookup.find(op)
     inputs, attrs, _ = found.schema.bind(args, kwargs)
-    return found.function("reference")(*inputs, **attrs)
+    result = found.function("reference")(*inputs, **attrs)
+    return tuple(result) if found.tuple_if and attrs[found.tuple_if] else result
 
 
 def assert_bounded_scratch(op, *args):

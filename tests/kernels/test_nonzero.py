@@ -67,7 +67,7 @@ def test_any_rank(compacting, shape):
     x = flags(shape, 0.7)
     compacting.check("nonzero", x)
     compacting.check("nonzero", x, length=x.size)
-    assert_same(compacting.run("nonzero", x, as_tuple=True), np.nonzero(x))
+    assert_same(compacting.check("nonzero", x, as_tuple=True), np.nonzero(x))
 
 
 @pytest.mark.parametrize("skip", [1, 7, 15])

@@ -261,7 +261,6 @@ def test_every_op_gives_the_same_when_replayed(arrays, name):
     op = lookup.find(name)
     for call in sample_calls(name, "cuda"):
         expected = reference(name, **call)
-        expected = tuple(expected) if call.get(op.tuple_if) else expected
         for _ in range(2):
             results = opframe.run(name, **convert(arrays.make, call))
             assert_same(map_arrays(arrays.read, arrays.type, results), expected, 1e-3)
