@@ -267,11 +267,8 @@ def test_more_than_2_to_the_31_elements(cuda):
     n = 2**31 + 7
     index, value = cupy.zeros(n, "int8"), cupy.full(n, 2**-20, "float16")
     index[-3:], value[-3:] = -1, 4
-    assert opframe.run("index_add", cupy.ones(3, "float16"), index, value, 0).tolist() == [
-        2048,
-        1,
-        13,
-    ]
+    out = opframe.run("index_add", cupy.ones(3, "float16"), index, value, 0)
+    assert out.tolist() == [2050, 1, 13]  # The first is a little over 2049.
     gradient = opframe.run("index_add_grad", index, value, cupy.arange(3, dtype="float16"), 0)[1]
     assert gradient[-4:].tolist() == [0, 2, 2, 2]
     del gradient
