@@ -116,6 +116,10 @@ def small_memory(backend: str) -> Iterator[None]:
         yield
 
 
+class Unspecified(Exception):
+    """The op neither defines nor looks for this data, so it need only have stayed in bounds."""
+
+
 class Trial:
     """The calls of one case. Each that is not refused must give what the reference does."""
 
@@ -149,7 +153,10 @@ class Trial:
             return None
         if case.must_fail:
             raise FaultError("the call was not refused")
-        expected = expected or call.reference()
+        try:
+            expected = expected or call.reference()
+        except NotImplementedError:
+            raise Unspecified from None
         compare(results, expected, self.tolerance, self.poison)
         return expected
 
@@ -167,8 +174,9 @@ class Trial:
         """A valid case with the sample's shapes, and other values if any will do."""
         for call in refreshed(sample.call, self.rng):
             fresh = Case(call, "values drawn anew")
-            if (expected := self.guarded(fresh)) is not None:
-                return fresh, expected
+            with contextlib.suppress(Unspecified):
+                if (expected := self.guarded(fresh)) is not None:
+                    return fresh, expected
         return sample, sample.call.reference()
 
     def run(self, sample: Case, spoilt: Case | None) -> bool:
@@ -180,9 +188,10 @@ class Trial:
         self.plain(sample, expected)
         refused = False
         if spoilt:
-            expected = self.guarded(spoilt)
-            refused = expected is None
-            self.plain(spoilt, expected)
+            with contextlib.suppress(Unspecified):
+                expected = self.guarded(spoilt)
+                refused = expected is None
+                self.plain(spoilt, expected)
         fresh, expected = self.refresh(sample)
         self.plain(fresh, expected)
         if expected and self.rng.random() < LAID_OUT_SHARE:

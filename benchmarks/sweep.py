@@ -181,8 +181,9 @@ def by_selected(n: int, k: int) -> Iterator[Workload]:
 
 
 def by_distinct(n: int, count: int) -> Iterator[Workload]:
+    makers: dict[str, Callable[..., Any]] = dict(KINDS)
     kinds: dict[str, Callable[[Data], Any]] = {
-        kind: partial(values, shape=n, high=count) for kind, values in KINDS.items()
+        kind: partial(values, shape=n, high=count) for kind, values in makers.items()
     }
     kinds["scattered"] = lambda d: unique.scattered(d.integers(n, count))
     # A hash of the low bits alone would put all of these in one slot.
@@ -258,7 +259,10 @@ def by_experts(n: int, experts: int) -> Iterator[Workload]:
     yield moe_gate.case("large k", logits, min(experts // 2, 128))
     yield moe_gate.case("few tokens", lambda d: d.normal((8, experts)), k)
     for groups in (g for g in (2, 8, 32) if experts % g == 0 and experts >= 2 * g):
-        attrs = moe_gate.DEEPSEEK | {"num_groups": groups, "top_groups": groups // 2}
+        attrs: dict[str, Any] = moe_gate.DEEPSEEK | {
+            "num_groups": groups,
+            "top_groups": groups // 2,
+        }
         logits = partial(moe_gate.coarse, shape=shape)
         yield moe_gate.case(f"bias and {groups} groups", logits, k, True, **attrs)
 

@@ -7,7 +7,7 @@ from ..workload import Peer, Workload
 
 PREFILL_TOKENS = 32768
 STEPS = 32
-DEEPSEEK = {"scoring": "sigmoid", "num_groups": 8, "top_groups": 4, "scale": 2.5}
+DEEPSEEK: dict[str, Any] = {"scoring": "sigmoid", "num_groups": 8, "top_groups": 4, "scale": 2.5}
 DEFAULTS = {"scoring": "softmax", "renormalize": True, "num_groups": 1, "top_groups": 1, "scale": 1}
 
 

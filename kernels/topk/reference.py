@@ -18,4 +18,6 @@ def topk(
 def topk_grad(
     x: np.ndarray, indices: np.ndarray, out_grad: np.ndarray, k: int, axis: int | None
 ) -> np.ndarray:
+    if indices.ndim and (np.diff(np.sort(indices, or_last(axis)), axis=or_last(axis)) == 0).any():
+        raise NotImplementedError("the result is unspecified where a row's indices repeat")
     return scattered(x, indices, out_grad, or_last(axis))

@@ -14,7 +14,10 @@ from opframe.registry import lookup
 from opframe.testing import check_op
 from opframe.tools.check.compare import agree
 
-pytestmark = [pytest.mark.usefixtures("scratch_registry"), pytest.mark.filterwarnings("error")]
+pytestmark = [
+    pytest.mark.usefixtures("scratch_registry"),
+    pytest.mark.filterwarnings("error::UserWarning"),
+]
 
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
 

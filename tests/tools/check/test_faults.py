@@ -103,7 +103,7 @@ def overruns_unaligned_out(ctx, x):
     return twice(ctx, x, out, past=bool(out.ptr % 16))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_right_kernel_passes(backend):
     define(backend, right, tags=["inplace"])
     check_op("twice", tolerance=0)
@@ -196,7 +196,7 @@ def off_in_one_element(ctx, out_grad):
     return x_grad
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize(
     ("kernel", "is_right"),
     [

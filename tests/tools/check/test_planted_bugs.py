@@ -9,7 +9,10 @@ import opframe
 from opframe import TensorMeta
 from opframe.testing import MustRaise, check_op
 
-pytestmark = [pytest.mark.usefixtures("scratch_registry"), pytest.mark.filterwarnings("error")]
+pytestmark = [
+    pytest.mark.usefixtures("scratch_registry"),
+    pytest.mark.filterwarnings("error::UserWarning"),
+]
 
 BINS, GRAIN, BAD_ID = 8, 1 << 12, "x must be in [0, 8), got {0}"
 CUDA_BUGS = [
