@@ -79,7 +79,7 @@ class Takeover:
         if for_good and self.balance >= -FINAL_ALLOWANCE:
             return
         began, self.balance, self.since = self.since, 0.0, time.monotonic()
-        if not for_good and self.since - began > PERIOD:
+        if (not for_good and self.since - began > PERIOD) or self.is_shared():
             return
         give_back([self])
         for report in OPEN:
@@ -89,6 +89,12 @@ class Takeover:
             self.timer.daemon = True
             self.timer.start()
             self.pause *= 2
+
+    def is_shared(self) -> bool:
+        """Whether giving it back could fail another thread's call. Python knows autograd's threads
+        as dummies, and they run only while their caller waits."""
+        started = (each for each in threading.enumerate() if not each.name.startswith("Dummy"))
+        return sum(thread.ident in self.callers for thread in started) > 1
 
     def resume(self) -> None:
         with LOCK:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -88,6 +89,15 @@ def test_the_clock_decides_nothing_in_a_deterministic_program(any_pace, determin
             for thread in threading.enumerate()
         )
         assert "BackendSelect" not in torch._C._dispatch_dump("aten::histc")
+
+
+def test_an_operator_that_two_threads_call_is_not_given_back(any_pace):
+    calls = 2 * takeover.ALLOWANCE // takeover.LEFT_COST
+    with accelerate() as report, ThreadPoolExecutor(1) as pool:
+        pool.submit(TINY.histc, 2).result()
+        for _ in range(calls):
+            TINY.histc(2)
+    assert (report.left["aten::histc"], report.given_back) == (calls + 1, {})
 
 
 def test_it_can_be_switched_while_threads_call():
