@@ -25,8 +25,8 @@ def bincount(dtype: np.dtype, rng: np.random.Generator) -> Iterator[dict[str, An
     terms = np.resize(weights, rows.shape) if dtype.itemsize == 8 else None
     yield {"x": rows, "weights": terms, "length": 90, "axis": 1}
     yield {"x": rows[:, :0], "minlength": 2, "axis": int(rng.integers(3))}
-    yield MustRaise({"x": np.ones_like(x), "length": 1}, match="got 1")
-    yield MustRaise({"x": np.ones_like(rows), "length": 1, "axis": 1}, match="got 1")
+    yield MustRaise({"x": np.ones_like(x), "length": 1}, match="got (1|True)")
+    yield MustRaise({"x": np.ones_like(rows), "length": 1, "axis": 1}, match="got (1|True)")
 
 
 def bincount_grad(

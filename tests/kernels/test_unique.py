@@ -282,7 +282,8 @@ def test_any_number_of_threads(monkeypatch, threads):
         assert_same(opframe.run("unique", x, *ALL), reference("unique", x, *ALL))
 
 
-def test_few_values_take_little_scratch():
+def test_few_values_take_little_scratch(monkeypatch):
+    monkeypatch.setenv("OPFRAME_NUM_THREADS", "4")  # Each reserves up to 12 MiB for its entries.
     x = np.tile(scattered(2**16, 1000), 2**8)
     assert_bounded_scratch("unique", x, True, False, True)
 

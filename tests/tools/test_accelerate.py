@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 def run(folder, source, *args, options=()):
     (folder / "my script.py").write_text(source)
     command = [sys.executable, "-m", "opframe", "accelerate", *options, folder / "my script.py"]
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path[1:]])}
     return subprocess.run(
         [*command, *args], input="typed", capture_output=True, text=True, env=environment
     )

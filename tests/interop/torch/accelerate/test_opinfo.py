@@ -96,7 +96,8 @@ def assert_alike(info, sample, actual, expected):
 def exact_histc(x, bins=100, min=0, max=0):
     """torch rounds as it finds a bin, and so puts some values beside the right one."""
     low, high = (min, max) if min != max else (x.min().item(), x.max().item())
-    low, high, counts = Fraction(low), Fraction(high), [0] * bins
+    margin = low == high
+    low, high, counts = Fraction(low) - margin, Fraction(high) + margin, [0] * bins
     for value in map(Fraction, x.flatten().tolist()):
         if low <= value <= high:
             counts[int((value - low) * bins / (high - low)) - (value == high)] += 1
