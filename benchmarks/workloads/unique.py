@@ -32,7 +32,6 @@ PEERS = [
     Peer("cupy", by_name),
     Peer("numpy", by_name),
     Peer("numpy", by_sorting, "with counts"),
-    Peer("paddle", by_name),
 ]
 
 
@@ -44,9 +43,11 @@ def case(
     axis: int | None = None,
     cuda: Target | None = None,
     cpu: Target | None = None,
+    few_values: bool = False,
 ) -> Workload:
     """Only torch is a peer of the points that have no target, as the others can take seconds."""
     peers = [peer for peer in PEERS if axis is None or peer.library != "cupy"]
+    peers.append(Peer("paddle", by_name, skipped="" if few_values else "a call can take minutes"))
     return Workload(
         f"unique/{name}",
         lambda data: [x(data)],
@@ -66,7 +67,13 @@ def scattered(ids: Any) -> Any:
 
 LEVEL = Faster(1)
 WORKLOADS = [
-    case("1k-values", lambda d: d.integers(d.M, 1000), cuda=Micros(110), cpu=Faster(2)),
+    case(
+        "1k-values",
+        lambda d: d.integers(d.M, 1000),
+        cuda=Micros(110),
+        cpu=Faster(2),
+        few_values=True,
+    ),
     case(
         "zipf-inverse",
         lambda d: scattered(zipf(d, d.M, 2**20)),
