@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +11,9 @@ import pytest
 import opframe
 from opframe import run
 from tests.interop.support import Torch, define
-from tests.interop.torch.test_distributed import ROOT
 from tests.interop.torch.test_func import both_routes
 
+ROOT = Path(__file__).parents[3]
 torch = pytest.importorskip("torch")
 make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx
 
