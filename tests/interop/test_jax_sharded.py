@@ -7,9 +7,9 @@ import pytest
 
 from opframe import run
 from tests.interop import plain
-from tests.interop.test_jax_transforms import assert_close
 
 jax = pytest.importorskip("jax")
+assert_close = pytest.importorskip("tests.interop.test_jax_transforms").assert_close
 jnp, P, AxisType = jax.numpy, jax.P, jax.sharding.AxisType
 VALUES = np.float32(plain.VALUES[0])
 IDS = np.int32([[0, 1, 1, 3], [2, 2, 0, 1]])

@@ -11,11 +11,11 @@ import pytest
 import opframe
 from opframe import run
 from tests.interop.support import Torch, define
-from tests.interop.torch.test_func import both_routes
 
 ROOT = Path(__file__).parents[3]
 torch = pytest.importorskip("torch")
 make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx
+both_routes = pytest.importorskip("tests.interop.torch.test_func").both_routes
 
 
 def until_it_has_shortcuts(function):
