@@ -11,17 +11,8 @@ from ..core.library import wrap
 from ..core.place import CPU
 from ..core.tensor import Tensor
 from ..dispatch.context import DeviceContext
+from ..dispatch.namespace import each, leaves
 from . import functions
-
-
-def flat(values: Any) -> list[Any]:
-    return [x for value in values for x in (flat(value) if isinstance(value, list) else [value])]
-
-
-def arrays(value: Any) -> Any:
-    if isinstance(value, list):
-        return [arrays(item) for item in value]
-    return value.data if isinstance(value, Tensor) else value
 
 
 class Host:
@@ -58,21 +49,18 @@ class Host:
         return tensor
 
     def compute(self, function: str, arguments: list[Any]) -> Any:
-        places = {value.place for value in flat(arguments) if isinstance(value, Tensor)}
+        places = {value.place for value in leaves(arguments) if isinstance(value, Tensor)}
         if len(places) != 1:
             raise ValueError(f"paddle::{function} needs tensors on one place, got {len(places)}")
         on_gpu = CPU not in places
+        arrays = each(lambda value: value.data if isinstance(value, Tensor) else value, arguments)
         try:
             with np.errstate(all="ignore"):
-                result = functions.apply(
-                    imported("cupy") if on_gpu else np, function, arrays(arguments)
-                )
+                result = functions.apply(imported("cupy") if on_gpu else np, function, arrays)
         except (IndexError, TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"paddle::{function}: {error}") from None
-        if isinstance(result, list):
-            return [self.kept(part, on_gpu) for part in result]
-        return self.kept(result, on_gpu)
+        return each(lambda array: self.kept(array, on_gpu), result)
 
     def kept(self, array: Any, on_gpu: bool) -> Tensor:
         """A result, in contiguous memory of the caller's."""

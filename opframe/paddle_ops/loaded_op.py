@@ -9,23 +9,17 @@ import numpy as np
 from ..core.dtypes import DTYPES
 from ..core.errors import BackendError
 from ..core.place import CPU
-from ..core.tensor import Tensor, TensorList, TensorMeta
+from ..core.tensor import Tensor, TensorMeta
+from ..dispatch.namespace import each, leaves
 from ..dispatch.outputs import fits
 from .declarations import Signature
-from .host import Host, flat
+from .host import Host
 from .library import NAMES, Library
 
 PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "shapes": lambda meta: [operator.index(size) for size in meta.shape],
     "dtypes": lambda meta: NAMES[meta.dtype],
 }
-
-
-def each(function: Callable[[Any], Any], value: Any) -> Any:
-    """Apply a function to an input or an output, be it one array, a list or absent."""
-    if isinstance(value, (list, TensorList)):
-        return [function(item) for item in value]
-    return None if value is None else function(value)
 
 
 class LoadedOp:
@@ -55,7 +49,7 @@ class LoadedOp:
     def infer(self, what: str, asks: bool, inputs: Any, attrs: dict[str, Any]) -> dict[str, Any]:
         """Each output's shape or dtype: the infer function's, or that of the input it is like."""
         signature = self.signature
-        given = [each(PROPERTIES[what], value) for value in inputs]
+        given = each(PROPERTIES[what], inputs)
         by_name = dict(zip(signature.inputs, given, strict=True))
         found = {output: by_name[source] for output, source in signature.like.items()}
         if asks:
@@ -126,10 +120,8 @@ class LoadedOp:
         if not isinstance(value, Tensor):
             return each(lambda item: host.adopt(ctx.contiguous(item)), value)
         target = ctx.output(list(self.signature.outputs).index(output))
-        tensors = flat(
-            each(lambda item: item, value) for value in inputs[: len(self.declared.inputs)]
-        )
-        if any(other and other is not value and other.ptr == target.ptr for other in tensors):
+        tensors = leaves(inputs[: len(self.declared.inputs)])
+        if any(other is not value and other.ptr == target.ptr for other in tensors):
             target = ctx.empty(value.shape, value.dtype)  # The kernel has yet to read that one.
         if target.ptr != value.ptr:
             ctx.copy(target, value)

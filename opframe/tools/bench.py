@@ -20,6 +20,7 @@ from ..dispatch.plan import split
 from ..registry.lookup import as_dtypes
 from ..registry.op import Op
 from .check.call import Call, map_arrays
+from .check.checker import check_backend_names
 from .check.compare import compare, leaves
 from .check.growth import LENGTHS, Axis, Grown, axes_of, grow, output_elements
 from .check.guard import POISONS, FaultError
@@ -145,8 +146,7 @@ def report(
     say: Callable[[str], None],
 ) -> bool:
     """Say how fast an op's kernels are. Returns whether each of them could be timed."""
-    for name in set(backends) - set(BACKEND_NAMES):
-        raise OpValueError(f"{op.name}: backend must be {' or '.join(BACKEND_NAMES)}, got {name!r}")
+    check_backend_names(op.name, backends)
     usable = [b for b in BACKEND_NAMES if not BACKENDS[b].missing() and op.kernels_of(b)]
     timed = []
     for backend in backends or usable or ["cpu"]:

@@ -26,6 +26,11 @@ from .transforms import check_transforms
 from .without_device import check_without_device
 
 
+def check_backend_names(name: str, backends: Iterable[str]) -> None:
+    for backend in set(backends) - set(BACKEND_NAMES):
+        raise OpValueError(f"{name}: backend must be {' or '.join(BACKEND_NAMES)}, got {backend!r}")
+
+
 def check_kernels(
     name: str,
     backends: Iterable[str],
@@ -38,8 +43,7 @@ def check_kernels(
     op = lookup.find(name)
     asked = [backends] if isinstance(backends, str) else list(backends)
     only = lookup.as_dtypes(name, dtypes)
-    for backend in set(asked) - set(BACKEND_NAMES):
-        raise OpValueError(f"{name}: backend must be {' or '.join(BACKEND_NAMES)}, got {backend!r}")
+    check_backend_names(name, asked)
     if seed < 0 or not (tolerance is None or tolerance >= 0):
         raise OpValueError(f"{name}: seed and tolerance must be 0 or more, got {seed}, {tolerance}")
 
@@ -93,11 +97,13 @@ def check_kernel(outcome: Outcome, backend: str, dtype: np.dtype, grows: bool) -
             outcome.skipped.append("empty inputs, as no sample is empty or valid once emptied")
 
     told: dict[str, bool] = {}
+    expected = {}
     for label, call in calls.items():
         outcome.case = f"{label}: {call}"
         if call.dtype() != dtype:
             raise FaultError(f"a sample for {dtype} runs the kernel for {call.dtype()}")
-        check_values(outcome, backend, label, call)
+        expected[label] = call.reference()
+        check_values(outcome, backend, label, call, expected[label])
         outcome.case = f"{label}, gradient: {call}"
         for name, tested in check_gradient(call, backend, rng).items():
             told[name] = told.get(name, False) or tested
@@ -107,7 +113,7 @@ def check_kernel(outcome: Outcome, backend: str, dtype: np.dtype, grows: bool) -
         outcome.runs += 1
     if backend == "cpu":
         for label, call in calls.items():
-            check_splits(outcome, label, call, call.reference(), outcome.tolerance)
+            check_splits(outcome, label, call, expected[label], outcome.tolerance)
     if grows:
         check_large(outcome, backend, calls, rng)
         check_transforms(outcome, backend, calls, rng)
@@ -116,7 +122,7 @@ def check_kernel(outcome: Outcome, backend: str, dtype: np.dtype, grows: bool) -
         outcome.skipped.append(f"the gradient of {name}, as no sample is finite and smooth")
 
 
-def check_values(outcome: Outcome, backend: str, label: str, call: Call) -> None:
+def check_values(outcome: Outcome, backend: str, label: str, call: Call, expected: Any) -> None:
     """Run a call in every layout, with both poisons, twice over, replayed, and with `out=`."""
     tags = call.op.entry.tags
     poisons = itertools.cycle(POISONS)
@@ -129,7 +135,6 @@ def check_values(outcome: Outcome, backend: str, label: str, call: Call) -> None
         compare(results, expected, outcome.tolerance, poison)
         return results
 
-    expected = call.reference()
     first = attempt("contiguous", call, expected, "contiguous")
     second = attempt("run again", call, expected, "contiguous")
     if "nondeterministic" not in tags:

@@ -2,11 +2,12 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...dispatch import namespace
 from .call import Call
 from .compare import leaves
 
@@ -66,8 +67,7 @@ def axes_of(calls: Iterable[tuple[str, Call]]) -> list[Axis]:
 
 
 def output_elements(call: Call) -> int:
-    metas = (m for meta in call.metas() for m in (meta if isinstance(meta, Sequence) else [meta]))
-    return sum(math.prod(n or 1 for n in meta.shape) for meta in metas if meta is not None)
+    return sum(math.prod(n or 1 for n in meta.shape) for meta in namespace.leaves(call.metas()))
 
 
 class Grown(NamedTuple):
