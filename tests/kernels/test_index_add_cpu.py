@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import opframe
+from tests.kernels.test_index_add import inputs, some_ids
 from tests.support import assert_bounded_scratch, assert_same, reference
 
 SHAPES = [
@@ -13,6 +14,7 @@ SHAPES = [
     ((900, 40), 0, 9000),
     ((3000, 64), 0, 5000),
     ((400, 300), 1, 700),
+    ((7, 90), 1, 80_000),
 ]
 
 
@@ -32,6 +34,27 @@ def test_the_bits_do_not_depend_on_the_threads(monkeypatch, shape, axis, length)
     assert_same(outs[0], x, rtol=0.5)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "uint8"])
+@pytest.mark.parametrize(("slots", "length"), [(1, 5), (1500, 900), (700, 70_000)])
+@pytest.mark.parametrize("slabs", [2, 3, 4, 5, 10])
+def test_the_last_axis_of_any_number_of_slabs(slabs, slots, length, dtype):
+    call = inputs((slabs, slots), 1, some_ids("uniform", length, slots), dtype)
+    assert_same(opframe.run("index_add", *call, 3), reference("index_add", *call, 3))
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize(("shape", "axis"), [((5, 900), 1), ((900, 20), 0), ((2**18,), 0)])
+def test_tables_skip_a_bad_index_and_leave_the_bits_of_other_slots(shape, axis, in_place):
+    x, index, value, _ = inputs(shape, axis, 2 * some_ids("zipf", 70_001, 450))
+    expected = reference("index_add", x, index[1:], np.delete(value, 0, axis), axis)
+    for array in x, expected:  # Arithmetic would make this NaN quiet.
+        array.view("uint32").swapaxes(0, axis)[1::2] = 0x7F800123
+    index[0] = 2**62
+    with pytest.raises(opframe.DataError, match=f"got {2**62}"), opframe.deferred_checks():
+        out = opframe.run("index_add", x, index, value, axis, out=x if in_place else None)
+    assert_same(out.view("uint32"), expected.view("uint32"))
+
+
 @pytest.mark.parametrize("pooltype", ["MEAN", "MIN"])
 def test_pieces_are_joined_in_order(monkeypatch, pooltype):
     monkeypatch.setenv("OPFRAME_NUM_THREADS", "3")
@@ -42,7 +65,8 @@ def test_pieces_are_joined_in_order(monkeypatch, pooltype):
 
 
 @pytest.mark.parametrize(
-    ("shape", "length"), [((2**19,), 2**21), ((2**24,), 9), ((64, 2**17), 2**15)]
+    ("shape", "length"),
+    [((2**19,), 2**21), ((2**24,), 9), ((64, 2**17), 2**15), ((3, 2**21), 2**18)],
 )
 def test_scratch_is_bounded(monkeypatch, shape, length):
     monkeypatch.setenv("OPFRAME_NUM_THREADS", "64")

@@ -28,6 +28,10 @@ def flat_values(tensor: opframe.Tensor, pool: int) -> np.ndarray:
     return flat.view(read_as(dtype, pool)) if dtype.kind in "cu" else half.view(flat)
 
 
+def as_bytes(tensor: opframe.Tensor) -> np.ndarray:
+    return tensor.data.reshape(-1).view(np.uint8)
+
+
 @subroutine
 def wrapped(ids: np.ndarray, row: int, wrap: int) -> Any:
     """The slot that a row belongs to, unless its id is bad. It takes no branch."""

@@ -8,7 +8,7 @@ from opframe.half import load, store
 
 from ...loops import loop
 from ..cpu import reduce_sorted, rows_up_to
-from ..cpu_routes import check_ids
+from ..cpu_routes import as_bytes, check_ids
 from ..pools import factor, read_as
 from ..routes import Routes
 from .cpu_order import group_by_id
@@ -48,8 +48,9 @@ def reduce_by_id(
         suits_tables(routes, out)
         and (layout := lay_out(outer, length, slots, width, pool, values.nbytes + ids.nbytes))[-1]
     ):
-        start_from(ctx, base, out)
-        all_good = reduce_in_tables(ctx, routes, layout, values, out, pool, scale)
+        if base is None:
+            ctx.zero(base := out)
+        all_good = reduce_in_tables(ctx, routes, layout, values, base, out, pool, scale)
     else:
         keys, order = group_by_id(ctx, routes)
         all_good, row_bytes = len(keys) == length, out.nbytes // (outer * slots)
@@ -83,10 +84,6 @@ def start_from(ctx: opframe.CPUContext, base: Tensor | None, out: Tensor) -> Non
         out.data[...] = base.data
     elif base is not out:
         ctx.parallel_for(copy_range, out.nbytes, as_bytes(base), as_bytes(out), grain=COPY_GRAIN)
-
-
-def as_bytes(tensor: Tensor) -> np.ndarray:
-    return tensor.data.reshape(-1).view(np.uint8)
 
 
 def copy_range(start: int, stop: int, source: np.ndarray, target: np.ndarray) -> None:

@@ -14,34 +14,47 @@ from opframe import Tensor
 from opframe.half import load, store
 
 from ... import simd
-from ...loops import loop, subroutine
-from ..cpu import GRAIN, ROWS_AHEAD, aligned_empty, extreme, finish
-from ..cpu_routes import flat_ids, flat_values, slot_of, wrapped
+from ...loops import inlined, loop, subroutine
+from ..cpu import GRAIN, aligned_empty, finish
+from ..cpu_routes import as_bytes, flat_ids, flat_values
 from ..pools import MAX, MEAN, SUM
 from ..routes import Routes
+from .cpu_fill import (
+    BUNDLE,
+    LANES,
+    TURNS,
+    Sizes,
+    add_bundles,
+    add_rows,
+    add_values,
+    joined,
+    pool_rows,
+)
 
 # Past the second, a piece has this many terms for each sum in its table, to pay for joining it.
 TERMS_PER_CELL = 32
 MAX_PIECES = 64
 # The tables take up to this much, or else this many times the input.
 SCRATCH_BYTES, SCRATCH_PER_INPUT = 1 << 25, 3
-# An addition waits for the last one to its sum. So single values take turns at this many copies of
-# a table that is small enough, or else this many parts of the piece, far apart, take turns.
-TURNS, MAX_COPIED_SLOTS = 4, 1 << 10
-# The parts are this much short of equal shares, which would often meet in the cache's sets.
-SKEW = 40
+# A table of single values has `TURNS` copies up to this size.
+MAX_COPIED_SLOTS = 1 << 10
+# With fewer slabs, a bundle's spare columns cost more than it saves.
+MIN_BUNDLED_SLABS = 3
 # Small tables are filled this many sums at a time, to stay in the cache until they are read.
 BATCH_CELLS = 1 << 14
-# The sums of one vector, and how early the values are asked for.
-LANES, BYTES_AHEAD = simd.VECTOR_BYTES // 8, 4096
-
-# length, slots, width, pieces, copies and pool
-Sizes = tuple[int, int, int, int, int, int]
+# Sums that are joined, and then written while they are still in the first-level cache.
+BLOCK_CELLS = 1 << 10
 
 
 class Layout(NamedTuple):
-    """A slab's `pieces` have `copies` tables each. Scratch allows `most_slabs` at a time."""
+    """Each of `slabs` has `pieces`, with `copies` tables each of `width` columns.
 
+    If it is `bundled`, a slab here is a bundle of the input's. Scratch allows `most_slabs` at once.
+    """
+
+    slabs: int
+    width: int
+    bundled: bool
     pieces: int
     copies: int
     most_slabs: int
@@ -49,14 +62,20 @@ class Layout(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def lay_out(outer: int, length: int, slots: int, width: int, pool: int, input_bytes: int) -> Layout:
+    scratch, singles = (
+        max(SCRATCH_BYTES, SCRATCH_PER_INPUT * input_bytes),
+        (pool, width) == (SUM, 1),
+    )
+    bundled = singles and outer >= MIN_BUNDLED_SLABS and 8 * BUNDLE * slots <= scratch
+    if bundled:
+        outer, width, singles = -(-outer // BUNDLE), BUNDLE, False
     terms, cells = length * width, slots * width
-    copied = pool == SUM and width == 1 and slots <= min(MAX_COPIED_SLOTS, length // TERMS_PER_CELL)
-    copies = TURNS if copied else 1
-    table_bytes = 8 * copies * (cells + slots * (pool != SUM))
-    room = max(SCRATCH_BYTES, SCRATCH_PER_INPUT * input_bytes) // table_bytes
+    copies = TURNS if singles and slots <= min(MAX_COPIED_SLOTS, length // TERMS_PER_CELL) else 1
+    room = scratch // (8 * copies * (cells + slots * (pool != SUM)))
     paid_for = max(terms // (TERMS_PER_CELL * copies * cells), 2 if terms >= cells else 1)
     pieces = min(paid_for, terms // GRAIN, MAX_PIECES // outer, room // outer) or 1
-    return Layout(1 << pieces.bit_length() - 1, copies, room)  # A power of two shares out evenly.
+    pieces = 1 << pieces.bit_length() - 1  # A power of two shares out evenly.
+    return Layout(outer, width, bundled, pieces, copies, room)
 
 
 @functools.lru_cache
@@ -72,31 +91,38 @@ def reduce_in_tables(
     routes: Routes,
     layout: Layout,
     values: Tensor,
+    base: Tensor,
     out: Tensor,
     pool: int,
     alpha: Any,
 ) -> bool:
-    """Update the slots of `out` that have rows, adding to a sum. Says whether all ids are good."""
-    (ids, outer, length, slots, width, *_), (pieces, copies, most_slabs) = routes, layout
+    """Write `base`, with the slots that have rows updated. Says whether all ids are good."""
+    (ids, _, length, slots, *_), (outer, width, bundled, pieces, copies, most_slabs) = (
+        routes,
+        layout,
+    )
     flat, terms = flat_ids(ids), (flat_values(values, pool), alpha, identity(alpha.dtype, pool))
-    sizes, target = (length, slots, width, pieces, copies, pool), flat_values(out, pool)
+    sizes, raw = (length, slots, width, pieces, copies, pool), as_bytes(out)
+    target = raw[:0] if base is out else as_bytes(base), raw, flat_values(out, pool)
+    write = write_bundles if bundled else write_tables
 
     def fill(*work: Any) -> bool:
         if width > 1 or pool != SUM:
-            return reduce_rows(*work, flat, routes.wrap, *terms)
+            rows = add_bundles if bundled else add_rows if pool == SUM else pool_rows
+            return rows(*work, flat, routes.wrap, *terms)
         # Few ids count from the end, and looking for those costs a quarter more.
         return any(add_values(*work, flat, wrap, *terms) for wrap in (None, routes.wrap))
 
     def tables(slabs: int) -> tuple[np.ndarray, np.ndarray | None]:
         rows = slabs * pieces * copies * slots
-        sums = (np.empty if width < LANES else aligned_empty)(rows * width, alpha.dtype)
+        sums = (np.empty if width < BUNDLE else aligned_empty)(rows * width, alpha.dtype)
         return sums, None if pool == SUM else np.zeros(rows, np.int64)
 
     if pieces > 1:
         arguments = 0, *tables(outer), sizes
         good = all(ctx.parallel_for(fill, outer * pieces, *arguments))
         grain = -(-GRAIN // (width * pieces * copies))
-        ctx.parallel_for(write_tables, outer * slots, *arguments, target, grain=grain)
+        ctx.parallel_for(write, outer * slots, *arguments, *target, grain=grain)
         return good
 
     def do_slabs(start: int, stop: int) -> bool:
@@ -105,129 +131,11 @@ def reduce_in_tables(
         for first in range(start, stop, batch):
             slabs = min(batch, stop - first)
             good = fill(0, slabs, first, *scratch, sizes)
-            write_tables(0, slabs * slots, first, *scratch, sizes, target)
+            write(0, slabs * slots, first, *scratch, sizes, *target)
         return good
 
     grain = max(-(-GRAIN // ((length + slots) * width)), -(-outer // most_slabs))
     return all(ctx.parallel_for(do_slabs, outer, grain=grain))
-
-
-@subroutine
-def begin_piece(number: int, sums: np.ndarray, sizes: Sizes, empty: Any) -> tuple[int, ...]:
-    """Clear a piece's tables. Gives their first row, its slab, and its first row and its end."""
-    length, slots, width, pieces, copies, _ = sizes
-    table, piece = number * copies * slots, number % pieces
-    for cell in range(table * width, (table + copies * slots) * width):
-        store(sums, cell, empty)
-    return table, number // pieces, length * piece // pieces, length * (piece + 1) // pieces
-
-
-@loop
-def add_values(
-    start: int,
-    stop: int,
-    first_slab: int,
-    sums: np.ndarray,
-    counts: None,
-    sizes: Sizes,
-    ids: np.ndarray,
-    wrap: int | None,
-    values: np.ndarray,
-    alpha: Any,
-    empty: Any,
-) -> bool:
-    """`reduce_rows` for sums of single values. With no `wrap`, it stops at a negative id."""
-    length, slots, _, _, copies, _ = sizes
-    good = True
-    for number in range(start, stop):
-        table, slab, begin, end = begin_piece(number, sums, sizes, empty)
-        own, terms = sums[table:], values[(first_slab + slab) * length :]
-        rounds = (end - begin) // TURNS
-        if copies > 1:
-            for row in range(begin, begin + TURNS * rounds, TURNS):
-                for turn in range(TURNS):
-                    good &= add_value(own, turn * slots, slots, ids, wrap, terms, row + turn, alpha)
-                if wrap is None and not good:
-                    return False
-        else:
-            rounds = max(rounds - SKEW, 0)
-            for row in range(begin, begin + rounds):
-                for turn in range(TURNS):
-                    good &= add_value(own, 0, slots, ids, wrap, terms, row + turn * rounds, alpha)
-                if wrap is None and not good:
-                    return False
-        for row in range(begin + TURNS * rounds, end):
-            good &= add_value(own, 0, slots, ids, wrap, terms, row, alpha)
-    return good
-
-
-@subroutine
-def add_value(
-    sums: np.ndarray,
-    table: int,
-    slots: int,
-    ids: np.ndarray,
-    wrap: Any,
-    values: np.ndarray,
-    row: int,
-    alpha: Any,
-) -> bool:
-    slot = np.int64(load(ids, row)) if wrap is None else wrapped(ids, row, wrap)
-    if np.uint64(slot) >= np.uint64(slots):
-        return False
-    store(sums, table + slot, load(sums, table + slot) + type(alpha)(load(values, row)) * alpha)
-    return True
-
-
-@loop
-def reduce_rows(
-    start: int,
-    stop: int,
-    first_slab: int,
-    sums: np.ndarray,
-    counts: np.ndarray | None,
-    sizes: Sizes,
-    ids: np.ndarray,
-    wrap: int,
-    values: np.ndarray,
-    alpha: Any,
-    empty: Any,
-) -> bool:
-    """Fill the tables of these pieces, which are numbered through the slabs from `first_slab`."""
-    length, slots, width, _, _, pool = sizes
-    wide, good = sums.dtype.type, True
-    for number in range(start, stop):
-        table, slab, begin, end = begin_piece(number, sums, sizes, empty)
-        for row in range(begin, end):
-            slot = slot_of(ids, row, wrap, slots)
-            if slot == slots:
-                good = False
-                continue
-            source, target = ((first_slab + slab) * length + row) * width, (table + slot) * width
-            later = (table + slot_of(ids, min(row + ROWS_AHEAD, end - 1), wrap, slots)) * width
-            done = 0
-            if counts is None:
-                while done + LANES <= width:
-                    simd.prefetch(sums, later + done)
-                    simd.prefetch(values, source + done + BYTES_AHEAD // simd.itemsize(values))
-                    terms = simd.load_widened(sums, values, source + done) * alpha
-                    simd.store(sums, target + done, simd.load(sums, target + done) + terms)
-                    done += LANES
-            else:
-                store(counts, table + slot, load(counts, table + slot) + 1)
-            simd.prefetch(sums, later + done)
-            for k in range(done, width if counts is not None else min(width, done + LANES - 1)):
-                term = wide(load(values, source + k)) * alpha
-                store(sums, target + k, joined(counts, pool, load(sums, target + k), term))
-    return good
-
-
-@subroutine
-def joined(counts: Any, pool: int, so_far: Any, later: Any) -> Any:
-    """A sum has no counts, and so is compiled alone."""
-    if counts is None:
-        return so_far + later
-    return so_far + later if pool == MEAN else extreme(pool, so_far, later)
 
 
 @subroutine
@@ -238,6 +146,34 @@ def is_sum(total: Any) -> bool:
     )
 
 
+@subroutine
+def join_block(
+    start: int, stop: int, sums: np.ndarray, counts: np.ndarray | None, sizes: Sizes
+) -> tuple[int, int, int]:
+    """Join some slots from `start` in their slab's first table. Gives the slab and their range."""
+    _, slots, width, pieces, copies, pool = sizes
+    slab, low = divmod(start, slots)
+    high = min(low + BLOCK_CELLS // width + 1, low + stop - start, slots)
+    first = slab * pieces * copies * slots * width
+    for table in range(1, pieces * copies):
+        for k in range(first + low * width, first + high * width):
+            later = load(sums, table * slots * width + k)
+            store(sums, k, joined(counts, pool, load(sums, k), later))
+    return slab, low, high
+
+
+@inlined
+def copy_base(base: np.ndarray, raw: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    """Elements go as bytes, so that a slot with no rows keeps its bits."""
+    for k in range(start * simd.itemsize(out), min(stop * simd.itemsize(out), len(base))):
+        store(raw, k, load(base, k))
+
+
+@inlined
+def add_to(out: np.ndarray, at: int, total: Any) -> None:
+    store(out, at, total + type(total)(load(out, at)))
+
+
 @loop
 def write_tables(
     start: int,
@@ -246,31 +182,31 @@ def write_tables(
     sums: np.ndarray,
     counts: np.ndarray | None,
     sizes: Sizes,
+    base: np.ndarray,
+    raw: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Join the tables for these slots, numbered through the slabs, and clear their counts."""
+    """Write these slots, numbered through the slabs, and clear their counts.
+
+    `raw` is the bytes of `out`. `base` is the bytes to start from, or empty if `out` has them.
+    """
     _, slots, width, pieces, copies, pool = sizes
-    for slab in range(start // slots, (stop - 1) // slots + 1):
-        low, high = max(start - slab * slots, 0), min(stop - slab * slots, slots)
+    while start < stop:
+        slab, low, high = join_block(start, stop, sums, counts, sizes)
         first, end = slab * pieces * copies * slots, (slab + 1) * pieces * copies * slots
         source, target = first * width, (first_slab + slab) * slots * width
-        for table in range(first + slots, end, slots):
-            for k in range(low * width, high * width):
-                later = load(sums, table * width + k)
-                store(sums, source + k, joined(counts, pool, load(sums, source + k), later))
+        copy_base(base, raw, out, target + low * width, target + high * width)
         if counts is None and width < LANES:
             for k in range(low * width, high * width):
-                total = load(sums, source + k)
-                if is_sum(total):
-                    store(out, target + k, total + type(total)(load(out, target + k)))
+                if is_sum(load(sums, source + k)):
+                    add_to(out, target + k, load(sums, source + k))
         elif counts is None:
             for row in range(low * width, high * width, width):
                 named = False
                 for k in range(row, row + width):
                     named |= is_sum(load(sums, source + k))
                 for k in range(row, row + width * named):
-                    total = load(sums, source + k)
-                    store(out, target + k, total + type(total)(load(out, target + k)))
+                    add_to(out, target + k, load(sums, source + k))
         else:
             for slot in range(low, high):
                 count = 0
@@ -279,3 +215,32 @@ def write_tables(
                     store(counts, table + slot, 0)
                 for k in range(slot * width, (slot + (count > 0)) * width):
                     finish(out, target + k, load(sums, source + k), count, pool)
+        start += high - low
+
+
+@loop
+def write_bundles(
+    start: int,
+    stop: int,
+    first_slab: int,
+    sums: np.ndarray,
+    counts: None,
+    sizes: Sizes,
+    base: np.ndarray,
+    raw: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`write_tables`, with each column of a table going to a slab of its own."""
+    _, slots, _, pieces, _, _ = sizes
+    while start < stop:
+        bundle, low, high = join_block(start, stop, sums, counts, sizes)
+        source, target = bundle * pieces * slots * BUNDLE, (first_slab + bundle) * slots * BUNDLE
+        for column in range(BUNDLE):
+            if target < len(out):
+                copy_base(base, raw, out, target + low, target + high)
+                for slot in range(low, high):
+                    total = load(sums, source + slot * BUNDLE + column)
+                    if is_sum(total):
+                        add_to(out, target + slot, total)
+            target += slots
+        start += high - low
