@@ -216,6 +216,21 @@ def store(typing: Any, array: Any, i: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def overwrite(typing: Any, array: Any, i: Any, vector: Any) -> Any:
+    """`store` for a vector that keeps some of the lanes that are there.
+
+    LLVM would write only the others, with a masked store, which is very slow on AMD.
+    """
+    signature, store = _store(array, vector, past_caches=False)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.fence("release", "singlethread")  # It becomes no instruction.
+        store(context, builder, signature, args)
+
+    return signature, emit
+
+
+@intrinsic
 def stream(typing: Any, array: Any, i: Any, vector: Any) -> Any:
     """`store` straight to memory, without first reading it. `array[i]` must start a cache line."""
     return _store(array, vector, past_caches=True)

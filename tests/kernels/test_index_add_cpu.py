@@ -64,6 +64,19 @@ def test_pieces_are_joined_in_order(monkeypatch, pooltype):
     assert_same(opframe.run("segment_pool", *call), reference("segment_pool", *call))
 
 
+@pytest.mark.parametrize("pooltype", ["MEAN", "MAX", "MIN"])
+@pytest.mark.parametrize("dtype", ["bool", "uint64", "int16", "float32"])
+def test_extremes_and_means_in_vectors(dtype, pooltype):
+    rng = np.random.default_rng(0)
+    values = np.array([0, 1, 2**63, 2**63 + 9], "uint64") >> 2 * (pooltype == "MEAN")
+    if dtype != "uint64":
+        values = np.array([0.0, -0.0, 3, -7, np.nan if dtype == "float32" else 1]).astype(dtype)
+    call = rng.choice(values, (90, 19)), rng.integers(40, size=90), pooltype, 40, False
+    out, expected = opframe.run("segment_pool", *call), reference("segment_pool", *call)
+    assert_same(out, expected)
+    assert pooltype == "MEAN" or out.tobytes() == expected.tobytes()
+
+
 @pytest.mark.parametrize(
     ("shape", "length"),
     [((2**19,), 2**21), ((2**24,), 9), ((64, 2**17), 2**15), ((3, 2**21), 2**18)],

@@ -85,6 +85,15 @@ def test_a_k_too_large_for_the_scratch_is_found_in_rounds(monkeypatch, k):
         cpu.check("topk", orders(3000), k, largest=largest)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_a_row_that_ascends_but_for_one_step(dtype):
+    length = ranks.MAX_SHORT_BYTES // 4 + 3
+    ascending = np.arange(length, dtype=dtype)
+    x = np.stack([np.roll(ascending, shift) for shift in range(length)])
+    assert (cpu.run("kthvalue", x, 1).indices == np.arange(length)).all()
+    assert (cpu.run("median", x, 1)[0] == length // 2).all()
+
+
 def test_every_length_of_short_row():
     rng = np.random.default_rng(0)
     for length in range(1, ranks.MAX_SHORT_BYTES // 4 + 2):

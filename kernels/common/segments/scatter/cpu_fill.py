@@ -12,9 +12,9 @@ from opframe.half import load, store
 
 from ... import simd
 from ...loops import inlined, keep_small, loop, subroutine
-from ..cpu import ROWS_AHEAD, extreme
+from ..cpu import ROWS_AHEAD
 from ..cpu_routes import slot_of, wrapped
-from ..pools import MEAN
+from ..pools import MAX, MEAN
 
 # An addition waits for the last one to its sum. So single values take turns at this many copies of
 # a small table, or else this many parts of the piece, far apart, take turns.
@@ -194,9 +194,10 @@ def pool_rows(
     alpha: Any,
     empty: Any,
 ) -> bool:
-    """Means and extremes, which also count each slot's rows."""
+    """Means and extremes, which also count each slot's rows. They have no use for `alpha`."""
+    keep_small()
     length, slots, width, _, _, pool = sizes
-    wide, good = sums.dtype.type, True
+    wide, good, in_vectors = sums.dtype.type, True, width - width % LANES
     for number in range(start, stop):
         table, slab, begin, end = begin_piece(number, sums, sizes, empty)
         for row in range(begin, end):
@@ -205,18 +206,28 @@ def pool_rows(
                 good = False
                 continue
             source, target = ((first_slab + slab) * length + row) * width, (table + slot) * width
-            later = wrapped(ids, min(row + ROWS_AHEAD, end - 1), wrap)
-            simd.prefetch(sums, (table + later) * width)
+            later = (table + wrapped(ids, min(row + ROWS_AHEAD, end - 1), wrap)) * width
             store(counts, table + slot, load(counts, table + slot) + 1)
-            for k in range(width):
-                term = wide(load(values, source + k)) * alpha
+            for k in range(0, in_vectors, LANES):
+                simd.prefetch(sums, later + k)
+                simd.prefetch(values, source + k + BYTES_AHEAD // simd.itemsize(values))
+                held, terms = (
+                    simd.load(sums, target + k),
+                    simd.load_widened(sums, values, source + k),
+                )
+                simd.overwrite(sums, target + k, joined(counts, pool, held, terms))
+            simd.prefetch(sums, later + width - 1)
+            for k in range(in_vectors, width):
+                term = wide(load(values, source + k))
                 store(sums, target + k, joined(counts, pool, load(sums, target + k), term))
     return good
 
 
-@subroutine
+@inlined
 def joined(counts: Any, pool: int, so_far: Any, later: Any) -> Any:
-    """A sum has no counts, and so is compiled alone."""
-    if counts is None:
+    """For numbers or vectors. A sum has no counts, and so is compiled alone. A NaN is extreme."""
+    if counts is None or pool == MEAN:
         return so_far + later
-    return so_far + later if pool == MEAN else extreme(pool, so_far, later)
+    if pool == MAX:
+        return simd.where((later > so_far) | (later != later), later, so_far)
+    return simd.where((later < so_far) | (later != later), later, so_far)

@@ -80,8 +80,10 @@ def lay_out(outer: int, length: int, slots: int, width: int, pool: int, input_by
 
 @functools.lru_cache
 def identity(wide: np.dtype, pool: int) -> Any:
-    if pool <= MEAN:
-        return wide.type(-0.0)  # Adding it changes nothing, not even -0.
+    if pool == SUM:
+        return wide.type(-0.0)  # Adding it to the base changes nothing, not even -0.
+    if pool == MEAN:
+        return wide.type(0)
     ends = (-np.inf, np.inf) if wide.kind == "f" else (np.iinfo(wide).min, np.iinfo(wide).max)
     return wide.type(ends[pool != MAX])
 

@@ -135,6 +135,6 @@ def least_of_groups(
     i = start
     while i + lanes <= stop:
         vector, held = keys_at(bits, i, order, least) ^ flip, simd.load(least, group)
-        simd.store(least, group, simd.where(vector < held, vector, held))
+        simd.overwrite(least, group, simd.where(vector < held, vector, held))
         group = group + lanes if group + lanes < groups else 0
         i += step + (count_ones(i) & 1)  # No period in the data is in step with this.

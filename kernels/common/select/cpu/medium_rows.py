@@ -10,7 +10,7 @@ from ...loops import keep_small, loop
 from .. import Ranks
 from .partial_sort import SEED, partial_sort
 from .sides import Sides, count_values, ranks_of, rules_of
-from .vectors import PADDING, key_dtype, write_keys
+from .vectors import PADDING, is_ascending, key_dtype, write_keys
 
 
 def find_sides(rows: np.ndarray, order: int, ranks: Ranks, sides: Sides) -> None:
@@ -44,7 +44,8 @@ def sort_rows(
         count = count_values(length, tops if order > SIGNED else 0, nan)
         for j in range(len(q)):
             spans[2 * j], spans[2 * j + 1], _ = ranks_of(ascending_q[j], count, k, interpolation)
-        partial_sort(keys, keys[:0], spare, length, spans, seed + row)
+        if not is_ascending(keys, length):
+            partial_sort(keys, keys[:0], spare, length, spans, seed + row)
         for j in range(len(q)):
             below, above, fractions[j, row] = ranks_of(q[j], count, k, interpolation)
             lower[j, row] = load(keys, below) if count else top

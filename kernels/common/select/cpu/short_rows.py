@@ -67,7 +67,7 @@ def sort_rows(
         for pair in range(0, len(pairs), 2):
             i, j = load(pairs, pair), load(pairs, pair + 1)
             a, b = simd.load(keys, i), simd.load(keys, j)
-            simd.store(keys, i, simd.where(a < b, a, b))
+            simd.overwrite(keys, i, simd.where(a < b, a, b))
             simd.store(keys, j, simd.where(a < b, b, a))
         for j in range(len(q)):
             nans, count, below, above, t = -1, 0, 0, 0, 0.0

@@ -48,6 +48,15 @@ def find(bits: np.ndarray, start: int, stop: int, order: int, key: int, like: np
     return stop
 
 
+@inlined
+def is_ascending(keys: np.ndarray, count: int) -> bool:
+    for i in range(0, count - 1, simd.lanes(keys)):
+        falls = simd.bitmask(simd.load(keys, i) > simd.load(keys, i + 1))
+        if falls & simd.first_lanes(keys, count - 1 - i):
+            return False
+    return True
+
+
 def aligned_vectors(count: int, dtype: np.dtype) -> np.ndarray:
     """Room for so many vectors, each of which is one cache line."""
     memory = np.empty((count + 1) * simd.VECTOR_BYTES, np.uint8)
