@@ -91,17 +91,24 @@ def list_piece(
     while True:
         slot_bits = (min(SLOTS_PER_ENTRY * room, 2 * (most + BLOCK)) - 1).bit_length()
         table = np.zeros(1 << slot_bits, np.int32), keys, firsts, counts, homes
-        earlier, known = done, size
         done, size = fill_table(
             x, order, done, size, min(room, most), *table, MULTIPLIER, 64 - slot_bits, numbers
         )
         if done == len(x):
             return Entries(firsts[1 : size + 1] + offset, counts[1 : size + 1])
-        # The share of elements that were met before is about the share of the values that is known.
-        repeats = (done - earlier) - (size - known)
-        if size >= most or (known + size) / 2 * (done - earlier) > most * (repeats + 4):
+        if size + still_to_come(counts[1 : size + 1], done, len(x)) >= most:
             return None
         room *= 4
+
+
+def still_to_come(counts: np.ndarray, done: int, length: int) -> float:
+    """A low guess at the new values in the rest of a piece, which frequent values do not mislead.
+
+    Values met once, beside those met twice, tell how many were never met (Chao's estimate). New
+    ones come no faster than those met once did.
+    """
+    once, twice = (np.count_nonzero(counts == times) for times in (1, 2))
+    return once * min(once / (2 * twice + 4), (length - done) / done)
 
 
 @subroutine

@@ -21,6 +21,8 @@ GRAIN = 1 << 16
 MAX_MOVES = 4
 # How many elements ahead a loop asks for what it will read or write at random.
 AHEAD = 32
+# Places in [0, 1), a golden ratio apart, so that no period in the data is in step with them.
+SAMPLE = np.arange(2048) * 0.6180339887 % 1
 IN_PLACE = np.empty(0, np.int64)
 
 
@@ -69,7 +71,7 @@ def stable_order(ctx: CPUContext, x: np.ndarray, order: int) -> tuple[np.ndarray
 
 
 def sort(ctx: CPUContext, keys: np.ndarray) -> None:
-    """Sort integers in place: halve them at their medians until each thread has a piece."""
+    """Sort integers in place: halve them until each thread has a piece."""
     if is_ascending(keys):
         return
     if keys.itemsize <= 2:
@@ -77,19 +79,41 @@ def sort(ctx: CPUContext, keys: np.ndarray) -> None:
         return
     pieces = [keys]
 
-    def halve(start: int, stop: int) -> None:
-        for piece in pieces[start:stop]:
-            piece.partition(len(piece) // 2)
+    def halve(start: int, stop: int) -> list[np.ndarray]:
+        return [half for piece in pieces[start:stop] for half in halves(piece)]
 
     def finish(start: int, stop: int) -> None:
         for piece in pieces[start:stop]:
             piece.sort()
 
-    while len(pieces[0]) >= 2 * GRAIN and len(pieces) < ctx.threads:
-        ctx.parallel_for(halve, len(pieces))
-        halves = (np.split(piece, [len(piece) // 2]) for piece in pieces)
-        pieces = list(itertools.chain.from_iterable(halves))
+    while len(pieces) < ctx.threads and 2 * GRAIN * len(pieces) <= len(keys):
+        pieces = list(itertools.chain.from_iterable(ctx.parallel_for(halve, len(pieces))))
     ctx.parallel_for(finish, len(pieces))
+
+
+def halves(keys: np.ndarray) -> list[np.ndarray]:
+    """Split at the median of a sample's distinct keys, as copies of a key cost little to sort.
+
+    NumPy's `partition` takes over ten times as long as usual where a frequent key is the least.
+    """
+    if not len(keys):
+        return [keys, keys]
+    sample = np.sort(keys[(SAMPLE * len(keys)).astype(np.int64)])
+    distinct = sample[np.append(True, sample[1:] != sample[:-1])]
+    middle = move_less_to_front(keys, distinct[len(distinct) // 2])
+    return [keys[:middle], keys[middle:]]
+
+
+@loop
+def move_less_to_front(keys: np.ndarray, pivot: int) -> int:
+    """Gives how many there are. Every key is swapped, so no branch depends on the data."""
+    less = 0
+    for i in range(len(keys)):
+        key = load(keys, i)
+        store(keys, i, load(keys, less))
+        store(keys, less, key)
+        less += key < pivot
+    return less
 
 
 @loop
