@@ -100,7 +100,8 @@ def test_an_operator_that_two_threads_call_is_not_given_back(any_pace):
     assert (report.left["aten::histc"], report.given_back) == (calls + 1, {})
 
 
-def test_it_can_be_switched_while_threads_call():
+def test_it_can_be_switched_while_threads_call(monkeypatch):
+    monkeypatch.setattr(takeover, "GRACE", 0.25)  # Other tests may keep a thread off its core.
     done, failures = threading.Event(), []
 
     def work():
