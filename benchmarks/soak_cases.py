@@ -98,7 +98,8 @@ def other_attribute(call: Call, rng: Rng) -> Case | None:
     name = pick(names, rng)
     old = call.attrs[name]
     value = pick([-1, 0, old - 1, old + 1, 2**62, -(2**63), 2**64, "1", 1.5], rng)
-    must_fail = type(value) is not int or value == 2**64
+    takes_fractions = "float" in call.op.entry.attrs[name].type
+    must_fail = value in ("1", 2**64) or (value == 1.5 and not takes_fractions)
     return Case(
         Call(call.op, call.inputs, call.attrs | {name: value}), f"{name}={value!r}", must_fail
     )

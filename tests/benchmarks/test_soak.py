@@ -6,6 +6,7 @@ import pytest
 
 import opframe
 from benchmarks import soak, soak_cases, soak_repeats
+from opframe.registry import lookup
 
 
 def test_workers_run_the_cases_asked_for(backend, capsys):
@@ -28,6 +29,14 @@ def test_no_op_mismatches(backend):
 def test_calls_are_repeated_on_torch_tensors():
     pytest.importorskip("torch")
     assert mismatches(["shard_index"], soak_cases.Settings("cpu", torch=True)) == []
+
+
+def test_a_fraction_must_be_refused_only_where_an_integer_is_declared():
+    inputs = {"x": np.zeros(1), "index": np.array([0]), "value": np.ones(1)}
+    call = soak_cases.Call(lookup.find("index_add"), inputs, {"axis": 0, "alpha": 1})
+    cases = (soak_cases.other_attribute(call, np.random.default_rng(seed)) for seed in range(200))
+    must_fail = {case.spoilt: case.must_fail for case in cases}
+    assert (must_fail["axis=1.5"], must_fail["alpha=1.5"]) == (True, False)
 
 
 @pytest.fixture
