@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opframe
-from tests.support import assert_same
+from tests.support import assert_same, reference
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
@@ -29,6 +29,12 @@ def test_counts_whose_sum_overflows(backend):
     most = 2**63 - 1
     got = backend.run("limit_by_capacity", np.array([most - 1, most, most]), np.array([most]), 3)
     assert got.tolist() == [most - 1, 1, 0]
+
+
+def test_an_unsigned_size_past_int64_is_not_negative():
+    call = np.uint64([2**63, 7]), np.uint64([2, 2**63]), 1
+    assert opframe.run("limit_by_capacity", *call).tolist() == [2, 7]
+    assert reference("limit_by_capacity", *call).tolist() == [2, 7]
 
 
 @pytest.mark.parametrize(
