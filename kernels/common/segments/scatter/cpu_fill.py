@@ -143,12 +143,12 @@ def add_bundles(
 
 
 @loop
-def add_rows(
+def reduce_rows(
     start: int,
     stop: int,
     first_slab: int,
     sums: np.ndarray,
-    counts: None,
+    counts: np.ndarray | None,
     sizes: Sizes,
     ids: np.ndarray,
     wrap: int,
@@ -156,9 +156,11 @@ def add_rows(
     alpha: Any,
     empty: Any,
 ) -> bool:
+    """Any pool and width. Means and extremes also count each slot's rows."""
     keep_small()
-    length, slots, width, _, _, _ = sizes
-    good, in_vectors = True, width - width % LANES
+    length, slots, width, _, _, pool = sizes
+    wide, good, in_vectors = sums.dtype.type, True, width - width % LANES
+    scale = alpha if counts is None else wide(1)  # Only sums have one, and a constant is free.
     for number in range(start, stop):
         table, slab, begin, end = begin_piece(number, sums, sizes, empty)
         own, terms = sums[table * width :], values[(first_slab + slab) * length * width :]
@@ -167,65 +169,29 @@ def add_rows(
             if slot == slots:
                 good = False
                 continue
+            if counts is not None:
+                store(counts, table + slot, load(counts, table + slot) + 1)
             source, target = row * width, slot * width
             later = wrapped(ids, min(row + ROWS_AHEAD, end - 1), wrap) * width
             for k in range(0, in_vectors, LANES):
                 simd.prefetch(own, later + k)
                 simd.prefetch(terms, source + k + BYTES_AHEAD // simd.itemsize(terms))
-                vector = simd.load_widened(own, terms, source + k) * alpha
-                simd.store(own, target + k, simd.load(own, target + k) + vector)
+                vector = simd.load_widened(own, terms, source + k) * scale
+                held = simd.load(own, target + k)
+                simd.overwrite(own, target + k, joined(counts, pool, held, vector))
             simd.prefetch(own, later + width - 1)
             for k in range(in_vectors, width):
-                add_term(own, target + k, terms, source + k, alpha)
-    return good
-
-
-@loop
-def pool_rows(
-    start: int,
-    stop: int,
-    first_slab: int,
-    sums: np.ndarray,
-    counts: np.ndarray,
-    sizes: Sizes,
-    ids: np.ndarray,
-    wrap: int,
-    values: np.ndarray,
-    alpha: Any,
-    empty: Any,
-) -> bool:
-    """Means and extremes, which also count each slot's rows. They have no use for `alpha`."""
-    keep_small()
-    length, slots, width, _, _, pool = sizes
-    wide, good, in_vectors = sums.dtype.type, True, width - width % LANES
-    for number in range(start, stop):
-        table, slab, begin, end = begin_piece(number, sums, sizes, empty)
-        for row in range(begin, end):
-            slot = slot_of(ids, row, wrap, slots)
-            if slot == slots:
-                good = False
-                continue
-            source, target = ((first_slab + slab) * length + row) * width, (table + slot) * width
-            later = (table + wrapped(ids, min(row + ROWS_AHEAD, end - 1), wrap)) * width
-            store(counts, table + slot, load(counts, table + slot) + 1)
-            for k in range(0, in_vectors, LANES):
-                simd.prefetch(sums, later + k)
-                simd.prefetch(values, source + k + BYTES_AHEAD // simd.itemsize(values))
-                held, terms = (
-                    simd.load(sums, target + k),
-                    simd.load_widened(sums, values, source + k),
-                )
-                simd.overwrite(sums, target + k, joined(counts, pool, held, terms))
-            simd.prefetch(sums, later + width - 1)
-            for k in range(in_vectors, width):
-                term = wide(load(values, source + k))
-                store(sums, target + k, joined(counts, pool, load(sums, target + k), term))
+                term = wide(load(terms, source + k)) * scale
+                store(own, target + k, joined(counts, pool, load(own, target + k), term))
     return good
 
 
 @inlined
 def joined(counts: Any, pool: int, so_far: Any, later: Any) -> Any:
-    """For numbers or vectors. A sum has no counts, and so is compiled alone. A NaN is extreme."""
+    """For numbers or vectors. A sum has no counts, and so is compiled alone.
+
+    The extremes are those of `extreme`, whose form is the quicker on numbers but takes no vectors.
+    """
     if counts is None or pool == MEAN:
         return so_far + later
     if pool == MAX:

@@ -19,17 +19,7 @@ from ..cpu import GRAIN, aligned_empty, finish
 from ..cpu_routes import as_bytes, flat_ids, flat_values
 from ..pools import MAX, MEAN, SUM
 from ..routes import Routes
-from .cpu_fill import (
-    BUNDLE,
-    LANES,
-    TURNS,
-    Sizes,
-    add_bundles,
-    add_rows,
-    add_values,
-    joined,
-    pool_rows,
-)
+from .cpu_fill import BUNDLE, LANES, TURNS, Sizes, add_bundles, add_values, joined, reduce_rows
 
 # Past the second, a piece has this many terms for each sum in its table, to pay for joining it.
 TERMS_PER_CELL = 32
@@ -62,10 +52,8 @@ class Layout(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def lay_out(outer: int, length: int, slots: int, width: int, pool: int, input_bytes: int) -> Layout:
-    scratch, singles = (
-        max(SCRATCH_BYTES, SCRATCH_PER_INPUT * input_bytes),
-        (pool, width) == (SUM, 1),
-    )
+    scratch = max(SCRATCH_BYTES, SCRATCH_PER_INPUT * input_bytes)
+    singles = pool == SUM and width == 1
     bundled = singles and outer >= MIN_BUNDLED_SLABS and 8 * BUNDLE * slots <= scratch
     if bundled:
         outer, width, singles = -(-outer // BUNDLE), BUNDLE, False
@@ -99,10 +87,8 @@ def reduce_in_tables(
     alpha: Any,
 ) -> bool:
     """Write `base`, with the slots that have rows updated. Says whether all ids are good."""
-    (ids, _, length, slots, *_), (outer, width, bundled, pieces, copies, most_slabs) = (
-        routes,
-        layout,
-    )
+    ids, _, length, slots, *_ = routes
+    outer, width, bundled, pieces, copies, most_slabs = layout
     flat, terms = flat_ids(ids), (flat_values(values, pool), alpha, identity(alpha.dtype, pool))
     sizes, raw = (length, slots, width, pieces, copies, pool), as_bytes(out)
     target = raw[:0] if base is out else as_bytes(base), raw, flat_values(out, pool)
@@ -110,8 +96,7 @@ def reduce_in_tables(
 
     def fill(*work: Any) -> bool:
         if width > 1 or pool != SUM:
-            rows = add_bundles if bundled else add_rows if pool == SUM else pool_rows
-            return rows(*work, flat, routes.wrap, *terms)
+            return (add_bundles if bundled else reduce_rows)(*work, flat, routes.wrap, *terms)
         # Few ids count from the end, and looking for those costs a quarter more.
         return any(add_values(*work, flat, wrap, *terms) for wrap in (None, routes.wrap))
 
