@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from opframe.half import load, store
+from opframe.half import load
 
 from ...keys import INFINITY, SIGNED, UNSIGNED
 from ...loops import inlined, keep_small, loop
@@ -30,13 +30,12 @@ def write_elements(
     """Fill the columns from `first` with each key's first element between `start` and `stop` of its
     row, and its position. Where there is none, the position is `length`."""
     keep_small()
-    for j in range(len(keys)):
-        wanted, values, positions = keys[j], out[j, first:], indices[j, first:]
-        for row in range(len(wanted)):
-            origin = row * length
-            at = find(bits, origin + start, origin + stop, order, load(wanted, row), like) - origin
-            store(positions, row, at if at < stop else length)
-            store(values, row, load(bits, origin + (at if at < stop else 0)))
+    for row in range(keys.shape[1]):
+        origin = row * length
+        for j in range(len(keys)):
+            at = find(bits, origin + start, origin + stop, order, keys[j, row], like) - origin
+            indices[j, first + row] = at if at < stop else length
+            out[j, first + row] = load(bits, origin + (at if at < stop else 0))
 
 
 @loop
