@@ -111,23 +111,32 @@ def prepare_and_run(op: Op, plan: Plan, inputs: list[Any], out: Any, plain: bool
         return destinations.deliver(ctx, op, plan.kernel.call(ctx, *inputs, *plan.attrs.in_order))
 
 
-def execute_into(op: Op, tensors: list[Any], attrs: Attributes, targets: list[Any]) -> None:
-    """Run an op on a compiler's own contiguous buffers, of which `targets` are the outputs'."""
+def execute_into(op: Op, tensors: list[Any], attrs: Attributes, targets: list[Any]) -> Any:
+    """Run an op on a compiler's own contiguous buffers, of which `targets` are the outputs'.
+
+    Returns the key by which `replayed_into` knows calls like this one.
+    """
     inputs, outline, caller, _ = wrap_inputs(op, tensors)
     key = outline, attrs, CPU, caller
     plan = op.plans.get(key) or make_plan(op, inputs, key)
     plan.calls += 1
     if plan.calls >= replay.period:
         replay.review(op, plan, inputs, None)
-    if plan.replay:
-        addresses = *replay.addresses(inputs), *(target.ptr for target in leaves(targets))
-        if plan.replay(*addresses) is not NotImplemented:
-            return
+    addresses = *replay.addresses(inputs), *(target.ptr for target in leaves(targets))
+    if replayed_into(op, key, addresses):
+        return key
     with plan.backend.context(plan) as ctx:
         ctx.targets = {i: target for i, target in enumerate(targets) if type(target) is Tensor}
         results = split(op, plan.kernel.call(ctx, *inputs, *attrs.in_order), "kernel")
         for name, result, target in zip(op.output_names, results, targets, strict=True):
             copy_into(ctx, name, result, target)
+    return key
+
+
+def replayed_into(op: Op, key: Any, addresses: Sequence[int]) -> bool:
+    """`execute_into` from the inputs' and the outputs' addresses alone, if it has a replay."""
+    plan = op.plans.get(key)
+    return bool(plan and plan.replay and plan.replay(*addresses) is not NotImplemented)
 
 
 def find_for_call(name: str | Op, args: tuple[Any, ...]) -> Op:
