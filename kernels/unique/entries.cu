@@ -128,6 +128,6 @@ __global__ void __launch_bounds__(256)
   }
 #pragma unroll
   for (int k = 0; k < EACH; ++k) {
-    if (first + k * blockDim.x < n) inverse.set(first + k * blockDim.x, ranks[k]);
+    if (first + k * blockDim.x < n) inverse.stream(first + k * blockDim.x, ranks[k]);
   }
 }

@@ -16,6 +16,11 @@ struct Indices {
     if (wide) static_cast<int64_t*>(data)[i] = value;
     else static_cast<int32_t*>(data)[i] = value;
   }
+  // The same, leaving the cache to other data.
+  __device__ void stream(int64_t i, int64_t value) const {
+    if (wide) __stcs(static_cast<int64_t*>(data) + i, value);
+    else __stcs(static_cast<int32_t*>(data) + i, int32_t(value));
+  }
 };
 
 // As cuda_outputs.py packs it. What is not wanted is null.

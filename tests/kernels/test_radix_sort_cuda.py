@@ -62,6 +62,14 @@ def test_keys_alone(on_gpu, dtype, n):
     assert_same(items, np.sort(x)[:, None])
 
 
+@pytest.mark.parametrize("arrange", ARRANGEMENTS)
+@pytest.mark.parametrize("high", [7, 512, 2**27])
+def test_keys_alone_in_any_order(on_gpu, arrange, high):
+    x, bits = arrange(50_003, high).astype("uint32"), range(27)
+    items = on_gpu(lambda ctx, x: sort.sort_rows(ctx, x, 1, x.size, bits=bits, positions=False), x)
+    assert_same(items, np.sort(x)[:, None])
+
+
 @pytest.mark.parametrize("bits", [range(0), range(1), range(3, 14), range(20, 32)], ids=str)
 @pytest.mark.parametrize("n", [1000, 10_000])
 def test_only_the_given_bits_count(on_gpu, bits, n):

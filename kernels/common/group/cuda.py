@@ -26,8 +26,8 @@ def group_by_id(
     """Sort the flat positions of `ids` by id, and equal ids by position, as `Item<Word>`.
 
     With `from_end`, an id in [-groups, 0) stands for id + groups. Any other outside [0, groups)
-    gets the key `groups`, and so comes last; `verdict` is then told the id and `groups`. `Word`
-    holds `largest` too.
+    gets the key `groups`, and so comes last; `verdict` is then told the id and `groups`. The sort
+    also settles it, early on. `Word` holds `largest` too.
     """
     n = ids.size
     items = ctx.empty((n, 2), word_for(max(n, groups, largest)))

@@ -26,6 +26,8 @@ THREADS = 256
 ROWS_PER_THREAD = 8
 # A tile is one cache line wide: reads stay whole, and tall tiles leave the least to carry.
 LINE_BYTES = 128
+# Up to this many carried values cost less to read than a launch does.
+MAX_NARROWLY_READ = 1 << 17
 # More columns than this to a thread, or more bytes, would not stay in registers.
 MAX_PACK, MAX_PACK_BYTES = 4, 16
 
@@ -111,7 +113,9 @@ def plan_levels(
 ) -> tuple[list[Level], int]:
     """The launches, each of which reduces what the one before carried, and the words of scratch."""
     outer, length, width = shape
-    groups, threads = tile_shape(outer * length, width // pack, pack * dtype.itemsize)
+    groups, threads = tile_shape(
+        outer * length, width // pack, LINE_BYTES // (pack * dtype.itemsize)
+    )
     tiles = -(-outer * length // (threads[1] * ROWS_PER_THREAD))
     at, later, words = plan_carries(dtype, pool, tiles, width)
     launch = REDUCE[dtype, id_dtype, pool, pack, False], tiles * groups, threads
@@ -126,17 +130,19 @@ def plan_carries(
         return None, [], used
     rows = 2 * tiles
     at = [INT64.itemsize * (used + rows * column) for column in (0, width, width + 1)]
-    groups, threads = tile_shape(rows, width, INT64.itemsize)
+    # Narrow tiles are slow to read, but where they end the carrying they save a launch.
+    ends = rows <= THREADS * ROWS_PER_THREAD and rows * width <= MAX_NARROWLY_READ
+    groups, threads = tile_shape(rows, width, 1 if ends else LINE_BYTES // INT64.itemsize)
     tiles = -(-rows // (threads[1] * ROWS_PER_THREAD))
     next_at, later, words = plan_carries(dtype, pool, tiles, width, used + rows * (width + 2))
     launch = REDUCE[dtype, INT64, pool, 1, True], tiles * groups, threads
     return at, [(launch, 1, rows, groups, next_at), *later], words
 
 
-def tile_shape(rows: int, packs: int, pack_bytes: int) -> tuple[int, tuple[int, int]]:
+def tile_shape(rows: int, packs: int, least_across: int) -> tuple[int, tuple[int, int]]:
     """How many blocks lie side by side, and the threads of one across and down."""
     threads_down = -(-rows // ROWS_PER_THREAD)
-    widest = max(LINE_BYTES // pack_bytes, THREADS // threads_down)
+    widest = max(least_across, THREADS // threads_down)
     groups = -(-packs // widest)
     across = -(-packs // groups)
     return groups, (across, THREADS // across)

@@ -9,6 +9,8 @@
 
 // cuda.py has the same numbers. A block has a thread for each bin.
 constexpr int MAX_BIN_BITS = 9, MAX_BINS = 1 << MAX_BIN_BITS, CHUNK_BYTES = 32 << 10;
+// With more lanes than this in one bin, atomics are slower than ballots.
+constexpr int MAX_SPREAD_PEERS = 8;
 template <typename I> constexpr int CHUNK_ITEMS = CHUNK_BYTES / sizeof(I);
 template <typename I> constexpr int HELD_ITEMS = CHUNK_ITEMS<I> / MAX_BINS;
 
@@ -20,8 +22,9 @@ template <typename I> __device__ constexpr unsigned spaced(unsigned place) {
 
 // Sorts the first `length` items of the chunk, held as `place_in_chunk` says, by bin_of(item).
 // Returns them in shared memory, at `spaced` places. Thread b calls counted(count) for bin b as soon
-// as it can, and placed(count, start) as late; all threads see what that wrote.
-template <typename I, typename BinOf, typename Counted, typename Placed>
+// as it can, and placed(count, start) as late; all threads see what that wrote. Only if STABLE do a
+// bin's items keep their order.
+template <bool STABLE, typename I, typename BinOf, typename Counted, typename Placed>
 __device__ __forceinline__ const I* sort_by_bin(const I (&held)[HELD_ITEMS<I>], int length,
                                                 BinOf bin_of, Counted counted, Placed placed) {
   constexpr int HELD = HELD_ITEMS<I>, WARPS = MAX_BINS / 32, PAIRS = MAX_BINS / 2;
@@ -39,7 +42,14 @@ __device__ __forceinline__ const I* sort_by_bin(const I (&held)[HELD_ITEMS<I>], 
 #pragma unroll
   for (int k = 0; k < PAIRS / 64; ++k) reinterpret_cast<uint64_t*>(line)[32 * k + threadIdx.x % 32] = 0;
   uint32_t place[HELD];  // at first the bin, below the rank in the warp
-  if (busy) {
+  const auto is_spread = [](uint32_t bin) {
+    return __all_sync(0xffffffffu, __popc(peers_of<MAX_BIN_BITS>(bin)) <= MAX_SPREAD_PEERS);
+  };
+  if (!STABLE && length == CHUNK_ITEMS<I> && is_spread(bin_of(held[0]))) {
+    __syncwarp();  // the counts are clear
+#pragma unroll
+    for (int i = 0; i < HELD; ++i) place[i] = any_rank_in_warp(bin_of(held[i]), line) << 16 | bin_of(held[i]);
+  } else if (busy) {
 #pragma unroll
     for (int i = 0; i < HELD; ++i) {
       // What lies past the end goes last, in the last bin.
@@ -82,15 +92,15 @@ __device__ __forceinline__ const I* sort_by_bin(const I (&held)[HELD_ITEMS<I>], 
   return memory.items;
 }
 
-// Writes the chunk to `out`, in order within each bin. Thread b calls counted(count) with the chunk's
-// count of bin b, and later reserved(count) for the place of those items in `out`.
-template <typename I, typename BinOf, typename Counted, typename Reserved>
+// Writes the chunk to `out`, if STABLE in order within each bin. Thread b calls counted(count) with the
+// chunk's count of bin b, and later reserved(count) for the place of those items in `out`.
+template <bool STABLE, typename I, typename BinOf, typename Counted, typename Reserved>
 __device__ __forceinline__ void partition_chunk(const I (&held)[HELD_ITEMS<I>], int length,
                                                 BinOf bin_of, Counted counted, Reserved reserved,
                                                 I* __restrict__ out) {
   using Word = decltype(reserved(0));
   __shared__ Word shifts[MAX_BINS];  // from a place in the sorted chunk to a place in `out`
-  const I* sorted = sort_by_bin(held, length, bin_of, counted, [&](int count, int start) {
+  const I* sorted = sort_by_bin<STABLE>(held, length, bin_of, counted, [&](int count, int start) {
     shifts[threadIdx.x] = reserved(count) - start;
   });
   sorted += spaced<I>(threadIdx.x);
@@ -113,7 +123,7 @@ __device__ __forceinline__ void sort_chunk(I (&held)[HELD_ITEMS<I>], int length,
   for (int shift = low; shift < high; shift += MAX_BIN_BITS) {
     const int bits = min(high - shift, MAX_BIN_BITS);
     const auto digit = [=](I item) { return int(item.key >> shift) & ((1 << bits) - 1); };
-    const I* sorted = sort_by_bin(held, length, digit, [](int) {}, [](int, int) {});
+    const I* sorted = sort_by_bin<true>(held, length, digit, [](int) {}, [](int, int) {});
 #pragma unroll
     for (int i = 0; i < HELD_ITEMS<I>; ++i) {
       held[i] = sorted[spaced<I>(place_in_chunk<HELD_ITEMS<I>>(0)) + spaced<I>(32 * i)];

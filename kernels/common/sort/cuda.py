@@ -112,10 +112,10 @@ def sort_rows(
     descending: bool = False,
     base: int = 0,
 ) -> Sorted:
-    """Sort each row of `x` by these `bits` of its keys, or by all. Ties keep their order.
+    """Sort each row of `x` by these `bits` of its keys, or by all.
 
-    A key is the value's ordered key less `base`, and is complemented if `descending`. It has 32
-    bits if the `bits` and the positions allow.
+    Ties keep their order if there are `positions`. A key is the value's ordered key less `base`,
+    and is complemented if `descending`. It has 32 bits if the `bits` and the positions allow.
     """
     bits = range(8 * x.dtype.itemsize) if bits is None else bits
     word = word_for(max(length, (1 << bits.stop) - 1))

@@ -34,14 +34,12 @@ __device__ __forceinline__ void read_chunk(const Element* chunk, int length, Ele
   for (int i = 0; i < HELD; ++i) read[i] = 32 * i < length - first ? (chunk + first)[32 * i] : Element{};
 }
 
-// Makes the items of a chunk that was read at row[begin].
+// Makes the items of a chunk that starts at `begin` in its row.
 template <typename From, typename I, int HELD>
-__device__ __forceinline__ void make_items(const From& source, const typename From::Element* row,
-                                           int64_t begin, int length,
+__device__ __forceinline__ void make_items(const From& source, int64_t begin,
                                            const typename From::Element (&read)[HELD], I (&held)[HELD]) {
 #pragma unroll
   for (int i = 0; i < HELD; ++i) held[i] = source.item(read[i], begin + place_in_chunk<HELD>(0) + 32 * i);
-  source.check(held, row, begin + length);
 }
 
 // Each row has `shares` blocks, one after another.
@@ -64,6 +62,7 @@ __global__ void __launch_bounds__(MAX_BINS, 2)
 #pragma unroll
     for (int i = 0; i < HELD; ++i) held[i].key = source.item(read[i], 0).key;
     const int left = length() - place_in_chunk<HELD>(0);
+    source.check(read, left);
     begin += int64_t(shares) * CHUNK;
     read_chunk(source.elements + row * sorting.length + begin, length(), read);
 #pragma unroll 1
@@ -116,6 +115,7 @@ __global__ void __launch_bounds__(MAX_BINS, 2)
                int pass, int resident, ItemOf<Word, POSITIONS>* __restrict__ out) {
   using I = ItemOf<Word, POSITIONS>;
   constexpr int CHUNK = CHUNK_ITEMS<I>;
+  source.settle();
   __shared__ uint32_t drawn;
   if (threadIdx.x == 0) drawn = atomicAdd(sorting.tickets + pass, 1u);
   __syncthreads();  // the ticket is drawn
@@ -139,10 +139,11 @@ __global__ void __launch_bounds__(MAX_BINS, 2)
     start = opframe::block_exclusive_sum(has_bin ? totals[threadIdx.x] : 0, all);
   }
   I held[HELD_ITEMS<I>];
-  make_items(source, elements, begin, length, read, held);
+  make_items(source, begin, read, held);
   out += row * sorting.length;
   asm("" : "+l"(out));  // or the compiler adds the row again for every item
-  partition_chunk(
+  // Keys alone have no order to keep until the first pass has given them one.
+  partition_chunk<POSITIONS || HOLDS == ITEMS>(
       held, length, Digit(sorting.ends[pass], sorting.ends[pass + 1]),
       [&](int count) {
         if (has_bin) *post = count + (chunk ? OWN : END + start);
@@ -167,7 +168,12 @@ __global__ void __launch_bounds__(MAX_BINS, 2)
   I held[HELD_ITEMS<I>];
   typename decltype(source)::Element read[HELD_ITEMS<I>];
   read_chunk(source.elements + first, length, read);
-  make_items(source, source.elements + first, 0, length, read, held);
+  if constexpr (HOLDS == IDS) {  // Those are one row.
+    source.check(read, length - place_in_chunk<HELD_ITEMS<I>>(0));
+    __syncthreads();  // every id is checked
+    source.settle();
+  }
+  make_items(source, 0, read, held);
   sort_chunk(held, length, low, high);
 #pragma unroll
   for (int i = 0; i < HELD_ITEMS<I>; ++i) {

@@ -11,7 +11,7 @@ template <typename Word>
 __device__ __forceinline__ void stage_chunk(const Item<Word> (&held)[HELD_ITEMS<Item<Word>>], int length,
                                             int window_bits, Word* filled, Item<Word>* staged) {
   Word earlier = 0;
-  partition_chunk(
+  partition_chunk<false>(
       held, length, [=](Item<Word> item) { return int(item.position >> window_bits); },
       [&](int count) { earlier = count ? atomicAdd(filled + threadIdx.x, Word(count)) : 0; },
       [&](int) { return (Word(threadIdx.x) << window_bits) + earlier; }, staged);

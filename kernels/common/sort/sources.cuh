@@ -16,7 +16,7 @@ struct Source {
   Kind kind;
   int from_end;    // of values: descending; of ids: a negative one counts from the end
   uint64_t bound;  // of values: what to take off each key; of ids: the number of groups
-  opframe::Verdict* verdict;  // hears of ids out of range, unless null
+  opframe::Verdict* verdict;  // hears of ids out of range and is settled, unless null
 
   __device__ Made item(Element element, int64_t position) const {
     if constexpr (HOLDS == ITEMS) {
@@ -31,18 +31,25 @@ struct Source {
     }
   }
 
-  // Reports an id out of range among a thread's items, which were made from `row` before `end`.
+  // Reports an id out of range among a thread's elements, of which number i exists if 32 * i < left.
   template <int HELD>
-  __device__ void check(const Made (&held)[HELD], const Element* row, int64_t end) const {
+  __device__ void check(const Element (&read)[HELD], int left) const {
     if constexpr (HOLDS == IDS) {
-      if (!verdict) return;
-      int64_t bad = -1;
+      bool found = false;
+      Element bad = 0;
 #pragma unroll
       for (int i = 0; i < HELD; ++i) {
-        if (held[i].key == Word(bound) && held[i].position < end) bad = held[i].position;
+        if (32 * i < left && item(read[i], 0).key == Word(bound)) found = true, bad = read[i];
       }
-      if (bad >= 0) opframe::report(verdict, widened(row[bad]), bound);
+      if (!found || !verdict) return;
+      opframe::report(verdict, widened(bad), bound);
+      __threadfence_system();
     }
+  }
+
+  // Once every id is checked, the host need not wait for the rest of the sort.
+  __device__ void settle() const {
+    if (HOLDS == IDS && verdict) opframe::settle(verdict);
   }
 
  private:

@@ -25,7 +25,6 @@ GATHER = opframe.CudaKernel(
     range(len(POOLS)),
     (8, 4, 2, 1, 1),
 )
-COPY_UNNAMED = opframe.CudaKernel("copy_unnamed.cu", "copy_unnamed", WORDS)
 
 # More columns than this to a thread, or more bytes, would not stay in registers.
 MAX_PACK, PACK_BYTES = 8, 16
@@ -36,8 +35,8 @@ MAX_ACROSS = 32
 MIN_SPAN, MAX_SPAN, ENOUGH_THREADS = 8, 128, 1 << 18
 # Where threads share less of a row than this, long spans would scatter their writes.
 SECTOR_BYTES = 32
-# As in copy_unnamed.cu.
-CHUNK_UNITS = 4096
+# As in copy_unnamed.cuh.
+CHUNK_BYTES = 64 << 10
 # For shorter rows, looking one up costs more than copying it. A chunk would also hold too many.
 MIN_LOOKED_UP_BYTES = 256
 
@@ -57,12 +56,8 @@ def reduce_by_sorting(
     dtype, addresses = read_as(values.dtype, pool), out.ptr | (base.ptr if base else 0)
     row_bytes = width * dtype.itemsize
     looks_up = row_bytes >= MIN_LOOKED_UP_BYTES and not (addresses | row_bytes) % PACK_BYTES
-    if looks_up and base and base is not out:
-        size = out.nbytes // PACK_BYTES
-        sizes = length, size, slots, row_bytes // PACK_BYTES
-        blocks = -(-size // CHUNK_UNITS)
-        ctx.launch(COPY_UNNAMED[items.dtype], blocks, THREADS, base, items, out, *sizes)
-    else:
+    copiers = -(-out.nbytes // CHUNK_BYTES) if looks_up and base and base is not out else 0
+    if not copiers:
         start_from(ctx, base, out)
 
     aligned = math.gcd(PACK_BYTES, addresses | values.ptr) // dtype.itemsize
@@ -72,7 +67,9 @@ def reduce_by_sorting(
     address = scratch.ptr if scratch else 0
     carry = carry_addresses(address, at)
     inputs = values, items, base, alpha
-    ctx.launch(*launch, *inputs, length, slots, width, *tiling, out, *carry, verdict)
+    kernel, blocks, threads = launch
+    launch = kernel, blocks + copiers, threads
+    ctx.launch(*launch, *inputs, length, slots, width, *tiling, out, *carry)
     launch_levels(ctx, levels, carry, address, out, slots, outer * width, width)
 
 
@@ -101,5 +98,5 @@ def plan(
     together = -(-width // (pack * across))
     blocks = tiles * together * -(-groups // together)
     launch = GATHER[dtype, word, pool, pack], blocks, (across, down)
-    sizes = outer * width, tiles, together, span
+    sizes = outer * width, blocks, tiles, together, span
     return launch, sizes, *plan_carries(dtype, pool, tiles, outer * width)

@@ -3,20 +3,25 @@
 #include "../../prefetch.cuh"
 #include "../../sort/items.cuh"
 #include "../tile.cuh"
+#include "copy_unnamed.cuh"
 
 // values is (outer, length, width), and base and out are (outer, slots, width). All slabs have the
 // same items, so they count as columns: outer * width of them. A sum starts at its row of `base`,
-// which may be `out`, or at zero if that is null. Slots with no rows are not touched.
+// which may be `out`, or at zero if that is null. Blocks past the `gatherers`, if there are any, copy
+// the slots with no rows from `base`.
 template <typename T, typename Word, int POOL, int V>
 __global__ void __launch_bounds__(THREADS, V == 8 ? 2 : 3) gather_segments(
     const T* __restrict__ values, const Item<Word>* __restrict__ items, const T* base,
     Widened<T> alpha, int64_t length, int64_t slots, int64_t width, int64_t columns,
-    uint32_t tiles, uint32_t together, int span, T* out, Widened<T>* carry_values,
-    int64_t* carry_keys, int64_t* carry_counts, opframe::Verdict* verdict) {
+    uint32_t gatherers, uint32_t tiles, uint32_t together, int span, T* out, Widened<T>* carry_values,
+    int64_t* carry_keys, int64_t* carry_counts) {
   using Sum = Partial<Widened<T>, POOL, V>;
   using Row = opframe::Pack<T, V>;
-  constexpr int BATCH = sizeof(Row) > 4 ? 4 : 8;
-  if (threadIdx.y == 0) opframe::settle(verdict);  // The sort has checked the ids.
+  constexpr int BATCH = sizeof(Row) > 4 ? 4 : 8, PER_UNIT = sizeof(Unit) / sizeof(T);
+  if (POOL == SUM && blockIdx.x >= gatherers) {
+    return copy_unnamed(reinterpret_cast<const Unit*>(base), items, reinterpret_cast<Unit*>(out), length,
+                        slots * columns / PER_UNIT, slots, width / PER_UNIT, blockIdx.x - gatherers);
+  }
 
   // Blocks go through one slab, `together` side by side, before the next: the cache then holds it.
   const int64_t tile = blockIdx.x / together % tiles;
