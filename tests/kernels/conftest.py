@@ -3,16 +3,24 @@
 import pytest
 
 from opframe.kernels.common.segments.scatter import cuda as scatter
+from opframe.kernels.common.segments.scatter import cuda_buckets
 from tests.support import Backend
 
-ON_GPU = [pytest.param(name, marks=pytest.mark.cuda) for name in ("blocks", "table", "sort")]
+FORCED = "table", "buckets", "shared buckets", "sort"
+ON_GPU = [pytest.param(name, marks=pytest.mark.cuda) for name in ("blocks", *FORCED)]
 
 
 def forcing(name, monkeypatch):
-    """Blocks are for the calls that they can hold, as is a table."""
-    if name in ("table", "sort"):
+    """Each but the sort is for the calls that it can hold."""
+    if name in FORCED:
         monkeypatch.setattr(scatter, "share_out", lambda *_: None)
-        monkeypatch.setattr(scatter, "MAX_QUICKLY_SORTED", 0 if name == "table" else 2**63)
+        monkeypatch.setattr(scatter, "MAX_QUICKLY_SORTED", 2**63 if name == "sort" else 0)
+    if name.endswith("buckets"):
+        monkeypatch.setattr(scatter, "fits_shared", lambda *_: False)
+        monkeypatch.setattr(scatter, "lay_out", cuda_buckets.lay_out.__wrapped__)
+    if name == "shared buckets":
+        monkeypatch.setattr(cuda_buckets, "MIN_JOB", 256)
+        monkeypatch.setattr(cuda_buckets, "MAX_LOAD", 0.3)
     return Backend("cpu" if name == "cpu" else "cuda")
 
 

@@ -115,14 +115,16 @@ def test_torch_sees_the_write_and_no_gradient_is_lost(add_twice):
         square.sum().backward()
 
 
-@pytest.mark.parametrize(("shape", "length"), [((9, 2), 50), ((9, 1), 40_000), ((9, 600), 9000)])
+@pytest.mark.parametrize(
+    ("shape", "length"), [((9, 2), 50), ((9, 1), 40_000), ((30_000, 1), 40_000), ((9, 600), 9000)]
+)
 def test_index_add_by_each_algorithm(arrays, shape, length):
     index, x = np.arange(length) % 5, arrays.make(np.zeros(shape, np.float32))
-    good, bad = arrays.make(index), arrays.make(index - 10)
+    good, bad = arrays.make(index), arrays.make(index - 1 - shape[0])
     value = arrays.make(np.ones((length, shape[1]), np.float32))
     with replay.using("always"):
         for _ in range(3):
             opframe.run("index_add", x, good, value, 0, out=x)
-        assert arrays.read(x)[:, -1].tolist() == [3 * length / 5] * 5 + [0] * 4
-        with pytest.raises(opframe.DataError, match="got -10"):
+        assert arrays.read(x)[:, -1].tolist() == [3 * length / 5] * 5 + [0] * (shape[0] - 5)
+        with pytest.raises(opframe.DataError, match=f"got {-1 - shape[0]}"):
             opframe.run("index_add", x, bad, value, 0, out=x)

@@ -44,13 +44,13 @@ __global__ void __launch_bounds__(THREADS)
     }
   };
   if constexpr (Sum::SCALED) {
-    for_each_term([&](uint32_t cell, T value, uint32_t) { raise_top(&cells[cell].tag, widen(value), alpha); });
+    for_each_term([&](uint32_t cell, T value, uint32_t) { raise_top(&cells[cell].top, widen(value), alpha); });
     __syncthreads();  // the tops are final
   }
-  Run<Sum> run;
+  Run<Sum> run{threadIdx.x % (span * across)};
   const auto emit = [&](uint32_t cell, const Sum& sum) { cells[cell].join(sum); };
   for_each_term([&](uint32_t cell, T value, uint32_t row) {
-    run.extend(cell, Sum::of(value, row, {length, int(cells[cell].tag)}), emit);
+    run.extend(cell, Sum::of(value, row, {length, int(cells[cell].top)}), emit);
   });
   run.end(emit);
   __syncthreads();  // the cells are complete
@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(THREADS)
   for (uint32_t slot = threadIdx.x / across; slot < slots; slot += down) {
     const SharedCell<Sum>& cell = cells[slot * across + own_column];
     const int64_t at = (slab * (routes.slots - 1) + first_slot + slot) * width + column;
-    cell.total().store(out, base, at, {length, int(cell.tag)}, alpha, cell.tag);
+    cell.total().store(out, base, at, {length, int(cell.top)}, alpha, cell.top);
   }
   if (bad_row < length && blockIdx.x + blockIdx.y == 0) routes.report(routes.ids[bad_row]);
 }

@@ -1,4 +1,6 @@
-"""`reduce_by_id` on the GPU, by one of three algorithms. None syncs, except for the verdict."""
+"""`reduce_by_id` on the GPU, by one of four algorithms. None syncs, except for the verdict."""
+
+import numpy as np
 
 from opframe import CUDAContext, Tensor
 
@@ -6,18 +8,22 @@ from ..cuda_routes import check_ids
 from ..pools import factor, read_as
 from ..routes import Routes
 from .cuda_block import reduce_in_blocks, share_out
-from .cuda_gather import reduce_by_sorting, start_from
-from .cuda_table import MAX_CELLS, reduce_in_table, table_bytes
+from .cuda_buckets import Layout, lay_out, reduce_in_buckets, values_per_item
+from .cuda_gather import SECTOR_BYTES, reduce_by_sorting, start_from
+from .cuda_table import fits_shared, reduce_in_table
 from .terms import has_terms, shared_cell_bytes
 
 # Up to this many ids are sorted in one launch.
 MAX_QUICKLY_SORTED = 4096
-# An atomic for each of this many columns, in all the slabs, costs what sorting their id does.
-MAX_TABLE_COLUMNS = 12
-# Up to this many elements launches cost the most. The table takes fewer, so it gets wider rows too.
+# Sorting an id costs what so many of its values do, in all the slabs: in a table, and in buckets as
+# items or as 8-byte values.
+MAX_TABLE_COLUMNS, MAX_BUCKET_ITEMS, MAX_BUCKET_DOUBLES = 12, 7, 5
+# Up to this many elements launches cost the most. A sort takes more, so it gets only wider rows.
 MAX_FEW_ELEMENTS, MAX_FEW_COLUMNS = 1 << 21, 512
-# A table takes up to this much, or else this many times the input.
-TABLE_BYTES, TABLE_BYTES_PER_INPUT = 16 << 20, 3
+# This many cells cost buckets less than a sort's launches.
+FREE_CELLS = 1 << 21
+# Their scratch takes up to this much, or else this many times the input.
+SCRATCH_BYTES, SCRATCH_PER_INPUT = 64 << 20, 4
 
 
 def reduce_by_id(
@@ -39,16 +45,36 @@ def reduce_by_id(
         room = ctx.device.shared_memory // shared_cell_bytes(dtype, pool)
         if share := share_out(routes.outer, routes.length, routes.slots, routes.width, room):
             return reduce_in_blocks(ctx, routes, share, *call)
-        if suits_table(routes, values, pool):
-            return reduce_in_table(ctx, routes, *call)
+        if routes.length > MAX_QUICKLY_SORTED:
+            if has_few_columns(routes, MAX_TABLE_COLUMNS) and fits_shared(ctx, routes, dtype, pool):
+                return reduce_in_table(ctx, routes, *call)
+            if layout := layout_of_buckets(ctx, routes, values, dtype, pool):
+                return reduce_in_buckets(ctx, routes, layout, *call)
     reduce_by_sorting(ctx, routes, *call)
 
 
-def suits_table(routes: Routes, values: Tensor, pool: int) -> bool:
+def has_few_columns(routes: Routes, most: int) -> bool:
+    columns = routes.outer * routes.width
+    few = columns * routes.length <= MAX_FEW_ELEMENTS
+    return columns <= (MAX_FEW_COLUMNS if few else most)
+
+
+def layout_of_buckets(
+    ctx: CUDAContext, routes: Routes, values: Tensor, dtype: np.dtype, pool: int
+) -> Layout | None:
+    """None if a sort is quicker, or buckets would take too much memory."""
     ids, outer, length, slots, width, *_ = routes
-    columns, cells = outer * width, outer * slots * width
-    widest = MAX_FEW_COLUMNS if columns * length <= MAX_FEW_ELEMENTS else MAX_TABLE_COLUMNS
-    if length <= MAX_QUICKLY_SORTED or columns > widest or cells > MAX_CELLS:
-        return False
-    room = max(TABLE_BYTES, TABLE_BYTES_PER_INPUT * (values.nbytes + ids.nbytes))
-    return table_bytes(cells, read_as(values.dtype, pool), pool) <= room
+    per_item = values_per_item(width, dtype, pool, values.ptr)
+    most = MAX_BUCKET_DOUBLES if dtype.itemsize == 8 else MAX_BUCKET_ITEMS * per_item
+    # Single values are slow to fetch in sorted order, however many slabs share the sort.
+    if width > 1 and not has_few_columns(routes, most):
+        return None
+    # Buckets visit every cell. Past the first few, that pays only for rows that are slow to fetch.
+    is_narrow = width * dtype.itemsize < SECTOR_BYTES
+    paid_for = 3 * length + outer * length * width // 4 if is_narrow else 0
+    if outer * slots * width > max(FREE_CELLS, paid_for):
+        return None
+    shape = outer, length, width // per_item, per_item
+    layout = lay_out(shape, slots, dtype, pool, ctx.device.sm_count, ctx.device.shared_memory)
+    room = max(SCRATCH_BYTES, SCRATCH_PER_INPUT * (values.nbytes + ids.nbytes))
+    return layout if layout and layout.scratch_bytes <= room else None

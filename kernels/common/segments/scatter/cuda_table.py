@@ -1,4 +1,4 @@
-"""`reduce_by_id` for narrow rows, which cost less to add to a table of integers than to sort."""
+"""`reduce_by_id` for narrow rows and few cells, which each block adds up in shared memory."""
 
 import struct
 from typing import Any
@@ -16,9 +16,7 @@ from .terms import SOME_DTYPES, SOME_POOLS, is_scaled, shared_cell_bytes, words_
 
 START = opframe.CudaKernel("table_start.cu", "start_table", FLOATS)
 FIND_TOPS = opframe.CudaKernel("table_fill.cu", "find_tops", FLOATS, INTEGERS[:4])
-FILL = opframe.CudaKernel(
-    "table_fill.cu", "fill_table", SOME_DTYPES, INTEGERS[2:], SOME_POOLS, (False, True)
-)
+FILL = opframe.CudaKernel("table_fill.cu", "fill_table", SOME_DTYPES, INTEGERS[2:], SOME_POOLS)
 FINISH = opframe.CudaKernel("table_finish.cu", "finish_table", SOME_DTYPES, SOME_POOLS)
 TABLE = struct.Struct("PPPqq")  # struct Table, in table.cuh
 INT64 = np.dtype(np.int64)
@@ -26,12 +24,23 @@ INT64 = np.dtype(np.int64)
 # As in table_fill.cu.
 THREADS, ROWS = 1024, 4
 FINISH_THREADS = 256
-# Blocks number cells, and the elements of their spans, in 32 bits.
-MAX_CELLS, MAX_SPAN_ELEMENTS = 2**31, 2**30
-# The most shared memory is for 2^13 cells: a larger cache takes longer to flush than it saves.
-MAX_CACHE_BITS = 13
+# Blocks number the elements of their spans in 32 bits.
+MAX_SPAN_ELEMENTS = 2**30
+# More copies than make up this many places take longer to add up than they save.
+MAX_PLACES = 1 << 13
 # Copies beyond one for each lane would be of no use.
 MAX_COPY_BITS = 5
+
+
+def fits_shared(ctx: CUDAContext, routes: Routes, dtype: np.dtype, pool: int) -> bool:
+    return routes.slots * routes.width <= places_for(ctx, routes, dtype, pool)
+
+
+def places_for(ctx: CUDAContext, routes: Routes, dtype: np.dtype, pool: int) -> int:
+    """The cells that a block has room for, and terms for. Each thread may as well have one."""
+    _, span = share_rows(ctx, routes)
+    room = ctx.device.shared_memory // shared_cell_bytes(dtype, pool)
+    return min(room, max(span * routes.width, THREADS))
 
 
 def table_bytes(cells: int, dtype: np.dtype, pool: int) -> int:
@@ -50,7 +59,7 @@ def reduce_in_table(
 ) -> None:
     ids, outer, length, slots, width, *_ = routes
     dtype, cells, size = read_as(values.dtype, pool), outer * slots * width, outer * length * width
-    nbytes = table_bytes(cells, dtype, pool)
+    nbytes, (blocks, span) = table_bytes(cells, dtype, pool), share_rows(ctx, routes)
     if is_scaled(dtype, pool):
         finders = ctx.blocks(max(size * dtype.itemsize, nbytes), THREADS * 64, per_sm=1)
         memory = ctx.empty(nbytes // 8 + finders, INT64)
@@ -58,40 +67,22 @@ def reduce_in_table(
         tops = address + 8 * words_of(dtype, pool) * cells
         table = TABLE.pack(address, tops, address + nbytes, cells, finders)
         ctx.launch(START[dtype], finders, THREADS, values, size, base, table, nbytes)
-        blocks, span = share_rows(ctx, routes)
         arguments = packed(routes, 0), values, span, table, alpha
         ctx.launch(FIND_TOPS[dtype, ids.dtype], blocks, THREADS, *arguments)
     else:
         memory = ctx.zeros(nbytes // 8, INT64)
         table = TABLE.pack(memory.ptr, 0, 0, cells, 0)
     verdict = verdict_for(ctx, routes, early=True)
-    fill(ctx, routes, values, dtype, pool, table, verdict)
+    copies = min(places_for(ctx, routes, dtype, pool), MAX_PLACES) // (slots * width) or 1
+    copy_bits = min(copies.bit_length() - 1, MAX_COPY_BITS)
+    ctx.launch(
+        FILL[dtype, ids.dtype, pool], blocks, THREADS, packed(routes, verdict), values, span, table,
+        copy_bits, shared=slots * width * shared_cell_bytes(dtype, pool) << copy_bits,
+    )  # fmt: skip
     blocks = ctx.blocks(cells, FINISH_THREADS)
     ctx.launch(
         FINISH[dtype, pool], blocks, FINISH_THREADS, table, length, base, alpha, out, verdict
     )
-
-
-def fill(
-    ctx: CUDAContext,
-    routes: Routes,
-    values: Tensor,
-    dtype: np.dtype,
-    pool: int,
-    table: bytes,
-    verdict: int,
-) -> None:
-    blocks, span = share_rows(ctx, routes)
-    cell_bytes = shared_cell_bytes(dtype, pool)
-    # Each thread clears and flushes a cell at least, and there are no more than terms.
-    places = min(ctx.device.shared_memory // cell_bytes, max(span * routes.width, THREADS))
-    bits = min(places.bit_length() - 1, MAX_CACHE_BITS)
-    spare_bits = bits - (routes.slots * routes.width - 1).bit_length()
-    ctx.launch(
-        FILL[dtype, routes.ids.dtype, pool, spare_bits < 0], blocks, THREADS,
-        packed(routes, verdict), values, span, table, bits,
-        min(max(spare_bits, 0), MAX_COPY_BITS), shared=cell_bytes << bits,
-    )  # fmt: skip
 
 
 def share_rows(ctx: CUDAContext, routes: Routes) -> tuple[Any, int]:

@@ -41,8 +41,13 @@ template <typename T>
 struct Scale {
   static constexpr int PARTS = sizeof(T) == 8 ? 3 : 2, PER_CELL = -1;
   int bits, top;
+  double per_unit[2], per_part;  // 2^-unit as two factors, and 2^bits
 
-  __device__ Scale(int64_t length, int top) : bits(min(__clzll(length) - 1, 50)), top(top) {}
+  __device__ Scale(int64_t length, int top) : bits(min(__clzll(length) - 1, 50)), top(top) {
+    per_unit[0] = power(-unit() >> 1), per_unit[1] = power(-unit() - (-unit() >> 1)), per_part = power(bits);
+    // Or the compiler works them out again for each term.
+    asm("" : "+d"(per_unit[0]), "+d"(per_unit[1]), "+d"(per_part));
+  }
 
   // The top that serves every cell, or else PER_CELL. Every lane of a warp calls.
   __device__ static int common_top(const Exponents* found, int count, int64_t length) {
@@ -57,12 +62,12 @@ struct Scale {
   __device__ void split(double term, uint64_t* parts) const {
     // Added to this, a number is rounded to an integer, which the sum's low bits then spell.
     constexpr double ROUNDER = 0x1.8p52;
-    double rest = shifted(term, -unit());
+    double rest = term * per_unit[0] * per_unit[1];
 #pragma unroll
     for (int i = 0; i < PARTS; ++i) {
       const double whole = rest + ROUNDER;
       parts[i] = opframe::bit_cast<uint64_t>(whole) - opframe::bit_cast<uint64_t>(ROUNDER);
-      rest = (rest - (whole - ROUNDER)) * power(bits);
+      rest = (rest - (whole - ROUNDER)) * per_part;
     }
   }
 
@@ -78,6 +83,7 @@ struct Scale {
     double units = 0;
 #pragma unroll
     for (int i = PARTS - 1; i > 0; --i) {
+      if (i == PARTS - 1 && !parts[i]) continue;
       const int64_t part = parts[i] + carry;
       carry = (part + one / 2) >> bits;
       units = (units + double(part - carry * one)) * power(-bits);

@@ -1,4 +1,4 @@
-// A cell in global memory for each element of the result.
+// Cells in global memory.
 #pragma once
 
 #include "terms.cuh"
@@ -26,5 +26,13 @@ struct Table {
       if (Term::EXTREME) asm volatile("red.global.max.u64 [%0], %1;" ::"l"(word), "l"(term.words[w]));
       else asm volatile("red.global.add.u64 [%0], %1;" ::"l"(word), "l"(term.words[w]));
     }
+  }
+
+  template <typename Term>
+  __device__ Term total(int64_t cell) const {
+    Term term;
+#pragma unroll
+    for (int w = 0; w < Term::WORDS; ++w) term.words[w] = __ldcg(words + w * cells + cell);
+    return term;
   }
 };

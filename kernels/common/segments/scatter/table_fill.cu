@@ -1,5 +1,5 @@
-// Join each element's term into its cell of a table. A block keeps the first cells that it meets,
-// among which the frequent ones are, in shared memory.
+// Join each element's term into its cell of a small table: in a block's shared memory, and at the
+// block's end in global memory.
 #include "../../stream.cuh"
 #include "../routes.cuh"
 #include "table.cuh"
@@ -70,70 +70,37 @@ __global__ void __launch_bounds__(THREADS)
   });
 }
 
-// 2^bits cells in shared memory. If a slab has no more than that, each has 2^copy_bits copies, which
-// the lanes share out. If HASHED, a place is for the first cell to claim it, which leaves its tag.
-template <typename Term, bool HASHED>
-struct Cache {
-  static constexpr uint32_t UNCLAIMED = ~0u;
-  SharedCell<Term>* places;
-  int bits, copy_bits;
-  uint32_t first_cell;
-
-  __device__ void clear() const {
-    for (int place = threadIdx.x; place < 1 << bits; place += THREADS) places[place] = {{}, UNCLAIMED};
-  }
-
-  // Says whether the cell has a place.
-  __device__ bool join(uint32_t cell, const Term& term) const {
-    // Each block hashes its own way, so that two frequent cells rarely collide.
-    const uint32_t hash = cell * (0x9e3779b1u + blockIdx.x * 0x3c6ef372u) >> (32 - bits);
-    const uint32_t copy = (cell - first_cell) << copy_bits | (threadIdx.x & ((1 << copy_bits) - 1));
-    SharedCell<Term>& place = places[HASHED ? hash : copy];
-    if constexpr (HASHED) {
-      uint32_t tag = *static_cast<volatile uint32_t*>(&place.tag);
-      if (tag == UNCLAIMED) tag = atomicCAS(&place.tag, UNCLAIMED, cell);
-      if (tag != UNCLAIMED && tag != cell) return false;
-    }
-    place.join(term);
-    return true;
-  }
-
-  __device__ void flush(const Table& table) const {
-    for (int place = threadIdx.x; place < 1 << bits; place += THREADS) {
-      Term term = places[place].total();
-      for (int bit = 0; bit < copy_bits; ++bit) {
-        Term other;
-        for (int w = 0; w < Term::WORDS; ++w) other.words[w] = __shfl_xor_sync(~0u, term.words[w], 1 << bit);
-        term.join(other);
-      }
-      if (place % (1 << copy_bits)) continue;
-      table.join(HASHED ? places[place].tag : first_cell + (place >> copy_bits), term);
-    }
-  }
-};
-
-template <typename T, typename Id, int POOL, bool HASHED>
-__global__ void __launch_bounds__(THREADS) fill_table(Routes<Id> routes, const T* __restrict__ values,
-                                                      int64_t span, Table table, int cache_bits, int copy_bits) {
+// Each of the slab's cells has 2^copy_bits copies in shared memory, which the lanes share out.
+template <typename T, typename Id, int POOL>
+__global__ void __launch_bounds__(THREADS)
+    fill_table(Routes<Id> routes, const T* __restrict__ values, int64_t span, Table table, int copy_bits) {
   using Sum = Term<T, POOL>;
-  const uint32_t first_cell = blockIdx.y * routes.slots * routes.width;
-  const Cache<Sum, HASHED> cache{opframe::shared<SharedCell<Sum>>(), cache_bits, copy_bits, first_cell};
+  const uint32_t cells = routes.slots * routes.width, first_cell = blockIdx.y * cells;
+  const uint32_t places = cells << copy_bits, own_copy = threadIdx.x & ((1 << copy_bits) - 1);
+  SharedCell<Sum>* copies = shared_cells<Sum>();
   const int common_top = Sum::SCALED ? table.common_top<T>(routes.length) : 0;
-  cache.clear();
-  __syncthreads();  // the cache is clear
+  for (uint32_t place = threadIdx.x; place < places; place += THREADS) copies[place] = {};
+  __syncthreads();  // the copies are clear
 
-  const auto emit = [&](uint32_t cell, const Sum& sum) {
-    if (!cache.join(cell, sum)) table.join(cell, sum);
-  };
-  const auto fill = [&](auto top_of) {
-    Run<Sum> run;
+  const auto emit = [&](uint32_t cell, const Sum& sum) { copies[(cell - first_cell) << copy_bits | own_copy].join(sum); };
+  const auto fill = [&](auto scale_of) {
+    Run<Sum> run{first_cell + threadIdx.x % cells};
     for_each_element(routes, values, span, [&](uint32_t cell, T value, int64_t row) {
-      run.extend(cell, Sum::of(value, row, {routes.length, top_of(cell)}), emit);
+      run.extend(cell, Sum::of(value, row, scale_of(cell)), emit);
     });
     run.end(emit);
   };
-  if (common_top == Scale<T>::PER_CELL) fill([&](uint32_t cell) { return int(table.tops[cell]); });
-  else fill([&](uint32_t) { return common_top; });
-  __syncthreads();  // the cache is complete
-  cache.flush(table);
+  if (common_top == Scale<T>::PER_CELL) fill([&](uint32_t cell) { return Scale<T>(routes.length, table.tops[cell]); });
+  else fill([common = Scale<T>(routes.length, common_top)](uint32_t) { return common; });
+  __syncthreads();  // the copies are complete
+
+  for (uint32_t place = threadIdx.x; place - threadIdx.x % 32 < places; place += THREADS) {
+    Sum sum = place < places ? copies[place].total() : Sum{};
+    for (int bit = 0; bit < copy_bits; ++bit) {
+      Sum other;
+      for (int w = 0; w < Sum::WORDS; ++w) other.words[w] = __shfl_xor_sync(~0u, sum.words[w], 1 << bit);
+      sum.join(other);
+    }
+    if (place < places && own_copy == 0) table.join(first_cell + (place >> copy_bits), sum);
+  }
 }

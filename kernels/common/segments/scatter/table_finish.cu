@@ -9,10 +9,7 @@ __global__ void finish_table(Table table, int64_t length, const T* base, Widened
   const int common_top = Sum::SCALED ? table.common_top<T>(length) : 0;
   const bool per_cell = common_top == Scale<T>::PER_CELL;
   for (int64_t cell = opframe::thread_index(); cell < table.cells; cell += opframe::thread_count()) {
-    Sum sum;
-#pragma unroll
-    for (int w = 0; w < Sum::WORDS; ++w) sum.words[w] = table.words[w * table.cells + cell];
     const int top = per_cell ? table.tops[cell] : common_top;
-    sum.store(out, base, cell, {length, top}, alpha, per_cell && top);
+    table.total<Sum>(cell).store(out, base, cell, {length, top}, alpha, per_cell && top);
   }
 }

@@ -50,7 +50,6 @@ struct Term {
     }
   }
 
- private:
   // For types of up to 32 bits, and under 2^31 - 1 rows. It is never 0. Of two zeros the earlier
   // ranks higher, and brings its sign along.
   __device__ static uint64_t rank(T value, int64_t row) {
@@ -61,6 +60,7 @@ struct Term {
     return uint64_t(best_last(opframe::to_key(value))) << 32 | tie;
   }
 
+ private:
   __device__ static T of_rank(uint64_t rank) {
     const T value = opframe::from_key<T>(best_last(rank >> 32));
     if constexpr (opframe::is_floating<T>) {
@@ -76,12 +76,12 @@ struct Term {
   }
 };
 
-// A cell in shared memory, with a `tag` for its user. terms.py has its size.
+// A cell in shared memory. terms.py has its size.
 template <typename Term>
 struct SharedCell {
   // Only 32-bit additions are single instructions here, so a sum's words are kept in halves.
   opframe::conditional_t<Term::EXTREME, uint64_t, uint32_t> pieces[Term::EXTREME ? 1 : 2 * Term::WORDS];
-  uint32_t tag;
+  uint32_t top;  // where each cell has its own unit
 
   __device__ void join(const Term& term) {
     if constexpr (Term::EXTREME) {
@@ -90,9 +90,8 @@ struct SharedCell {
 #pragma unroll
       for (int w = 0; w < Term::WORDS; ++w) {
         if (w > 0 && !term.words[w]) continue;
-        const uint32_t low = term.words[w], high = term.words[w] >> 32;
-        const bool carry = atomicAdd(pieces + 2 * w, low) > ~low;
-        atomicAdd(pieces + 2 * w + 1, high + carry);
+        const uint64_t with_carry = term.words[w] + atomicAdd(pieces + 2 * w, uint32_t(term.words[w]));
+        atomicAdd(pieces + 2 * w + 1, uint32_t(with_carry >> 32));
       }
     }
   }
@@ -100,23 +99,36 @@ struct SharedCell {
   __device__ Term total() const { return opframe::bit_cast<Term>(pieces); }
 };
 
-// Atomics on one address take turns, so a thread first joins its successive terms for one cell.
+// The block's dynamic shared memory. The shuffle keeps its address in a register, where the compiler
+// would work it out again for each atomic. Every lane of a warp calls.
+template <typename Term>
+__device__ __forceinline__ SharedCell<Term>* shared_cells() {
+  const uint32_t address = __cvta_generic_to_shared(opframe::shared<char>());
+  return static_cast<SharedCell<Term>*>(__cvta_shared_to_generic(__shfl_sync(~0u, address, 0)));
+}
+
+// Atomics on one address take turns, so a thread first joins its successive terms for one cell. It
+// starts with nothing for any `cell` that exists.
 template <typename Term>
 struct Run {
-  static constexpr uint32_t NO_CELL = ~0u;
-  uint32_t cell = NO_CELL;
-  Term sum;
+  uint32_t cell;
+  Term sum = {};
 
   // Calls emit(cell, sum) if the run ends here.
   template <typename Emit>
-  __device__ void extend(uint32_t next_cell, Term term, Emit emit) {
-    if (next_cell == cell) term.join(sum);
-    else end(emit);
-    cell = next_cell, sum = term;
+  __device__ void move_to(uint32_t next_cell, Emit emit) {
+    if (next_cell != cell) end(emit), sum = {};
+    cell = next_cell;
+  }
+
+  template <typename Emit>
+  __device__ void extend(uint32_t next_cell, const Term& term, Emit emit) {
+    move_to(next_cell, emit);
+    sum.join(term);
   }
 
   template <typename Emit>
   __device__ void end(Emit emit) const {
-    if (cell != NO_CELL) emit(cell, sum);
+    emit(cell, sum);
   }
 };
