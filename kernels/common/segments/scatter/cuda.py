@@ -20,6 +20,8 @@ MAX_QUICKLY_SORTED = 4096
 MAX_TABLE_COLUMNS, MAX_BUCKET_ITEMS, MAX_BUCKET_DOUBLES = 12, 7, 5
 # Up to this many elements launches cost the most. A sort takes more, so it gets only wider rows.
 MAX_FEW_ELEMENTS, MAX_FEW_COLUMNS = 1 << 21, 512
+# Every block of a table has room for this many.
+FEW_SLOTS = 1024
 # This many cells cost buckets less than a sort's launches.
 FREE_CELLS = 1 << 21
 # Their scratch takes up to this much, or else this many times the input.
@@ -46,7 +48,7 @@ def reduce_by_id(
         if share := share_out(routes.outer, routes.length, routes.slots, routes.width, room):
             return reduce_in_blocks(ctx, routes, share, *call)
         if routes.length > MAX_QUICKLY_SORTED:
-            if has_few_columns(routes, MAX_TABLE_COLUMNS) and fits_shared(ctx, routes, dtype, pool):
+            if suits_table(routes) and fits_shared(ctx, routes, dtype, pool):
                 return reduce_in_table(ctx, routes, *call)
             if layout := layout_of_buckets(ctx, routes, values, dtype, pool):
                 return reduce_in_buckets(ctx, routes, layout, *call)
@@ -57,6 +59,12 @@ def has_few_columns(routes: Routes, most: int) -> bool:
     columns = routes.outer * routes.width
     few = columns * routes.length <= MAX_FEW_ELEMENTS
     return columns <= (MAX_FEW_COLUMNS if few else most)
+
+
+def suits_table(routes: Routes) -> bool:
+    """Along the last axis a few slots do too: a bucket's atomics on them would take turns."""
+    few_slots = routes.width == 1 and routes.slots <= FEW_SLOTS and routes.outer <= MAX_FEW_COLUMNS
+    return few_slots or has_few_columns(routes, MAX_TABLE_COLUMNS)
 
 
 def layout_of_buckets(
