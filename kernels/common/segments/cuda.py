@@ -113,9 +113,8 @@ def plan_levels(
 ) -> tuple[list[Level], int]:
     """The launches, each of which reduces what the one before carried, and the words of scratch."""
     outer, length, width = shape
-    groups, threads = tile_shape(
-        outer * length, width // pack, LINE_BYTES // (pack * dtype.itemsize)
-    )
+    packs_per_line = LINE_BYTES // (pack * dtype.itemsize)
+    groups, threads = tile_shape(outer * length, width // pack, packs_per_line)
     tiles = -(-outer * length // (threads[1] * ROWS_PER_THREAD))
     at, later, words = plan_carries(dtype, pool, tiles, width)
     launch = REDUCE[dtype, id_dtype, pool, pack, False], tiles * groups, threads

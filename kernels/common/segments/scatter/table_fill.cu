@@ -7,7 +7,7 @@
 // As in cuda_table.py.
 constexpr int THREADS = 1024, ROWS = 4;
 
-// ROWS aligned values that are read once, and so should leave the cache to the table.
+// ROWS aligned values that are read once, and so need not stay in the cache.
 template <typename T>
 __device__ __forceinline__ opframe::Pack<T, ROWS> load_once(const T* x) {
   constexpr int BYTES = ROWS * sizeof(T);
