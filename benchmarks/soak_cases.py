@@ -97,8 +97,10 @@ def other_attribute(call: Call, rng: Rng) -> Case | None:
         return None
     name = pick(names, rng)
     old = call.attrs[name]
-    value = pick([-1, 0, old - 1, old + 1, 2**62, -(2**63), 2**64, "1", 1.5], rng)
     takes_fractions = "float" in call.op.entry.attrs[name].type
+    # With a larger factor on floats, the reference's sums are rounded and have no one right value.
+    huge = 2**20 if takes_fractions and is_inexact(call.dtype()) else 2**62
+    value = pick([-1, 0, old - 1, old + 1, huge, -2 * huge, 2**64, "1", 1.5], rng)
     must_fail = value in ("1", 2**64) or (value == 1.5 and not takes_fractions)
     return Case(
         Call(call.op, call.inputs, call.attrs | {name: value}), f"{name}={value!r}", must_fail

@@ -39,6 +39,14 @@ def test_a_fraction_must_be_refused_only_where_an_integer_is_declared():
     assert (must_fail["axis=1.5"], must_fail["alpha=1.5"]) == (True, False)
 
 
+@pytest.mark.parametrize(("dtype", "largest"), [("float32", 2**20), ("int64", 2**62)])
+def test_a_factor_leaves_sums_of_floats_exact(dtype, largest):
+    inputs = {"x": np.zeros(1, dtype), "index": np.array([0]), "value": np.ones(1, dtype)}
+    call = soak_cases.Call(lookup.find("index_add"), inputs, {"axis": 0, "alpha": 1})
+    cases = (soak_cases.other_attribute(call, np.random.default_rng(seed)) for seed in range(200))
+    assert max(case.call.attrs["alpha"] for case in cases if not case.must_fail) == largest
+
+
 @pytest.fixture
 def define_sum(scratch_registry):
     """Defines an op whose result does not depend on the order, with one sample of each length."""
