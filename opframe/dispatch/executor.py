@@ -122,9 +122,10 @@ def execute_into(op: Op, tensors: list[Any], attrs: Attributes, targets: list[An
     plan.calls += 1
     if plan.calls >= replay.period:
         replay.review(op, plan, inputs, None)
-    addresses = *replay.addresses(inputs), *(target.ptr for target in leaves(targets))
-    if replayed_into(op, key, addresses):
-        return key
+    if plan.replay:
+        addresses = *replay.addresses(inputs), *(target.ptr for target in leaves(targets))
+        if replayed_into(op, key, addresses):
+            return key
     with plan.backend.context(plan) as ctx:
         ctx.targets = {i: target for i, target in enumerate(targets) if type(target) is Tensor}
         results = split(op, plan.kernel.call(ctx, *inputs, *attrs.in_order), "kernel")
