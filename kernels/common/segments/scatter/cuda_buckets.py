@@ -64,7 +64,8 @@ class Layout(NamedTuple):
 
 def values_per_item(width: int, dtype: np.dtype, pool: int, address: int) -> int:
     pair = 2 * dtype.itemsize
-    return 2 if pool <= MEAN and pair <= MAX_ITEM_BYTES and not width % 2 + address % pair else 1
+    in_whole_pairs = width % 2 == 0 and address % pair == 0
+    return 2 if in_whole_pairs and pool <= MEAN and pair <= MAX_ITEM_BYTES else 1
 
 
 def cut(cells: int, room: int, blocks: int) -> tuple[int, int, int]:

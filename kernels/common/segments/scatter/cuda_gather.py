@@ -67,9 +67,9 @@ def reduce_by_sorting(
     address = scratch.ptr if scratch else 0
     carry = carry_addresses(address, at)
     inputs = values, items, base, alpha
-    kernel, blocks, threads = launch
-    launch = kernel, blocks + copiers, threads
-    ctx.launch(*launch, *inputs, length, slots, width, *tiling, out, *carry)
+    kernel, gatherers, threads = launch
+    sizes = length, slots, width, *tiling
+    ctx.launch(kernel, gatherers + copiers, threads, *inputs, *sizes, out, *carry)
     launch_levels(ctx, levels, carry, address, out, slots, outer * width, width)
 
 
